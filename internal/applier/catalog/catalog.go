@@ -1,0 +1,31 @@
+// Package catalog finds appliers by the names that --applier takes.
+package catalog
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/vestige-k8s/vestige/internal/applier"
+)
+
+// Names lists the appliers, for help and errors.
+const Names = "cvo, library-go, kubectl, ssa[:MANAGER], raw-ssa:MANAGER, replace, helm3, helm4, olm"
+
+// New returns the applier of that name.
+func New(name string, options applier.Options) (applier.Applier, error) {
+	tool, manager, hasManager := strings.Cut(name, ":")
+	options.Manager = manager
+	if hasManager && tool != "ssa" && tool != "raw-ssa" {
+		return nil, fmt.Errorf("applier %q: only ssa and raw-ssa take a manager", name)
+	}
+	switch tool {
+	// CVO
+
+	// KUBECTL
+
+	// HELM
+
+	// OLM
+	}
+	return nil, fmt.Errorf("unknown applier %q; choose from %s", name, Names)
+}

@@ -1,0 +1,77 @@
+// Package cli is the command line: flags in, one call, exit status out.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// Exit statuses, the same for every command and format.
+const (
+	exitClean    = 0
+	exitFindings = 1
+	exitFailure  = 2
+)
+
+// errFindings ends a command that has already printed its result with exitFindings.
+var errFindings = errors.New("findings")
+
+// Main runs the process's command line and returns its exit status.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+	return Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+}
+
+// Run runs one command line and returns its exit status.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := NewRoot()
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	switch err := root.ExecuteContext(ctx); {
+	case err == nil:
+		return exitClean
+	case errors.Is(err, errFindings):
+		return exitFindings
+	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+		fmt.Fprintln(stderr, "vestige: interrupted")
+	default:
+		fmt.Fprintln(stderr, "vestige:", err)
+	}
+	return exitFailure
+}
+
+// NewRoot returns the tree of commands.
+func NewRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "vestige",
+		Short: "Find what upgrades leave behind in Kubernetes clusters",
+		Long: `A cluster born at an old release differs from a fresh install of the same version.
+vestige replays every upgrade history offline and says what is left, why, what
+will break and how to fix it.
+
+Exit status: 0 nothing at or above --fail-on, 1 findings, 2 bad usage, bad input or failure.`,
+		Example: `  vestige demo
+  vestige replay ./charts/app`,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
+	})
+	root.AddCommand(
+		newFixCommand(),
+	)
+	return root
+}

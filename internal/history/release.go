@@ -1,0 +1,85 @@
+package history
+
+import (
+	"github.com/vestige-k8s/vestige/internal/manifest"
+	"github.com/vestige-k8s/vestige/internal/object"
+)
+
+// Format is how a release is packaged. It picks the default applier.
+type Format string
+
+// The formats. A kustomization is Plain once built.
+const (
+	Plain   Format = "manifests"
+	Payload Format = "payload"
+	Chart   Format = "chart"
+	Bundle  Format = "bundle"
+)
+
+// Role is what a manifest is to its release.
+type Role int
+
+// The roles.
+const (
+	// Regular is any manifest that the release's applier applies.
+	Regular Role = iota
+	// Operand is in a payload's operands/, applied by an operator with library-go.
+	Operand
+	// ChartCRD is in a chart's crds/.
+	ChartCRD
+	// Hook is a Helm hook.
+	Hook
+	// Embedded is derived from an operator bundle's ClusterServiceVersion.
+	Embedded
+)
+
+// Manifest is one object of a release. Its File is relative to the release's root.
+type Manifest struct {
+	manifest.Doc
+	Role Role
+	// Generated lists the fields that a template fills anew, from chance or the
+	// clock, each time it is rendered. They hold repeatable stand-ins.
+	Generated []object.Path
+}
+
+// Release is one version of the software.
+type Release struct {
+	// Name is the directory, tag or chart version.
+	Name   string
+	Format Format
+	// Origin says where the release came from, for messages.
+	Origin string
+	// Dir is the root on disk, as the user gave it; "" if the release is not on disk.
+	Dir string
+	// RepoPath is the root's slash-separated path in its git repository, if any.
+	RepoPath string
+	// WorkingTree marks the unreleased state, which sorts last.
+	WorkingTree bool
+
+	// Manifests is what a fresh install applies, in order. Namespaces are as written.
+	Manifests []Manifest
+	// Template renders the release again where the result can depend on the cluster; nil otherwise.
+	Template Template
+	// Previous names the versions that declare a hop to this one; nil if the source declares no hops.
+	Previous []string
+
+	// SkippedFiles counts the files that are plainly not manifests.
+	SkippedFiles int
+	// Warnings are faults that Kubernetes tolerates, such as duplicate keys.
+	Warnings []manifest.Error
+}
+
+// Template renders a release. The same Env must give the same result, and calls may be concurrent.
+type Template interface {
+	Render(Env) ([]Manifest, error)
+}
+
+// Env is what a template can learn of the cluster.
+type Env struct {
+	Install bool
+	// ValuesFrom is the release whose default values stay in force, as under
+	// Helm's --reuse-values; nil for the release's own.
+	ValuesFrom *Release
+	// Lookup returns the live objects that match; an empty Namespace or Name matches any. Nil finds nothing.
+	Lookup func(object.ID) []object.Object
+}

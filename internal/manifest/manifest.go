@@ -1,0 +1,117 @@
+// Package manifest turns bytes into objects, reading them as Kubernetes does
+// and keeping the file and line of every field.
+package manifest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+	"sync"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/vestige-k8s/vestige/internal/object"
+)
+
+// Limits on one file.
+const (
+	MaxFileSize   = 64 << 20
+	MaxDepth      = 200
+	MaxAliasNodes = 1_000_000
+)
+
+// Error is a fault at a place in a file. Warnings have the same form.
+type Error struct {
+	object.Position
+	Cause string
+}
+
+func (e *Error) Error() string { return e.Position.String() + ": " + e.Cause }
+
+func errorAt(line int, format string, args ...any) *Error {
+	return &Error{object.Position{Line: line}, fmt.Sprintf(format, args...)}
+}
+
+// File is what one file holds.
+type File struct {
+	Docs     []Doc
+	Warnings []Error
+	// Skipped is set for a file that is plainly not a manifest, such as a values file.
+	Skipped bool
+}
+
+// HasExtension reports whether a file is named as manifests are.
+func HasExtension(name string) bool {
+	switch strings.ToLower(path.Ext(name)) {
+	case ".yaml", ".yml", ".json":
+		return true
+	}
+	return false
+}
+
+// Parse reads the objects in YAML or JSON text. The name labels positions.
+// The File keeps data, which must not change afterwards.
+func Parse(name string, data []byte) (*File, error) {
+	file, err := parse(data)
+	return named(name, file, err)
+}
+
+// named labels a copy, since files with equal bytes share one result.
+func named(name string, file *File, err error) (*File, error) {
+	if fault := (*Error)(nil); errors.As(err, &fault) {
+		return nil, &Error{object.Position{File: name, Line: fault.Line}, fault.Cause}
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	out := &File{Skipped: file.Skipped}
+	for _, doc := range file.Docs {
+		doc.File = name
+		out.Docs = append(out.Docs, doc)
+	}
+	for _, warning := range file.Warnings {
+		warning.File = name
+		out.Warnings = append(out.Warnings, warning)
+	}
+	return out, nil
+}
+
+func parse(data []byte) (*File, error) {
+	if len(data) > MaxFileSize {
+		return nil, errorAt(0, "larger than the limit of %d MiB per manifest file; split it", MaxFileSize>>20)
+	}
+	data, err := UTF8(data)
+	if err != nil {
+		return nil, err
+	}
+	roots, err := Nodes(data)
+	if err != nil {
+		if fault := (*Error)(nil); errors.As(err, &fault) && !mentionsObjects(data) {
+			return &File{Skipped: true, Warnings: []Error{*errorAt(fault.Line, "skipped, as it names no apiVersion or kind and does not parse: %s", fault.Cause)}}, nil
+		}
+		return nil, err
+	}
+	// Node trees are several times the size of their text, so they are dropped
+	// here and built again for the few files that a finding points into.
+	r := reader{roots: sync.OnceValue(func() []*yaml.Node {
+		again, _ := Nodes(data)
+		return again
+	})}
+	for i, root := range roots {
+		if err := r.document(i, root); err != nil {
+			return nil, err
+		}
+	}
+	if r.stray != nil && len(r.docs) > 0 {
+		return nil, r.stray
+	}
+	if r.stray != nil {
+		return &File{Skipped: true}, nil
+	}
+	return &File{Docs: r.docs, Warnings: r.warnings}, nil
+}
+
+func mentionsObjects(data []byte) bool {
+	return bytes.Contains(data, []byte("apiVersion")) || bytes.Contains(data, []byte("kind")) || bytes.Contains(data, []byte("metadata"))
+}

@@ -1,0 +1,48 @@
+package object
+
+// LastApplied is the annotation in which kubectl remembers the previous manifest.
+const LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+
+// Content returns o without what servers and tools record about it, leaving
+// what two clusters can be compared by.
+func (o Object) Content() Object {
+	o = o.Without("status")
+	for _, field := range [...]string{
+		"uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
+		"generation", "resourceVersion", "selfLink", "managedFields",
+	} {
+		o = o.Without("metadata", field)
+	}
+	for _, key := range [...]string{
+		LastApplied, "meta.helm.sh/release-name", "meta.helm.sh/release-namespace",
+		"deprecated.daemonset.template.generation", "deployment.kubernetes.io/revision",
+		"operator.openshift.io/spec-hash",
+	} {
+		o = o.Without("metadata", "annotations", key)
+	}
+	return o
+}
+
+// IsSecretValue reports whether the field at p holds, or may quote, a Secret's values.
+func IsSecretValue(id ID, p Path) bool {
+	return id.IsSecret() && (p.HasPrefix("data") || p.HasPrefix("stringData") || p.HasPrefix("metadata", "annotations", LastApplied))
+}
+
+// Redacted returns o fit for output: a Secret keeps its keys, with null values.
+func (o Object) Redacted() Object {
+	if !o.ID().IsSecret() {
+		return o
+	}
+	o = o.Without("metadata", "annotations", LastApplied)
+	for _, field := range [...]string{"data", "stringData"} {
+		if o[field] == nil {
+			continue
+		}
+		keys := Object{}
+		for key := range o.Map(field) {
+			keys[key] = nil
+		}
+		o = o.With(keys, field)
+	}
+	return o
+}

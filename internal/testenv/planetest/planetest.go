@@ -1,0 +1,59 @@
+// Package planetest shares one real control plane among a package's tests.
+package planetest
+
+import (
+	"fmt"
+	"os"
+	"sync"
+	"testing"
+
+	"github.com/vestige-k8s/vestige/internal/controlplane"
+	"github.com/vestige-k8s/vestige/internal/testenv"
+)
+
+// Shared starts its plane for the first test that asks. TestMain calls Run.
+type Shared struct {
+	Options controlplane.Options
+
+	once  sync.Once
+	plane *controlplane.Plane
+	err   error
+}
+
+// Get returns the running plane.
+func (s *Shared) Get(t testing.TB) *controlplane.Plane {
+	t.Helper()
+	testenv.Binary(t, "kube-apiserver")
+	s.once.Do(func() {
+		s.Options.BinDir = testenv.BinDir()
+		s.plane, s.err = controlplane.Start(s.Options)
+	})
+	if s.err != nil {
+		t.Fatal(s.err)
+	}
+	return s.plane
+}
+
+// Run runs the tests, stops the plane and returns the exit code.
+func (s *Shared) Run(m interface{ Run() int }) int {
+	code := m.Run()
+	if s.plane != nil {
+		if err := s.plane.Stop(); err != nil {
+			fmt.Fprintln(os.Stderr, "stopping the control plane:", err)
+			return 1
+		}
+	}
+	return code
+}
+
+// New starts a plane for one test alone.
+func New(t testing.TB, options controlplane.Options) *controlplane.Plane {
+	t.Helper()
+	plane := (&Shared{Options: options}).Get(t)
+	t.Cleanup(func() {
+		if err := plane.Stop(); err != nil {
+			t.Error(err)
+		}
+	})
+	return plane
+}

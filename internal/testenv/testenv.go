@@ -1,0 +1,81 @@
+// Package testenv finds what tests need outside the code: shared data and real binaries.
+package testenv
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/vestige-k8s/vestige/internal/manifest"
+	"github.com/vestige-k8s/vestige/internal/object"
+)
+
+// Root returns the repository's root.
+func Root() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+	}
+	return dir
+}
+
+// Shared returns a path in the corpus and vectors, which are kept outside the
+// repository, and skips the test if they are absent.
+func Shared(t testing.TB, elem ...string) string {
+	t.Helper()
+	dir := os.Getenv("VESTIGE_SHARED")
+	if dir == "" {
+		dir = filepath.Join("..", "shared")
+	}
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(Root(), dir)
+	}
+	if _, err := os.Stat(dir); err != nil {
+		t.Skipf("no shared test data at %s; set VESTIGE_SHARED", dir)
+	}
+	return filepath.Join(append([]string{dir}, elem...)...)
+}
+
+// BinDir returns the folder that `make tools` fills.
+func BinDir() string { return filepath.Join(Root(), ".tools", "bin") }
+
+// Binary returns the path of a real tool, such as kubectl, helm or helm3.
+func Binary(t testing.TB, name string) string {
+	t.Helper()
+	path := filepath.Join(BinDir(), name)
+	if _, err := os.Stat(path); err != nil {
+		t.Fatalf("%s is missing; run `make tools`", path)
+	}
+	return path
+}
+
+// Docs parses YAML written in a test.
+func Docs(t testing.TB, text string) []manifest.Doc {
+	t.Helper()
+	file, err := manifest.Parse("test.yaml", []byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if len(file.Docs) == 0 {
+		t.Fatal("the text holds no object")
+	}
+	return file.Docs
+}
+
+// Object parses the first object in text.
+func Object(t testing.TB, text string) object.Object {
+	t.Helper()
+	return Docs(t, text)[0].Object
+}
+
+// Set parses every object in text.
+func Set(t testing.TB, text string) object.Set {
+	t.Helper()
+	set := object.Set{}
+	for _, doc := range Docs(t, text) {
+		set[doc.Object.ID()] = doc.Object
+	}
+	return set
+}
