@@ -1,0 +1,134 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vestige-k8s/vestige/internal/finding"
+)
+
+// outline is a report sorted into the sections that people read.
+type outline struct {
+	*finding.Report
+	releases axis
+	// open are the findings that count, bookkeeping aside.
+	open        []*finding.Finding
+	bookkeeping []*finding.Finding
+	suppressed  map[finding.Suppressor][]*finding.Finding
+}
+
+func newOutline(r *finding.Report) *outline {
+	o := &outline{Report: r, releases: newAxis(r.Releases), suppressed: map[finding.Suppressor][]*finding.Finding{}}
+	for i := range r.Findings {
+		switch f := &r.Findings[i]; {
+		case f.Severity == finding.Info:
+			o.bookkeeping = append(o.bookkeeping, f)
+		case f.Suppressed != nil:
+			o.suppressed[f.Suppressed.By] = append(o.suppressed[f.Suppressed.By], f)
+		default:
+			o.open = append(o.open, f)
+		}
+	}
+	return o
+}
+
+func suppressors() []finding.Suppressor {
+	return []finding.Suppressor{finding.AlreadyReleased, finding.Waiver, finding.Baseline}
+}
+
+func suppressorText(by finding.Suppressor) string {
+	switch by {
+	case finding.Waiver:
+		return "waived"
+	case finding.Baseline:
+		return "in the baseline"
+	}
+	return "already released"
+}
+
+// headline counts the findings in one sentence.
+func (o *outline) headline() string {
+	var aside []string
+	for _, by := range suppressors() {
+		if n := len(o.suppressed[by]); n > 0 {
+			aside = append(aside, fmt.Sprint(n, " ", suppressorText(by)))
+		}
+	}
+	noun := "finding"
+	if len(aside) > 0 {
+		noun = "new finding"
+	}
+	text := "No " + noun + "s"
+	if len(o.open) > 0 {
+		text = Count(len(o.open), noun) + ": " + tally(o.open)
+	}
+	if n := len(o.bookkeeping); n > 0 {
+		aside = append(aside, fmt.Sprint(n, " bookkeeping"))
+	}
+	if n := len(o.Unknown); n > 0 {
+		aside = append(aside, fmt.Sprint(n, " unknown"))
+	}
+	if len(aside) > 0 {
+		text += " (besides " + strings.Join(aside, ", ") + ")"
+	}
+	return text + "."
+}
+
+// verdict says how the run ends.
+func (o *outline) verdict(floor finding.Severity) string {
+	failing := 0
+	for _, f := range o.Findings {
+		if f.Suppressed == nil && f.Severity.AtLeast(floor) {
+			failing++
+		}
+	}
+	if failing == 0 {
+		return fmt.Sprintf("Passed: nothing counts at or above %s.", floor)
+	}
+	return fmt.Sprintf("Failed: %s at or above %s.", Count(failing, "finding"), floor)
+}
+
+// group is the findings of one severity that share a cause.
+type group struct {
+	severity finding.Severity
+	rule     string
+	why      string
+	findings []*finding.Finding
+}
+
+// byCause groups findings, worst first, and then those with most consequences.
+func byCause(findings []*finding.Finding) []*group {
+	type key struct {
+		severity  finding.Severity
+		rule, why string
+	}
+	var groups []*group
+	index, harm := map[key]*group{}, map[*group]int{}
+	for _, f := range findings {
+		k := key{f.Severity, ruleID(f), f.Cause.Why}
+		if index[k] == nil {
+			index[k] = &group{severity: k.severity, rule: k.rule, why: k.why}
+			groups = append(groups, index[k])
+		}
+		index[k].findings = append(index[k].findings, f)
+		harm[index[k]] += len(f.Consequences)
+	}
+	slices.SortStableFunc(groups, func(a, b *group) int {
+		return cmp.Or(cmp.Compare(a.severity.Rank(), b.severity.Rank()), cmp.Compare(harm[b], harm[a]))
+	})
+	return groups
+}
+
+// shared returns the text that every finding of the group has, or "".
+func (g *group) shared(text func(*finding.Finding) string) string {
+	first := text(g.findings[0])
+	if slices.ContainsFunc(g.findings, func(f *finding.Finding) bool { return text(f) != first }) {
+		return ""
+	}
+	return first
+}
+
+func fieldOf(f *finding.Finding) string { return f.Path.String() }
+func fixOf(f *finding.Finding) string   { return f.Fix.Summary }

@@ -1,0 +1,192 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/vestige-k8s/vestige/internal/finding"
+)
+
+// Count reads like "1 release" or "3 releases".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Ranges joins names, writing each run that is consecutive in order as "first to last".
+func Ranges(names, order []string) string { return newAxis(order).ranges(names) }
+
+// axis gives each release its position.
+type axis map[string]int
+
+func newAxis(order []string) axis {
+	a := make(axis, len(order))
+	for i, name := range order {
+		a[name] = i
+	}
+	return a
+}
+
+func (a axis) ranges(names []string) string {
+	var runs []string
+	for start := 0; start < len(names); {
+		end := start
+		for end+1 < len(names) && a.adjacent(names[end], names[end+1]) {
+			end++
+		}
+		if end == start {
+			runs = append(runs, names[start])
+		} else {
+			runs = append(runs, names[start]+" to "+names[end])
+		}
+		start = end + 1
+	}
+	return strings.Join(runs, ", ")
+}
+
+func (a axis) adjacent(first, second string) bool {
+	i, ok := a[first]
+	return ok && a[second] == i+1
+}
+
+// clip shortens text to at most limit characters.
+func clip(text string, limit int) string {
+	if utf8.RuneCountInString(text) <= limit {
+		return text
+	}
+	return string([]rune(text)[:limit-1]) + "…"
+}
+
+// ruleID names what a finding is an instance of.
+func ruleID(f *finding.Finding) string { return cmp.Or(f.Rule, string(f.Type)) }
+
+// subject names the object and field.
+func subject(f *finding.Finding) string {
+	return strings.TrimSpace(f.String() + " " + f.Path.String())
+}
+
+// difference says in a phrase how the upgraded cluster differs, with values cut to limit.
+func difference(f *finding.Finding, limit int) string {
+	if f.Message != "" {
+		return f.Message
+	}
+	value := func(v any) string {
+		if f.Redacted {
+			return "a secret value"
+		}
+		return clip(finding.Text(v), limit)
+	}
+	switch f.Type {
+	case finding.LeftoverField:
+		return "keeps " + value(f.Value) + ", which a fresh install lacks"
+	case finding.StaleValue:
+		switch {
+		case f.Redacted:
+			return "has another secret value than a fresh install"
+		case len(f.Details) > 0:
+			return "differs from a fresh install in " + Count(len(f.Details), "field")
+		}
+		return "keeps " + value(f.Value) + " where a fresh install has " + value(f.FreshValue)
+	case finding.MissingField:
+		return "lacks " + value(f.Value) + ", which a fresh install has"
+	case finding.MissingObject:
+		return "is missing, though a fresh install has it"
+	case finding.Orphan:
+		return "stays, though a fresh install lacks it"
+	case finding.UpgradeBlocked:
+		return "blocks the upgrade to " + f.At
+	case finding.DataLoss:
+		return "is deleted, with its data, by the upgrade to " + f.At
+	}
+	return f.Cause.Summary
+}
+
+func detailText(d finding.Detail, limit int) string {
+	value := func(v any) string {
+		if v == nil {
+			return "unset"
+		}
+		return clip(finding.Text(v), limit)
+	}
+	return fmt.Sprintf("%s: %s, fresh %s", d.Path, value(d.Value), value(d.FreshValue))
+}
+
+func sourceText(s *finding.Source) string { return s.String() + " in " + s.Release }
+
+func writerText(w finding.Writer) string {
+	text := w.Manager
+	if w.Operation != "" {
+		text += " (" + w.Operation + ")"
+	}
+	if w.Time != "" {
+		text += " at " + w.Time
+	}
+	return text
+}
+
+func verifiedText(v *finding.Verification) string {
+	text := "NOT confirmed by a real API server"
+	if v.Confirmed {
+		text = "confirmed by a real API server"
+	}
+	if v.Note != "" {
+		text += ": " + v.Note
+	}
+	return text
+}
+
+// scope says what was looked at, and with which tools.
+func scope(r *finding.Report) string {
+	var text string
+	switch {
+	case r.Cluster == nil && len(r.Releases) > 0:
+		text = fmt.Sprintf("Replayed %s (%s) and %s", Count(len(r.Releases), "release"), Ranges(r.Releases, r.Releases), Count(r.ObjectCount, "object"))
+	case r.Cluster != nil && r.Cluster.BornIn != "":
+		text = fmt.Sprintf("Audited %s of a cluster born in %s and now at %s", Count(r.ObjectCount, "object"), r.Cluster.BornIn, cmp.Or(r.Cluster.Version, "an unknown version"))
+	default:
+		text = "Audited " + Count(r.ObjectCount, "object")
+	}
+	for i, a := range r.Appliers {
+		if i == 0 {
+			text += ", applied with " + a.Name
+		} else {
+			text += ", from " + a.From + " with " + a.Name
+		}
+	}
+	if len(r.Paths) > 0 {
+		text += "; paths: " + strings.Join(r.Paths, ", ")
+	}
+	if r.SkippedFiles > 0 {
+		text += "; skipped " + Count(r.SkippedFiles, "non-manifest file")
+	}
+	return text + "."
+}
+
+// tally counts findings by severity, as "2 critical, 1 low".
+func tally(findings []*finding.Finding) string {
+	counts := map[finding.Severity]int{}
+	for _, f := range findings {
+		counts[f.Severity]++
+	}
+	var parts []string
+	for _, severity := range finding.Severities() {
+		if n := counts[severity]; n > 0 {
+			parts = append(parts, fmt.Sprint(n, " ", severity))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// route shortens a long witness route that skips no release.
+func route(via []string, releases axis) string {
+	const short = 4
+	if len(via) > short && releases[via[len(via)-1]]-releases[via[0]] == len(via)-1 {
+		via = slices.Concat(via[:2], []string{"…"}, via[len(via)-1:])
+	}
+	return strings.Join(via, " → ")
+}
