@@ -1,0 +1,187 @@
+package directory
+
+import (
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/manifest"
+	"github.com/vestige-k8s/vestige/internal/source/medium"
+	"github.com/vestige-k8s/vestige/internal/source/tree"
+)
+
+// likeness is how surely a name is a release's.
+type likeness int
+
+const (
+	unversioned likeness = iota // base, worker-1, 01-namespaces, v1beta1
+	numbered                    // v1, 2, release-3, 2024-01-15: a release only among its like
+	dotted                      // 1.2, app-v1.2.3
+)
+
+var numberedName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?i:(?:(?:release|version|rel)[-_])?v?\d+(?:-(?:alpha|beta|rc)[.\d]*)?|\d{4}-\d\d(?:-\d\d)?)$`)
+})
+
+func likenessOf(name string) likeness {
+	switch v, ok := history.ParseVersion(name); {
+	case ok && len(v.Numbers) > 1:
+		return dotted
+	case ok && numberedName().MatchString(name):
+		return numbered
+	}
+	return unversioned
+}
+
+// child is a folder or file directly under a source directory.
+type child struct {
+	name  string
+	isDir bool
+}
+
+// stem is the name without the extension of a manifest or an archive; "" for any other file.
+func (c child) stem() string {
+	if c.isDir {
+		return c.name
+	}
+	if manifest.HasExtension(c.name) {
+		return strings.TrimSuffix(c.name, path.Ext(c.name))
+	}
+	return ""
+}
+
+// release is the name of the release that the child holds: a file goes by its version alone.
+func (c child) release() string {
+	stem := c.stem()
+	if likenessOf(stem) == unversioned {
+		return ""
+	}
+	if c.isDir {
+		return stem
+	}
+	v, _ := history.ParseVersion(stem)
+	return strings.TrimPrefix(stem, v.Prefix)
+}
+
+// layout is a directory read as a history.
+type layout struct {
+	releases []child
+	// strays hold objects but belong to no release.
+	strays []string
+}
+
+// readLayout finds the releases directly under a directory; there are none if it is itself one release.
+func readLayout(t tree.Tree, series []string) (layout, error) {
+	children, err := readChildren(t.FS)
+	if err != nil {
+		return layout{}, err
+	}
+	byStem := map[string][]child{}
+	var stems []string
+	var others []child
+	for _, c := range children {
+		if stem := c.stem(); likenessOf(stem) != unversioned {
+			stems, byStem[stem] = append(stems, stem), append(byStem[stem], c)
+		} else {
+			others = append(others, c)
+		}
+	}
+	if len(stems) == 0 {
+		return layout{}, nil
+	}
+	var l layout
+	for _, c := range others {
+		if holdsObjects(t, c) {
+			l.strays = append(l.strays, c.name)
+		}
+	}
+	all := medium.GroupSeries(stems)
+	if !isHistory(all, byStem, len(l.strays) > 0) {
+		return layout{}, nil
+	}
+	if len(series) > 0 || !inSuccession(all) {
+		if stems, err = all.Pick(series, "the releases in "+t.Origin); err != nil {
+			return layout{}, err
+		}
+	}
+	for _, stem := range slices.Compact(stems) {
+		l.releases = append(l.releases, byStem[stem]...)
+	}
+	return l, nil
+}
+
+// isHistory tells releases from the parts of one release that happen to carry
+// versions: vendored components, API versions, numbered steps.
+func isHistory(all medium.Series, byStem map[string][]child, hasStrays bool) bool {
+	for series, stems := range all {
+		folders, dottedFolders := 0, 0
+		for _, stem := range stems {
+			if byStem[stem][0].isDir {
+				folders++
+				if likenessOf(stem) == dotted {
+					dottedFolders++
+				}
+			}
+		}
+		switch {
+		case dottedFolders > 1, dottedFolders == 1 && series == medium.BareSeries && (!hasStrays || len(stems) > 1):
+			return true
+		case hasStrays:
+		case len(all) == 1 && folders > 0:
+			return true
+		case len(stems) > 1 && (likenessOf(stems[0]) == dotted || len(all) == 1 && strings.HasPrefix(stems[0], "v")):
+			return true
+		}
+	}
+	return false
+}
+
+// inSuccession reports whether the names make one line: a single series, or one
+// that gained or lost its prefix at some release.
+func inSuccession(all medium.Series) bool {
+	bare := all[medium.BareSeries]
+	if len(all) != 2 || bare == nil {
+		return len(all) == 1
+	}
+	for series, named := range all {
+		if series != medium.BareSeries {
+			return history.CompareNames(bare[len(bare)-1], named[0]) < 0 || history.CompareNames(named[len(named)-1], bare[0]) < 0
+		}
+	}
+	return false
+}
+
+func readChildren(fsys fs.FS) ([]child, error) {
+	entries, err := fs.ReadDir(fsys, ".")
+	if err != nil {
+		return nil, err
+	}
+	var children []child
+	for _, entry := range entries {
+		c := child{entry.Name(), entry.IsDir()}
+		if c.name[0] == '.' {
+			continue
+		}
+		if entry.Type()&fs.ModeSymlink != 0 {
+			// A link that cannot be followed is reported when its release is read.
+			info, err := fs.Stat(fsys, c.name)
+			c.isDir = err == nil && info.IsDir() || err != nil && !manifest.HasExtension(c.name)
+		}
+		children = append(children, c)
+	}
+	return children, nil
+}
+
+// holdsObjects reports whether there is a manifest, even a broken one, at or under a child.
+func holdsObjects(t tree.Tree, c child) bool {
+	var probe history.Release
+	add := t.AddFile
+	if c.isDir {
+		add = t.AddDir
+	}
+	return add(&probe, c.name, history.Regular) != nil || len(probe.Manifests) > 0
+}
