@@ -4,19 +4,23 @@ import (
 	"context"
 
 	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/source/payload"
 	"github.com/vestige-k8s/vestige/internal/source/plain"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
 
 // packaged reports whether a folder bears the marks of a format, and so is one release.
 func packaged(t tree.Tree) bool {
-	return t.Exists("Chart.yaml")
+	return t.Exists("Chart.yaml") || payload.Is(t)
 }
 
 // read turns a release's files into objects, by whichever format they are in.
 func (l *loader) read(_ context.Context, t tree.Tree, file string) (*history.Release, error) {
 	if file != "" {
 		return readFile(t, file)
+	}
+	if payload.Is(t) {
+		return payload.Load(t, l.Payload)
 	}
 	return plain.Load(t)
 }

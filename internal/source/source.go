@@ -13,6 +13,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/manifest"
 	"github.com/vestige-k8s/vestige/internal/source/directory"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
+	"github.com/vestige-k8s/vestige/internal/source/payload"
 )
 
 // Options say which releases to read, and how. The zero value is ready for use.
@@ -22,6 +23,8 @@ type Options struct {
 	Skip  []string
 	// Series chooses among the products that one source holds releases of.
 	Series []string
+	// Payload describes the cluster that a release payload is for.
+	Payload payload.Options
 	// Progress, if it is a terminal, shows downloads.
 	Progress io.Writer
 }
