@@ -1,0 +1,160 @@
+package fetch
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+const (
+	attempts = 4
+	// maxRetryAfter is the longest wait that a server may ask for.
+	maxRetryAfter = time.Minute
+)
+
+// droppedError is a reply that broke off. Only the caller can ask for it again, with Retry.
+type droppedError struct{ cause error }
+
+func (e *droppedError) Error() string { return "the connection dropped: " + e.cause.Error() }
+
+// Retry runs an operation that uses Transport, and runs it again if a reply broke off.
+func (c *Client) Retry(ctx context.Context, operation func() error) error {
+	for attempt := 1; ; attempt++ {
+		err := operation()
+		if _, dropped := errors.AsType[*droppedError](err); !dropped {
+			return err
+		}
+		if attempt == attempts {
+			return fmt.Errorf("%w (tried %d times)", err, attempts)
+		}
+		if err := sleep(ctx, c.Backoff<<(attempt-1)); err != nil {
+			return err
+		}
+	}
+}
+
+// Transport returns a transport that gives up on a silent server, and repeats a
+// request that met a passing fault. A nil config means the system's defaults.
+func (c *Client) Transport(config *tls.Config) http.RoundTripper {
+	base := http.DefaultTransport.(*http.Transport).Clone()
+	base.MaxIdleConnsPerHost = 8
+	if config != nil {
+		base.TLSClientConfig = config.Clone()
+	}
+	shared, _ := c.transports.LoadOrStore(config, &transport{c, base})
+	return shared.(*transport)
+}
+
+type transport struct {
+	client *Client
+	base   *http.Transport
+}
+
+func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	if t.client.Offline {
+		return nil, ErrOffline
+	}
+	for attempt := 1; ; attempt++ {
+		response, err := t.once(request)
+		wait, passing := retryAfter(response, err, t.client.Backoff<<(attempt-1))
+		if !passing || attempt == attempts || request.Body != nil && request.GetBody == nil {
+			return response, err
+		}
+		if response != nil {
+			response.Body.Close()
+		}
+		if err := sleep(request.Context(), wait); err != nil {
+			return nil, err
+		}
+		if request.GetBody != nil {
+			request = request.Clone(request.Context())
+			if request.Body, err = request.GetBody(); err != nil {
+				return nil, err
+			}
+		}
+	}
+}
+
+var errSilent = errors.New("the server stayed silent for longer than --fetch-timeout")
+
+func (t *transport) once(request *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithCancelCause(request.Context())
+	timer := time.AfterFunc(t.client.Timeout, func() { cancel(errSilent) })
+	response, err := t.base.RoundTrip(request.WithContext(ctx))
+	timer.Stop()
+	if err != nil {
+		if cause := context.Cause(ctx); cause != nil {
+			err = cause
+		}
+		cancel(nil)
+		return nil, err
+	}
+	response.Body = &watchedBody{response.Body, timer, t.client.Timeout, cancel, request.Context().Err}
+	return response, nil
+}
+
+// retryAfter reports whether an outcome may pass, and how long to wait for that.
+func retryAfter(response *http.Response, err error, backoff time.Duration) (time.Duration, bool) {
+	if err != nil {
+		op, isOp := errors.AsType[*net.OpError](err)
+		broken := isOp && (op.Op == "read" || op.Op == "write" || op.Timeout())
+		return backoff, broken || errors.Is(err, errSilent) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	}
+	switch response.StatusCode {
+	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
+		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+	default:
+		return 0, false
+	}
+	asked := response.Header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(asked, 10, 32); err == nil {
+		backoff = max(backoff, time.Duration(seconds)*time.Second)
+	} else if when, err := http.ParseTime(asked); err == nil {
+		backoff = max(backoff, time.Until(when))
+	}
+	return backoff, backoff <= maxRetryAfter
+}
+
+// watchedBody ends a read that stalls, and marks its failures as worth another try.
+type watchedBody struct {
+	io.ReadCloser
+	timer       *time.Timer
+	timeout     time.Duration
+	cancel      context.CancelCauseFunc
+	interrupted func() error
+}
+
+func (b *watchedBody) Read(p []byte) (int, error) {
+	b.timer.Reset(b.timeout)
+	n, err := b.ReadCloser.Read(p)
+	inTime := b.timer.Stop()
+	switch {
+	case err == nil || err == io.EOF:
+		return n, err
+	case b.interrupted() != nil:
+		return n, b.interrupted()
+	case !inTime:
+		err = errSilent
+	}
+	return n, &droppedError{err}
+}
+
+func (b *watchedBody) Close() error {
+	defer b.cancel(nil)
+	return b.ReadCloser.Close()
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
