@@ -1,0 +1,111 @@
+// Package guard changes a cluster so that nothing is lost. Every write is dry-run
+// first, is refused if the object has changed since it was read, and is in an
+// undo file before it is sent.
+package guard
+
+import (
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/vestige-k8s/vestige/internal/kube"
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/ownership"
+)
+
+// Action is what a change does.
+type Action string
+
+// The actions.
+const (
+	Remove Action = "remove"
+	Adopt  Action = "adopt"
+	Delete Action = "delete"
+)
+
+// Change is one write to one object, with what undoes it.
+type Change struct {
+	Action Action `json:"action"`
+	kube.Target
+	// UID tells the object from a later one of the same name.
+	UID string `json:"uid"`
+	// Fields are removed, each only while it has its value.
+	Fields []Field `json:"fields,omitempty"`
+	// Manager adopts the fields that Manifest holds; see ownership.Claim.
+	Manager  string        `json:"manager,omitempty"`
+	Manifest object.Object `json:"-"`
+
+	// Entries and Saved are filled in by Rehearse. Entries are the owners before a removal
+	// or deletion, or the new owner after an adoption; Saved is the object to be deleted.
+	Entries []ownership.Entry `json:"entries,omitempty"`
+	Saved   object.Object     `json:"saved,omitempty"`
+}
+
+// Field is a field and its value.
+type Field struct {
+	Path object.Path `json:"path"`
+	// Value may be left nil for Rehearse to fill in, as snapshots hold no Secret's values.
+	Value any `json:"value"`
+	// Index is where in its list an item stood, since order can matter, as in env.
+	Index int `json:"index,omitempty"`
+}
+
+// Outcome is what became of a change.
+type Outcome string
+
+// The outcomes.
+const (
+	Planned   Outcome = "planned"    // the dry run passed
+	Done      Outcome = "done"       // it was written
+	NotNeeded Outcome = "not-needed" // the cluster is already so
+	LeftAlone Outcome = "left-alone" // someone else has written since, or the server refuses
+)
+
+// Result is a change and what became of it.
+type Result struct {
+	Change
+	Outcome Outcome
+	// Why explains LeftAlone.
+	Why string
+}
+
+// errNotNeeded and leftAlone end a change without ending the run.
+var errNotNeeded = errors.New("not needed")
+
+type leftAlone string
+
+func (l leftAlone) Error() string { return string(l) }
+
+func (c *Change) checkIdentity(live object.Object) error {
+	if live.Text("metadata", "uid") != c.UID {
+		return leftAlone("the object was deleted and created again")
+	}
+	return nil
+}
+
+// without returns live without the fields. It is all or nothing, as the fields were judged together.
+func (c *Change) without(live object.Object) (object.Object, error) {
+	edited := live
+	for _, field := range c.Fields {
+		value, present := live.At(field.Path)
+		if present && !object.Equal(value, field.Value) {
+			return nil, leftAlone(fmt.Sprintf("someone has changed %s", field.Path))
+		}
+		if present {
+			edited = edited.WithAt(field.Path, nil)
+		}
+	}
+	if object.Same(edited, live) {
+		return nil, errNotNeeded
+	}
+	return edited, nil
+}
+
+// describe gives an error's text unless it could quote a Secret's values.
+func (c *Change) describe(err error) string {
+	if c.IsSecret() {
+		return "the server refuses it: " + string(apierrors.ReasonForError(err))
+	}
+	return "the server refuses it: " + err.Error()
+}

@@ -1,0 +1,109 @@
+package guard
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/vestige-k8s/vestige/internal/atomicfile"
+	"github.com/vestige-k8s/vestige/internal/manifest"
+)
+
+const (
+	undoKind    = "VestigeUndo"
+	undoVersion = 1
+)
+
+// UndoFile lists changes that were made, or were about to be. It may hold Secrets' values.
+type UndoFile struct {
+	Kind          string `json:"kind"`
+	SchemaVersion int    `json:"schemaVersion"`
+	// Server is the address of the cluster that was changed.
+	Server  string   `json:"server"`
+	Changes []Change `json:"changes"`
+}
+
+// ReadUndo reads an undo file.
+func ReadUndo(path string) (*UndoFile, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	file, err := parseUndo(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return file, nil
+}
+
+func parseUndo(data []byte) (*UndoFile, error) {
+	data, err := manifest.UTF8(data)
+	if err != nil {
+		return nil, err
+	}
+	var file UndoFile
+	if err := utiljson.Unmarshal(data, &file); err != nil {
+		return nil, fmt.Errorf("not an undo file of 'vestige fix cluster', or a damaged one: %w", err)
+	}
+	switch {
+	case file.Kind != undoKind:
+		return nil, errors.New("not an undo file; give the one that 'vestige fix cluster --apply' named")
+	case file.SchemaVersion != undoVersion:
+		return nil, fmt.Errorf("the undo file has version %d and this vestige reads version %d; use the vestige that wrote it", file.SchemaVersion, undoVersion)
+	}
+	for i, change := range file.Changes {
+		if !change.undoable() {
+			return nil, fmt.Errorf("change %d (%s) is incomplete; the file has been edited or damaged", i+1, change.ID)
+		}
+	}
+	return &file, nil
+}
+
+func (c *Change) undoable() bool {
+	if c.Kind == "" || c.Name == "" || c.UID == "" {
+		return false
+	}
+	switch c.Action {
+	case Remove:
+		return len(c.Fields) > 0 && !slices.ContainsFunc(c.Fields, func(f Field) bool { return len(f.Path) == 0 })
+	case Adopt:
+		return c.Manager != "" && len(c.Entries) == 1
+	case Delete:
+		return c.Saved.ID() == c.ID
+	}
+	return false
+}
+
+// journal adds one run's changes to an undo file, keeping those of earlier runs.
+type journal struct {
+	path    string
+	earlier UndoFile
+}
+
+func openJournal(path, server string) (journal, error) {
+	file, err := ReadUndo(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		file = &UndoFile{Kind: undoKind, SchemaVersion: undoVersion, Server: server, Changes: []Change{}}
+	case err != nil:
+		return journal{}, fmt.Errorf("%w; name another file with --undo-file", err)
+	case file.Server != server:
+		return journal{}, fmt.Errorf("%s undoes changes to another cluster, %s; name another file with --undo-file", path, file.Server)
+	}
+	return journal{path, *file}, nil
+}
+
+func (j journal) save(changes []Change) error {
+	file := j.earlier
+	file.Changes = append(slices.Clip(file.Changes), changes...)
+	data, err := json.MarshalIndent(file, "", "  ")
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(j.path, append(data, '\n'), 0o600)
+}

@@ -1,0 +1,195 @@
+// Package live reads a snapshot from an API server. It only ever gets and lists.
+package live
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+
+	"github.com/vestige-k8s/vestige/internal/kube"
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/snapshot"
+)
+
+// parallelReads hides the network's latency without crowding the server.
+const parallelReads = 4
+
+type reader struct {
+	client  *kube.Client
+	options snapshot.Options
+	builder *snapshot.Builder
+
+	mu sync.Mutex
+	// forbidden holds the kinds that no rule names; one line reports them all.
+	forbidden []string
+	listed    int
+}
+
+// Read lists every kind that the server offers. What cannot be read becomes unknown.
+func Read(ctx context.Context, client *kube.Client, options snapshot.Options) (*snapshot.Snapshot, error) {
+	r := &reader{client: client, options: options, builder: snapshot.NewBuilder(options)}
+	for version, err := range client.Failed {
+		r.builder.Unknown("objects of the API "+version.String(), "the API does not answer: "+err.Error())
+	}
+	err := r.listAll(ctx)
+	if err == nil {
+		err = r.getWanted(ctx)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the cluster at %s: %w", client.Host, err)
+	}
+	if len(r.forbidden) > 0 {
+		slices.Sort(r.forbidden)
+		kinds := slices.Compact(r.forbidden)
+		r.builder.Unknown(fmt.Sprintf("field managers of %d further kinds", len(kinds)), "listing them is forbidden: "+strings.Join(kinds, ", "))
+	}
+	s := r.builder.Snapshot()
+	if r.listed == 0 && len(s.Objects) == 0 {
+		return nil, fmt.Errorf("nothing can be listed in the cluster at %s; 'vestige audit --print-rbac' prints the access that is needed", client.Host)
+	}
+	s.Live, s.Stripped, s.Served = true, false, map[schema.GroupKind][]string{}
+	for kind, versions := range client.Kinds {
+		for _, resource := range versions {
+			s.Served[kind] = append(s.Served[kind], resource.APIVersion())
+		}
+	}
+	return s, nil
+}
+
+func (r *reader) listAll(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelReads)
+	for kind, versions := range r.client.Kinds {
+		resource := versions[0]
+		if !resource.Listable || isView(kind) {
+			continue
+		}
+		namespaces := r.options.Namespaces
+		if len(namespaces) == 0 || !resource.Namespaced && kind != (schema.GroupKind{Kind: "Namespace"}) {
+			namespaces = []string{""}
+		}
+		for _, namespace := range namespaces {
+			group.Go(func() error { return r.list(ctx, kind, resource, namespace) })
+		}
+	}
+	return group.Wait()
+}
+
+// isView reports whether a kind only shows other objects, measurements or credentials.
+func isView(kind schema.GroupKind) bool {
+	switch kind.Group {
+	case "events.k8s.io", "metrics.k8s.io", "custom.metrics.k8s.io", "external.metrics.k8s.io",
+		"project.openshift.io", "oauth.openshift.io", "packages.operators.coreos.com":
+		return true
+	case "authorization.openshift.io":
+		return kind.Kind != "RoleBindingRestriction"
+	case "image.openshift.io":
+		return kind.Kind != "ImageStream"
+	}
+	return kind.Kind == "ComponentStatus" || kind.Kind == "AppliedClusterResourceQuota" || object.CurrentGroup(kind.Group, kind.Kind) != kind.Group
+}
+
+func (r *reader) list(ctx context.Context, kind schema.GroupKind, resource kube.Resource, namespace string) error {
+	if !resource.Namespaced && namespace != "" {
+		// Access to one namespace allows a get of it, and no list.
+		return r.get(ctx, kube.Target{ID: object.NamespaceID(namespace)})
+	}
+	known, named := snapshot.KindOf(kind)
+	for _, query := range queries(known) {
+		query.Resource, query.Namespace = resource, namespace
+		add := r.builder.Add
+		if query.MetadataOnly {
+			add = r.builder.AddMetadata
+		}
+		if err := r.client.List(ctx, query, r.inWantedVersion(add)); err != nil {
+			return r.listFailed(ctx, query, named, err)
+		}
+	}
+	r.builder.Completed(kind, namespace)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.listed++
+	return nil
+}
+
+// inWantedVersion leaves for getWanted an object that is wanted in another API version.
+func (r *reader) inWantedVersion(add func(object.Object)) func(object.Object) {
+	return func(o object.Object) {
+		if version := r.options.Whole[o.ID()]; version != "" && version != o.APIVersion() {
+			r.builder.AddMetadata(o)
+		} else {
+			add(o)
+		}
+	}
+}
+
+func queries(kind snapshot.Kind) []kube.Query {
+	// Helm's records and CRDs run to a megabyte each.
+	const smallPage = 25
+	switch id := (object.ID{Group: kind.Group, Kind: kind.Kind}); {
+	case id.Is("", "Event"):
+		return []kube.Query{{Fields: "reason=" + snapshot.FailedCreate}, {Fields: "reason=" + snapshot.RangesCreated}}
+	case id.IsSecret(), id.Is("", "ConfigMap"):
+		return []kube.Query{{MetadataOnly: true}, {Labels: snapshot.HelmSelector, PageSize: smallPage}}
+	case id.IsCRD():
+		return []kube.Query{{PageSize: smallPage}}
+	}
+	return []kube.Query{{MetadataOnly: kind.MetadataOnly}}
+}
+
+func (r *reader) listFailed(ctx context.Context, query kube.Query, named bool, err error) error {
+	what := query.Resource.String()
+	if query.Namespace != "" {
+		what += " in " + query.Namespace
+	}
+	if named || !apierrors.IsForbidden(err) {
+		return r.unreadable(ctx, what, err)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.forbidden = append(r.forbidden, query.Resource.String())
+	return nil
+}
+
+// unreadable makes an unknown of the server's answer. No answer at all ends the run.
+func (r *reader) unreadable(ctx context.Context, what string, err error) error {
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case apierrors.IsUnauthorized(err), utilnet.IsConnectionRefused(err):
+		return err
+	}
+	r.builder.Unknown(what, "cannot be read: "+err.Error())
+	return nil
+}
+
+// getWanted reads the objects that are wanted whole and that the lists did not settle.
+func (r *reader) getWanted(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelReads)
+	for id, version := range r.options.Whole {
+		if !r.builder.Settled(id) {
+			group.Go(func() error { return r.get(ctx, kube.Target{ID: id, APIVersion: version}) })
+		}
+	}
+	return group.Wait()
+}
+
+func (r *reader) get(ctx context.Context, target kube.Target) error {
+	switch o, err := r.client.Get(ctx, target); {
+	case err != nil:
+		return r.unreadable(ctx, target.String(), err)
+	case o == nil:
+		r.builder.Absent(target.ID)
+	default:
+		r.builder.Add(o)
+	}
+	return nil
+}
