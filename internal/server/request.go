@@ -35,6 +35,9 @@ type Request struct {
 	// Manager is the field manager; Force takes conflicting fields in an apply patch.
 	Manager string
 	Force   bool
+	// Manifest is what the release ships for the object, if known; it is never sent. A
+	// write is not refused if this would fail a fresh install too, as history is not the cause.
+	Manifest object.Object
 }
 
 // Refusal is an upgrade step that a server, or the applier itself, turns down

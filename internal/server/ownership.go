@@ -1,0 +1,152 @@
+package server
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/server/convert"
+)
+
+// recordUpdate gives the manager the fields that a create, update or patch changes.
+func (e *endpoint) recordUpdate(live, next object.Object, manager string) (object.Object, error) {
+	fields, before, err := e.fieldManager(live)
+	if err != nil {
+		return nil, err
+	}
+	after, err := fields.Update(before, scratch(next), manager)
+	if err != nil {
+		// The server too keeps the old owners when an object does not fit its schema.
+		return withOwners(next, live.Items("metadata", "managedFields")), nil //nolint:nilerr
+	}
+	return withOwners(next, content(after).Items("metadata", "managedFields")), nil
+}
+
+// apply is server-side apply.
+func (e *endpoint) apply(live object.Object, r Request) (object.Object, error) {
+	if !e.server.TrackOwnership {
+		return nil, errors.New("server-side apply needs a server that tracks field ownership")
+	}
+	intent, err := e.intent(r.Body)
+	if err != nil {
+		return nil, err
+	}
+	fields, before, err := e.fieldManager(live)
+	if err != nil {
+		return nil, err
+	}
+	after, err := fields.Apply(before, scratch(intent), r.Manager, r.Force)
+	if apierrors.IsConflict(err) {
+		return nil, conflict(err)
+	} else if err != nil {
+		return nil, applyError(e.id, err)
+	}
+	next, err := e.decode(content(after))
+	if err != nil {
+		return nil, err
+	}
+	return withOwners(next, next.Items("metadata", "managedFields")), nil
+}
+
+// intent returns an apply patch without the faults that would fail a fresh
+// install too, and so say nothing about upgrades: unknown fields and repeated keys.
+func (e *endpoint) intent(body object.Object) (object.Object, error) {
+	body = e.writable(body).Without("metadata", "managedFields")
+	if e.kind == nil {
+		return e.custom().prune(body), nil
+	}
+	return e.kind.Declared(body)
+}
+
+func applyError(id object.ID, err error) error {
+	if id.IsSecret() {
+		return errors.New("server-side apply rejects the Secret: a value has the wrong type")
+	}
+	return fmt.Errorf("server-side apply rejects the manifest: %w", err)
+}
+
+// fieldManager returns the library's field manager, and the object that it starts from.
+func (e *endpoint) fieldManager(live object.Object) (*managedfields.FieldManager, runtime.Object, error) {
+	versions := versions{e}
+	fields, err := managedfields.NewDefaultFieldManager(typeConverter{e}, versions, versions, versions, e.gvk, e.gvk.GroupVersion(), "", nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	if live == nil {
+		empty, err := versions.New(e.gvk)
+		return fields, empty, err
+	}
+	// The library tells an update from a create by the UID.
+	return fields, scratch(live.Without("status").With("stored", "metadata", "uid")), nil
+}
+
+// withOwners sets managedFields without times and in a fixed order, so that equal histories give equal states.
+func withOwners(o object.Object, entries []object.Object) object.Object {
+	if len(entries) == 0 {
+		return o.Without("metadata", "managedFields")
+	}
+	slices.SortFunc(entries, func(a, b object.Object) int {
+		return cmp.Or(cmp.Compare(a.Text("operation"), b.Text("operation")),
+			cmp.Compare(a.Text("manager"), b.Text("manager")), cmp.Compare(a.APIVersion(), b.APIVersion()))
+	})
+	owners := make([]any, len(entries))
+	for i, entry := range entries {
+		owners[i] = map[string]any(entry.Without("time"))
+	}
+	return o.With(owners, "metadata", "managedFields")
+}
+
+// scratch copies as much of o as the library changes in place: the top and the metadata.
+func scratch(o object.Object) *unstructured.Unstructured {
+	metadata := object.Object{}
+	maps.Copy(metadata, o.Map("metadata"))
+	return &unstructured.Unstructured{Object: o.With(metadata, "metadata")}
+}
+
+func content(o runtime.Object) object.Object { return o.(runtime.Unstructured).UnstructuredContent() }
+
+// versions creates and converts objects for the field manager.
+type versions struct{ *endpoint }
+
+func (v versions) New(gvk schema.GroupVersionKind) (runtime.Object, error) {
+	var empty object.Object
+	if v.kind != nil {
+		var err error
+		if empty, err = v.kind.Empty(); err != nil {
+			return nil, err
+		}
+	}
+	created := scratch(empty.Without("status"))
+	created.SetGroupVersionKind(gvk)
+	return created, nil
+}
+
+func (v versions) ConvertToVersion(in runtime.Object, target runtime.GroupVersioner) (runtime.Object, error) {
+	version, ok := target.(schema.GroupVersion)
+	if !ok {
+		return nil, fmt.Errorf("cannot convert to %v", target)
+	}
+	// The library makes up a hub version within the object's old group, which may not exist.
+	if from := content(in).GVK(); version.Group != v.gvk.Group && version.Group == from.Group {
+		return in, nil
+	}
+	return scratch(convert.To(content(in), version.String())), nil
+}
+
+// Default leaves the work to decode, which follows.
+func (versions) Default(runtime.Object) {}
+
+func (versions) Convert(_, _, _ any) error { return errors.ErrUnsupported }
+
+func (versions) ConvertFieldLabel(schema.GroupVersionKind, string, string) (string, string, error) {
+	return "", "", errors.ErrUnsupported
+}
