@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/applier"
+	"github.com/vestige-k8s/vestige/internal/applier/cvo"
+	"github.com/vestige-k8s/vestige/internal/applier/librarygo"
 )
 
 // Names lists the appliers, for help and errors.
@@ -19,13 +21,16 @@ func New(name string, options applier.Options) (applier.Applier, error) {
 		return nil, fmt.Errorf("applier %q: only ssa and raw-ssa take a manager", name)
 	}
 	switch tool {
-	// CVO
+	case "cvo":
+		return cvo.New(options)
+	case "library-go":
+		return librarygo.New(options)
 
-	// KUBECTL
+		// KUBECTL
 
-	// HELM
+		// HELM
 
-	// OLM
+		// OLM
 	}
 	return nil, fmt.Errorf("unknown applier %q; choose from %s", name, Names)
 }
