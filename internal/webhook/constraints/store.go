@@ -1,0 +1,89 @@
+package constraints
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+	toolscache "k8s.io/client-go/tools/cache"
+
+	"github.com/vestige-k8s/vestige/internal/podsecurity/ocp"
+	"github.com/vestige-k8s/vestige/internal/podsecurity/scc"
+	"github.com/vestige-k8s/vestige/internal/podsecurity/uidrange"
+)
+
+// Store is an informer's event handler that keeps the cluster's SCCs ready for admission.
+type Store struct {
+	options scc.Options
+	broken  *prometheus.GaugeVec
+	log     logr.Logger
+
+	mu     sync.Mutex
+	byName map[string]*constraints
+	set    atomic.Pointer[scc.Set]
+}
+
+// NewStore returns an empty store whose sets behave as the given release does, except that they
+// pass over a broken SCC.
+func NewStore(release ocp.Release, broken *prometheus.GaugeVec, log logr.Logger) *Store {
+	s := &Store{options: scc.Options{Release: release, SkipBroken: true}, broken: broken, log: log, byName: map[string]*constraints{}}
+	s.rebuild()
+	return s
+}
+
+// Current returns the SCCs as last seen.
+func (s *Store) Current() *scc.Set { return s.set.Load() }
+
+// OnAdd records an SCC.
+func (s *Store) OnAdd(obj any, _ bool) {
+	stored, ok := obj.(*constraints)
+	if !ok {
+		return
+	}
+	// One that was written while the webhook was absent or only warning has no defaults.
+	c := stored.DeepCopy()
+	scc.Default(c)
+	if err := unusable(c); err != nil {
+		s.broken.WithLabelValues(c.Name).Set(1)
+		s.log.Error(err, "an SCC can admit no pod and is skipped", "scc", c.Name)
+	} else {
+		s.broken.DeleteLabelValues(c.Name)
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.byName[c.Name] = c
+	s.rebuild()
+}
+
+// OnUpdate records an SCC's new content.
+func (s *Store) OnUpdate(_, obj any) { s.OnAdd(obj, false) }
+
+// OnDelete forgets an SCC.
+func (s *Store) OnDelete(obj any) {
+	key, err := toolscache.DeletionHandlingObjectToName(obj)
+	if err != nil {
+		return
+	}
+	s.broken.DeleteLabelValues(key.Name)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.byName, key.Name)
+	s.rebuild()
+}
+
+func (s *Store) rebuild() { s.set.Store(scc.NewSet(slices.Collect(maps.Values(s.byName)), s.options)) }
+
+// unusable returns why an SCC cannot be resolved even against a namespace that is in order.
+func unusable(c *constraints) error {
+	var ns corev1.Namespace
+	ns.Name = "example"
+	ns.Annotations, _ = uidrange.DefaultAllocator().Annotations(0)
+	_, err := scc.NewSet([]*constraints{c}, scc.Options{}).Try(c.Name, &corev1.Pod{}, &ns)
+	return err
+}
