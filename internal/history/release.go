@@ -60,6 +60,8 @@ type Release struct {
 	Manifests []Manifest
 	// Template renders the release again where the result can depend on the cluster; nil otherwise.
 	Template Template
+	// Chart is the Helm chart behind the release, even where Template is nil; nil for other formats.
+	Chart Template
 	// Previous names the versions that declare a hop to this one; nil if the source declares no hops.
 	Previous []string
 

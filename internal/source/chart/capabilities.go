@@ -1,0 +1,81 @@
+package chart
+
+import (
+	"fmt"
+	"slices"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+
+	"github.com/vestige-k8s/vestige/internal/kubeapi"
+	"github.com/vestige-k8s/vestige/internal/manifest"
+	"github.com/vestige-k8s/vestige/internal/object"
+)
+
+// capabilities returns what the chart sees of a cluster that holds these CRDs.
+func (c *Chart) capabilities(crds []object.Object) (*common.Capabilities, []manifest.Error, error) {
+	name := c.kubeVersion()
+	minor, err := kubeapi.Minor(name)
+	if err != nil {
+		return nil, nil, fmt.Errorf("--kube-version: %w", err)
+	}
+	version, err := common.ParseKubeVersion(name)
+	if err != nil {
+		return nil, nil, fmt.Errorf("--kube-version: %w", err)
+	}
+	// A real cluster always reports three numbers.
+	if short := fmt.Sprintf("v1.%d", minor); version.Version == short {
+		version, _ = common.ParseKubeVersion(short + ".0")
+	}
+	capabilities := common.DefaultCapabilities.Copy()
+	capabilities.KubeVersion = *version
+	capabilities.APIVersions = slices.Concat(kubeapi.Served(minor), c.options.APIVersions, servedBy(crds))
+
+	var warnings []manifest.Error
+	if needs := c.root.Metadata.KubeVersion; needs != "" && !chartutil.IsCompatibleRange(needs, version.String()) {
+		warnings = append(warnings, *faultAt(metadataFile, 0,
+			fmt.Sprintf("Helm would refuse this release on Kubernetes %s, as the chart needs %s", version.Version, needs)))
+	}
+	return capabilities, warnings, nil
+}
+
+// kubeVersion is the user's choice, else the default, else the nearest that the chart accepts.
+func (c *Chart) kubeVersion() string {
+	if c.options.KubeVersion != nil {
+		if version := c.options.KubeVersion(c.name); version != "" {
+			return version
+		}
+	}
+	needs := c.root.Metadata.KubeVersion
+	if needs == "" {
+		return kubeapi.Default
+	}
+	minor, _ := kubeapi.Minor(kubeapi.Default)
+	for distance := range minor {
+		for _, candidate := range [...]int{minor - distance, minor + distance} {
+			if version := fmt.Sprintf("1.%d.0", candidate); chartutil.IsCompatibleRange(needs, version) {
+				return version
+			}
+		}
+	}
+	return kubeapi.Default
+}
+
+func servedBy(crds []object.Object) []string {
+	var served []string
+	for _, crd := range crds {
+		versions := []string{crd.Text("spec", "version")}
+		for _, version := range crd.Items("spec", "versions") {
+			if version["served"] != false {
+				versions = append(versions, version.Text("name"))
+			}
+		}
+		for _, version := range versions {
+			if version != "" {
+				apiVersion := crd.Text("spec", "group") + "/" + version
+				served = append(served, apiVersion, apiVersion+"/"+crd.Text("spec", "names", "kind"))
+			}
+		}
+	}
+	return served
+}

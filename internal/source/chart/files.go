@@ -1,0 +1,109 @@
+package chart
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"path"
+
+	"helm.sh/helm/v4/pkg/chart/loader/archive"
+	"helm.sh/helm/v4/pkg/ignore"
+
+	"github.com/vestige-k8s/vestige/internal/source/tree"
+)
+
+const (
+	metadataFile = "Chart.yaml"
+	// maxFolderDepth ends a loop of symbolic links.
+	maxFolderDepth = 32
+)
+
+// file is one file of a chart, named from the chart's top.
+type file = *archive.BufferedFile
+
+func readArchive(tgz []byte) ([]file, error) {
+	files, err := archive.LoadArchiveFiles(bytes.NewReader(tgz))
+	if err != nil {
+		return nil, fmt.Errorf("not a chart archive that Helm can read: %w", err)
+	}
+	return files, nil
+}
+
+// dirReader does the job of Helm's directory loader, which reads only from disk.
+type dirReader struct {
+	tree  tree.Tree
+	top   string
+	rules *ignore.Rules
+	size  int64
+	files []file
+}
+
+// readDir reads the chart in a folder of the tree, less what .helmignore names.
+func readDir(t tree.Tree, dir string) ([]file, error) {
+	r := dirReader{tree: t, top: dir, rules: ignore.Empty()}
+	if name := path.Join(dir, ignore.HelmIgnore); t.Exists(name) {
+		data, err := t.ReadFile(name)
+		if err != nil {
+			return nil, err
+		}
+		if r.rules, err = ignore.Parse(bytes.NewReader(data)); err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	r.rules.AddDefaults()
+	err := r.walk(".", 0)
+	return r.files, err
+}
+
+func (r *dirReader) walk(dir string, depth int) error {
+	inTree := path.Join(r.top, dir)
+	if depth > maxFolderDepth {
+		return fmt.Errorf("%s: folders nest more than %d deep; is there a loop of links?", inTree, maxFolderDepth)
+	}
+	entries, err := fs.ReadDir(r.tree.FS, r.tree.Path(inTree))
+	if err != nil {
+		return tree.Fault(inTree, err)
+	}
+	for _, entry := range entries {
+		if entry.Name() == ".git" {
+			continue
+		}
+		if err := r.visit(path.Join(dir, entry.Name()), entry, depth); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *dirReader) visit(name string, entry fs.DirEntry, depth int) error {
+	inTree := path.Join(r.top, name)
+	info, err := fs.Stat(r.tree.FS, r.tree.Path(inTree))
+	if err != nil {
+		if link, linkErr := entry.Info(); linkErr == nil && (r.rules.Ignore(name, link) || isDocument(name)) {
+			return nil
+		}
+		return tree.Fault(inTree, err)
+	}
+	// Packages leave out ci/, but its values files are wanted here.
+	if r.rules.Ignore(name, info) && (name != ciDir || !info.IsDir()) && !isCIValues(name) {
+		return nil
+	}
+	if info.IsDir() {
+		return r.walk(name, depth+1)
+	}
+	if r.size += info.Size(); r.size > archive.MaxDecompressedChartSize {
+		return fmt.Errorf("%s: the chart is larger than Helm's limit of %d MiB; list what it does not need in .helmignore",
+			inTree, archive.MaxDecompressedChartSize>>20)
+	}
+	data, err := r.tree.ReadFile(inTree)
+	if err != nil {
+		return err
+	}
+	r.files = append(r.files, &archive.BufferedFile{Name: name, Data: bytes.TrimPrefix(data, []byte("\xEF\xBB\xBF"))})
+	return nil
+}
+
+// isDocument picks out the files that charts often link to from further up their repository.
+func isDocument(name string) bool {
+	return path.Dir(name) == "." && (path.Ext(name) == ".md" || name == "LICENSE")
+}

@@ -1,0 +1,122 @@
+package chart
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"text/template/parse"
+	"unicode"
+
+	"github.com/vestige-k8s/vestige/internal/object"
+)
+
+// A mark is a position's number between two characters from Unicode's private area.
+const markStart, markEnd = "\uE000", "\uE001"
+
+// marker rewrites templates so that their output says which line wrote it.
+type marker struct {
+	deep      bool
+	positions []object.Position
+}
+
+// spot is a place in a template's source that writes output.
+type spot struct {
+	offset   int
+	isAction bool
+}
+
+var yamlKeyPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^\s*(- )?[\w./"-]+:(\s|$)`) })
+
+func (m *marker) mark(file, source string) string {
+	var b strings.Builder
+	done, line := 0, 1
+	for _, s := range m.spots(source) {
+		b.WriteString(source[done:s.offset])
+		line += strings.Count(source[done:s.offset], "\n")
+		done = s.offset
+		mark := markStart + strconv.Itoa(len(m.positions)) + markEnd
+		m.positions = append(m.positions, object.Position{File: file, Line: line})
+		// The mark takes over the action's trimming of the text before it.
+		if s.isAction && trimsLeft(source[s.offset:]) {
+			mark = `{{- "` + mark + `"}}`
+		}
+		b.WriteString(mark)
+	}
+	b.WriteString(source[done:])
+	return b.String()
+}
+
+func trimsLeft(action string) bool {
+	return len(action) > 3 && action[2] == '-' && unicode.IsSpace(rune(action[3]))
+}
+
+func (m *marker) spots(source string) []spot {
+	const top = markStart
+	tree, trees := parse.New(top), map[string]*parse.Tree{}
+	tree.Mode = parse.SkipFuncCheck
+	if _, err := tree.Parse(source, "", "", trees); err != nil {
+		return nil
+	}
+	var spots []spot
+	for name, t := range trees {
+		var found []spot
+		isYAML := false
+		visitOutput(t.Root, func(node parse.Node) {
+			found = append(found, spotsOf(node, source)...)
+			if text, ok := node.(*parse.TextNode); ok && !isYAML {
+				isYAML = yamlKeyPattern().Match(text.Text)
+			}
+		})
+		if name == top || m.deep && isYAML {
+			spots = append(spots, found...)
+		}
+	}
+	slices.SortFunc(spots, func(a, b spot) int { return cmp.Compare(a.offset, b.offset) })
+	return spots
+}
+
+// spotsOf lists where an action opens, or the first visible character of each line of text.
+func spotsOf(node parse.Node, source string) []spot {
+	offset := int(node.Position())
+	text, isText := node.(*parse.TextNode)
+	if !isText {
+		return []spot{{max(strings.LastIndex(source[:offset], "{{"), 0), true}}
+	}
+	var spots []spot
+	for line := range strings.Lines(string(text.Text)) {
+		if visible := strings.TrimLeftFunc(line, unicode.IsSpace); visible != "" {
+			spots = append(spots, spot{offset: offset + len(line) - len(visible)})
+		}
+		offset += len(line)
+	}
+	return spots
+}
+
+// visitOutput visits the nodes that write something.
+func visitOutput(list *parse.ListNode, visit func(parse.Node)) {
+	if list == nil {
+		return
+	}
+	for _, node := range list.Nodes {
+		var branch parse.BranchNode
+		switch node := node.(type) {
+		case *parse.TextNode, *parse.TemplateNode:
+			visit(node)
+		case *parse.ActionNode:
+			if len(node.Pipe.Decl) == 0 {
+				visit(node)
+			}
+		case *parse.IfNode:
+			branch = node.BranchNode
+		case *parse.RangeNode:
+			branch = node.BranchNode
+		case *parse.WithNode:
+			branch = node.BranchNode
+		}
+		visitOutput(branch.List, visit)
+		visitOutput(branch.ElseList, visit)
+	}
+}

@@ -1,0 +1,156 @@
+package chart
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	"helm.sh/helm/v4/pkg/strvals"
+
+	"github.com/vestige-k8s/vestige/internal/manifest"
+	"github.com/vestige-k8s/vestige/internal/source/tree"
+)
+
+// Values are the arguments of Helm's --values, --set, --set-string, --set-file, --set-json and --set-literal.
+type Values struct {
+	Files, Set, SetString, SetFile, SetJSON, SetLiteral []string
+	// ReadFile reads the files that they name; nil means os.ReadFile.
+	ReadFile func(name string) ([]byte, error)
+}
+
+// merge follows Helm's order of precedence. Helm's own function for it would fetch URLs.
+func (v Values) merge() (map[string]any, error) {
+	merged := map[string]any{}
+	for _, name := range v.Files {
+		data, err := v.read(name)
+		if err != nil {
+			return nil, fmt.Errorf("--values %w", err)
+		}
+		values, err := parseValues(name, data)
+		if err != nil {
+			return nil, err
+		}
+		merged = loader.MergeMaps(merged, values)
+	}
+	for _, flag := range []struct {
+		name  string
+		args  []string
+		parse func(string, map[string]any) error
+	}{
+		{"--set-json", v.SetJSON, parseJSON},
+		{"--set", v.Set, strvals.ParseInto},
+		{"--set-string", v.SetString, strvals.ParseIntoString},
+		{"--set-file", v.SetFile, v.parseFile},
+		{"--set-literal", v.SetLiteral, strvals.ParseLiteralInto},
+	} {
+		for _, arg := range flag.args {
+			if err := flag.parse(arg, merged); err != nil {
+				return nil, fmt.Errorf("%s: %w; write it as KEY=VALUE", flag.name, err)
+			}
+		}
+	}
+	return merged, nil
+}
+
+func (v Values) read(name string) ([]byte, error) {
+	read := v.ReadFile
+	if read == nil {
+		read = os.ReadFile
+	}
+	data, err := read(name)
+	if err != nil {
+		return nil, tree.Fault(name, err)
+	}
+	return data, nil
+}
+
+func (v Values) parseFile(arg string, into map[string]any) error {
+	return strvals.ParseIntoFile(arg, into, func(name []rune) (any, error) {
+		data, err := v.read(string(name))
+		return string(data), err
+	})
+}
+
+func parseJSON(arg string, into map[string]any) error {
+	if !strings.HasPrefix(strings.TrimSpace(arg), "{") {
+		return strvals.ParseJSON(arg, into)
+	}
+	var values map[string]any
+	if err := json.Unmarshal([]byte(arg), &values); err != nil {
+		return err
+	}
+	for key, v := range loader.MergeMaps(into, values) {
+		into[key] = v
+	}
+	return nil
+}
+
+func parseValues(name string, data []byte) (map[string]any, error) {
+	data, err := manifest.UTF8(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: cannot be read as Unicode; save it as UTF-8", name)
+	}
+	values, err := loader.LoadValues(bytes.NewReader(data))
+	if err != nil {
+		return nil, yamlFault(name, errors.Unwrap(err))
+	}
+	return values, nil
+}
+
+func copyValues(values map[string]any) map[string]any {
+	out := make(map[string]any, len(values))
+	for key, v := range values {
+		out[key] = copyValue(v)
+	}
+	return out
+}
+
+func copyValue(v any) any {
+	switch v := v.(type) {
+	case map[string]any:
+		return copyValues(v)
+	case []any:
+		out := make([]any, len(v))
+		for i, item := range v {
+			out[i] = copyValue(item)
+		}
+		return out
+	}
+	return v
+}
+
+// ciDir is where chart-testing looks for a chart's other configurations.
+const ciDir = "ci"
+
+func isCIValues(name string) bool {
+	return path.Dir(name) == ciDir && strings.HasSuffix(name, "-values.yaml")
+}
+
+// ValuesFile is one of the configurations that a chart is tested in.
+type ValuesFile struct {
+	Name   string
+	values map[string]any
+}
+
+// CIValues returns the chart's ci/*-values.yaml, in name order.
+func (c *Chart) CIValues() ([]ValuesFile, error) {
+	var files []ValuesFile
+	for _, f := range c.root.Files {
+		if !isCIValues(f.Name) {
+			continue
+		}
+		values, err := parseValues(f.Name, f.Data)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, ValuesFile{f.Name, values})
+	}
+	slices.SortFunc(files, func(a, b ValuesFile) int { return strings.Compare(a.Name, b.Name) })
+	return files, nil
+}
