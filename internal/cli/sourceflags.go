@@ -11,5 +11,6 @@ func addSourceFlags(flags *pflag.FlagSet, o *source.Options) {
 	flags.StringVar(&o.Since, "since", "", "leave out the releases before this `VERSION`, the oldest that you support")
 	flags.StringSliceVar(&o.Skip, "skip", nil, "leave out this `VERSION` (repeatable)")
 	flags.StringSliceVar(&o.Series, "series", nil, "the `NAME` of the tag prefix, chart or operator package to read, where a source holds several (repeatable)")
+	addChartFlags(flags, &o.Chart)
 	addPayloadFlags(flags, &o.Payload)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/source/chart"
 	"github.com/vestige-k8s/vestige/internal/source/payload"
 	"github.com/vestige-k8s/vestige/internal/source/plain"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
@@ -11,13 +12,16 @@ import (
 
 // packaged reports whether a folder bears the marks of a format, and so is one release.
 func packaged(t tree.Tree) bool {
-	return t.Exists("Chart.yaml") || payload.Is(t)
+	return chart.Is(t) || payload.Is(t)
 }
 
 // read turns a release's files into objects, by whichever format they are in.
 func (l *loader) read(_ context.Context, t tree.Tree, file string) (*history.Release, error) {
 	if file != "" {
 		return readFile(t, file)
+	}
+	if chart.Is(t) {
+		return chart.Load(t, l.Chart)
 	}
 	if payload.Is(t) {
 		return payload.Load(t, l.Payload)

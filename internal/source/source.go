@@ -11,6 +11,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/manifest"
+	"github.com/vestige-k8s/vestige/internal/source/chart"
 	"github.com/vestige-k8s/vestige/internal/source/directory"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
 	"github.com/vestige-k8s/vestige/internal/source/payload"
@@ -25,6 +26,8 @@ type Options struct {
 	Series []string
 	// Payload describes the cluster that a release payload is for.
 	Payload payload.Options
+	// Chart is what a user of a chart would pass to Helm.
+	Chart chart.Options
 	// Progress, if it is a terminal, shows downloads.
 	Progress io.Writer
 }
