@@ -27,13 +27,14 @@ type converter struct {
 	aliasedNodes int
 }
 
-func tooDeep(line int) *Error {
+// TooDeep reports nesting beyond MaxDepth.
+func TooDeep(line int) *Error {
 	return errorAt(line, "nested deeper than the limit of %d levels", MaxDepth)
 }
 
 func (c *converter) value(node *yaml.Node, depth int) (any, error) {
 	if depth > MaxDepth {
-		return nil, tooDeep(node.Line)
+		return nil, TooDeep(node.Line)
 	}
 	if c.aliasDepth > 0 {
 		if c.aliasedNodes++; c.aliasedNodes > MaxAliasNodes {

@@ -45,7 +45,7 @@ func (r *reader) collect(doc Doc, node *yaml.Node, v any) error {
 		}
 		return nil
 	}
-	if path, cause := fault(o); cause != "" {
+	if path, cause := Fault(o); cause != "" {
 		line, _ := lineOf(node, o, path)
 		return errorAt(line, "%s", cause)
 	}
@@ -103,8 +103,8 @@ func looksLikeObject(o object.Object) bool {
 	return marks >= 2
 }
 
-// fault says why no API server would take the object.
-func fault(o object.Object) (object.Path, string) {
+// Fault says where and why no API server would take the object; the cause is "" if one would.
+func Fault(o object.Object) (object.Path, string) {
 	for _, path := range [...]object.Path{{"apiVersion"}, {"kind"}, {"metadata", "name"}, {"metadata", "namespace"}} {
 		switch v := o.Get(path...); v.(type) {
 		case string, nil:

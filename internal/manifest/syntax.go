@@ -117,7 +117,7 @@ func (p *jsonParser) node(depth int) (*yaml.Node, error) {
 		return nil, err
 	}
 	if depth > MaxDepth {
-		return nil, tooDeep(p.line)
+		return nil, TooDeep(p.line)
 	}
 	node := &yaml.Node{Kind: yaml.ScalarNode, Line: p.line}
 	switch token := token.(type) {
