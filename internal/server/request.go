@@ -65,6 +65,7 @@ const (
 	Conflict      Reason = "conflict"       // another manager owns the field
 	NotAdoptable  Reason = "not-adoptable"  // the object exists and belongs to no Helm release
 	RemovedAPI    Reason = "removed-api"    // Helm's stored manifest holds an API that is gone
+	HookExists    Reason = "hook-exists"    // the object of a Helm hook is left from an earlier run
 	NoSuchKind    Reason = "no-such-kind"   // the cluster's CRD lacks the kind or version
 )
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/applier"
 	"github.com/vestige-k8s/vestige/internal/applier/cvo"
+	"github.com/vestige-k8s/vestige/internal/applier/helm"
 	"github.com/vestige-k8s/vestige/internal/applier/librarygo"
 )
 
@@ -28,7 +29,8 @@ func New(name string, options applier.Options) (applier.Applier, error) {
 
 		// KUBECTL
 
-		// HELM
+	case helm.V3, helm.V4:
+		return helm.New(tool, options)
 
 		// OLM
 	}

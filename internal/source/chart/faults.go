@@ -41,7 +41,7 @@ func loadFault(dir string, err error) error {
 func templateFault(err error, paths map[string]string) error {
 	text := err.Error()
 	var fault *manifest.Error
-	for _, match := range regexp.MustCompile(`([^\s(]+):(\d+)(?::\d+)?\)?:?`).FindAllStringSubmatchIndex(text, -1) {
+	for _, match := range regexp.MustCompile(`([^\s(]+?):(\d+)(?::\d+)?\)?:?`).FindAllStringSubmatchIndex(text, -1) {
 		if file, ok := paths[text[match[2]:match[3]]]; ok {
 			line, _ := strconv.Atoi(text[match[4]:match[5]])
 			fault = faultAt(file, line, strings.Join(strings.Fields(text[match[1]:]), " "))

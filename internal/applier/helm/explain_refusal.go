@@ -1,0 +1,135 @@
+package helm
+
+import (
+	"slices"
+	"strings"
+
+	release "helm.sh/helm/v4/pkg/release/v1"
+
+	"github.com/vestige-k8s/vestige/internal/applier"
+	"github.com/vestige-k8s/vestige/internal/applier/helm/hook"
+	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/server"
+)
+
+func (a Applier) explainRefusal(c applier.Case, m history.Manifest) applier.Explanation {
+	switch c.Refusal.Reason {
+	case server.Immutable:
+		return explainImmutable(c, m)
+	case server.Invalid:
+		return explainInvalid(c, m)
+	case server.NotAdoptable:
+		return a.explainNotAdoptable(c)
+	case server.HookExists:
+		return explainHookExists(c, m)
+	case server.Conflict:
+		return explanation("Helm 4 applies server-side without force, and another field manager owns this field.",
+			"Upgrade once with --force-conflicts, or leave the field out of the chart.")
+	case server.StoredVersion:
+		return explanation("The API server does not let a CRD drop a version that objects were once stored in.",
+			"Keep the version in spec.versions with served: false; or rewrite every object, then take it out of status.storedVersions.")
+	case server.NoSuchKind:
+		return explanation("Helm reads crds/ only at install, so the cluster's CRD lacks the kind or version that the chart now uses.",
+			"Have users apply crds/ before they upgrade; a hook is too late, as Helm checks every kind first.")
+	case server.RemovedAPI:
+		e := explanation("Helm reads its stored manifest before an upgrade, and that holds an API version that the cluster no longer serves.",
+			"Upgrade the chart before Kubernetes. Where it is too late, rewrite the stored manifest with the mapkubeapis plugin.")
+		e.Fix.Command = finding.Command("helm", "mapkubeapis", a.releaseName, "--namespace="+a.namespace)
+		return e
+	}
+	return explanation("The chart renders for an install, but fails with the values or objects that an upgrade gives it.",
+		"Make the template cope with them. Under --reuse-values, a key that is new in values.yaml is absent; upgrade with --reset-then-reuse-values instead.")
+}
+
+func explainImmutable(c applier.Case, m history.Manifest) applier.Explanation {
+	id := c.Finding.ID
+	e := explanation("Helm changes an object in place, and the API server does not let this field change.",
+		"Keep the old value; or give the object a new name, so that Helm replaces it. Otherwise each cluster must delete it before the upgrade.")
+	e.Fix.Command = finding.Kubectl("delete", id)
+	switch {
+	case id.HoldsData():
+		e.Fix = finding.Fix{Summary: "Keep the old value: the object cannot be replaced without losing its data."}
+	case id.Is("batch", "Job") && hook.Of(m.Object) == nil:
+		e.Fix.Summary = "Put {{ .Release.Revision }} in the Job's name, so that each upgrade runs a new one. Otherwise each cluster must delete it before the upgrade."
+	case id.Is("apps", "StatefulSet"):
+		e.Fix.Summary = "Keep the old value; a new name would lose the claims. Otherwise each cluster must delete it before the upgrade."
+		if !slices.ContainsFunc(c.Refusal.Fields, func(p object.Path) bool { return p.HasPrefix("spec", "selector") }) {
+			e.Fix.Summary += " Its pods can keep running."
+			e.Fix.Command = finding.Kubectl("delete", id, "--cascade=orphan")
+		}
+	}
+	return e
+}
+
+// explainInvalid is for an object that only its old fields make invalid.
+func explainInvalid(c applier.Case, m history.Manifest) applier.Explanation {
+	stale := staleField(c, m.Object)
+	if appliedServerSide(c.Upgraded) {
+		e := explanation("Helm 4 applies server-side, which keeps the fields that it does not own, and they do not fit the new manifest.",
+			"Upgrade once with --server-side=false, or patch each cluster before the upgrade.")
+		if parent := stale[:max(len(stale)-1, 0)]; len(parent) > 1 {
+			e.Fix.Command = replaceCommand(c.Finding.ID, parent, m.Object)
+		}
+		return e
+	}
+	e := explanation("Helm patches the live object, which keeps the fields that no manifest named, and they do not fit the new manifest.",
+		"Give the object a new name, so that Helm replaces it; or upgrade once with --force (in Helm 4, --force-replace).")
+	if len(stale) > 0 {
+		e.Fix = finding.Fix{Summary: "Set " + stale.String() + " to null in the template, so that Helm removes it.", Edit: setField(stale, nil)}
+	}
+	return e
+}
+
+// staleField returns the refused field that the cluster has and the manifest does not.
+func staleField(c applier.Case, manifest object.Object) object.Path {
+	for _, path := range slices.Concat(c.Refusal.Fields, []object.Path{c.Refusal.Path}) {
+		_, stored := c.Upgraded.At(path)
+		if _, shipped := manifest.At(path); stored && !shipped && !isItem(path.Last()) {
+			return path
+		}
+	}
+	return nil
+}
+
+// replaceCommand gives one field the manifest's value, whole. A JSON patch cannot name a keyed item.
+func replaceCommand(id object.ID, path object.Path, manifest object.Object) string {
+	value, ok := manifest.At(path)
+	if !ok || slices.ContainsFunc(path, isItem) || object.IsSecretValue(id, path) {
+		return ""
+	}
+	var pointer strings.Builder
+	for _, segment := range path {
+		pointer.WriteString("/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(segment))
+	}
+	patch := []map[string]any{{"op": "replace", "path": pointer.String(), "value": value}}
+	return finding.Kubectl("patch", id, "--type=json", "--patch="+finding.Text(patch))
+}
+
+func (a Applier) explainNotAdoptable(c applier.Case) applier.Explanation {
+	why := "Helm takes over an existing object only if it has Helm's label and annotations, which another tool does not set."
+	if !byOtherTool(c) {
+		why = "Helm takes over an existing object only if it has Helm's label and annotations, which it does not put on hooks or on crds/."
+	}
+	e := explanation(why, "Add the label and annotations on each cluster before the upgrade, or upgrade once with --take-ownership.")
+	patch := object.Object{}
+	for _, s := range a.stamps() {
+		patch = patch.With(s.value, "metadata", s.field(), s.key)
+	}
+	e.Fix.Command = finding.Kubectl("patch", c.Finding.ID, "--type=merge", "--patch="+finding.Text(patch))
+	return e
+}
+
+func explainHookExists(c applier.Case, m history.Manifest) applier.Explanation {
+	const why = "Helm creates a hook's object anew each time, and the one from before is still there."
+	if c.Finding.HoldsData() {
+		return explanation(why, "Run the hook only at install: the object cannot be replaced without losing its data.")
+	}
+	e := explanation(why, "Add before-hook-creation to "+release.HookDeleteAnnotation+".")
+	if h := hook.Of(m.Object); h != nil && !h.Replaces() {
+		e.Fix.Edit = adding(m.Object, release.HookDeleteAnnotation, "", string(release.HookBeforeHookCreation))
+	}
+	e.Fix.Command = finding.Kubectl("delete", c.Finding.ID)
+	return e
+}

@@ -1,0 +1,60 @@
+package helm
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/vestige-k8s/vestige/internal/applier/helm/hook"
+	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/server"
+)
+
+func (p *pass) hooksBefore() error { return p.runHooks("pre", (*hook.Hook).Before) }
+
+func (p *pass) hooksAfter() error { return p.runHooks("post", (*hook.Hook).After) }
+
+// runHooks takes every hook to succeed.
+func (p *pass) runHooks(phase string, due func(h *hook.Hook, install bool) bool) error {
+	for _, m := range p.hooks {
+		if h := hook.Of(m.Object); due(h, p.Install) {
+			if err := p.runHook(phase, m, h); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *pass) runHook(phase string, m history.Manifest, h *hook.Hook) error {
+	// Helm never deletes a CRD that is a hook.
+	deletable := !p.ID.IsCRD()
+	if h.Replaces() && deletable || hasNewName(m) {
+		if err := p.delete(); err != nil {
+			return err
+		}
+	}
+	if p.live == nil || p.serverSide {
+		if err := p.create(m.Object); err != nil {
+			return err
+		}
+	} else if p.existed {
+		return p.hookExists(phase, m)
+	}
+	if h.Vanishes() && deletable {
+		return p.delete()
+	}
+	return nil
+}
+
+func (p *pass) hookExists(phase string, m history.Manifest) error {
+	event := phase + "-upgrade"
+	if p.Install {
+		event = phase + "-install"
+	}
+	resource, _ := meta.UnsafeGuessKindToResource(m.Object.GVK())
+	return &server.Refusal{
+		Reason:  server.HookExists,
+		Message: fmt.Sprintf("Hook %s %s failed: %s %q already exists", event, m.File, resource.GroupResource(), p.ID.Name),
+	}
+}
