@@ -77,12 +77,14 @@ type Cause struct {
 	Why string `json:"why,omitempty"`
 	// Applier owns the object now.
 	Applier string `json:"applier,omitempty"`
-	// LastSet is the last line that gave the field its value on the upgraded cluster.
+	// LastSet is the last line that set the field. A default has none, so there it is the line whose change exposed it.
 	LastSet *Source `json:"lastSet,omitempty"`
 	// DroppedIn is the release that dropped the field or object.
 	DroppedIn string `json:"droppedIn,omitempty"`
 	// Changed is the line whose change brought the difference about, or exposed a sticky default.
-	Changed   *Source    `json:"changed,omitempty"`
+	Changed *Source `json:"changed,omitempty"`
+	// Defaulted means that the server filled the value in.
+	Defaulted bool       `json:"defaulted,omitempty"`
 	HandOvers []HandOver `json:"handOvers,omitempty"`
 }
 

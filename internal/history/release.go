@@ -47,6 +47,8 @@ type Release struct {
 	// Name is the directory, tag or chart version.
 	Name   string
 	Format Format
+	// InstallName is the Helm release name that a chart was rendered for.
+	InstallName string
 	// Origin says where the release came from, for messages.
 	Origin string
 	// Dir is the root on disk, as the user gave it; "" if the release is not on disk.

@@ -125,7 +125,7 @@ func (c *Chart) release(release history.Release) (*history.Release, error) {
 		return nil, err
 	}
 	release.Manifests, release.Warnings = install.manifests, install.warnings
-	release.Chart, release.Template = c, nil
+	release.Chart, release.Template, release.InstallName = c, nil, c.ReleaseName()
 	if c.dependsOnCluster(install) {
 		release.Template = c
 	}

@@ -1,0 +1,51 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+func newReplayCommand() *cobra.Command {
+	var (
+		history historyFlags
+		output  reportFlags
+		newOnly bool
+	)
+	cmd := &cobra.Command{
+		Use:   "replay SOURCE...",
+		Short: "Replay every upgrade history offline and report what is left behind",
+		Long: `Replay installs each release in memory, upgrades it to the target, and compares the
+result with a fresh install of the target. It contacts no cluster.
+
+A SOURCE is a directory with one subdirectory for each version, a path in a git
+repository with tags, a Helm repository or OCI chart, an OpenShift release image,
+or an OLM catalog. Several sources merge, in version order.`,
+		Example: `  # Does the working tree break anyone who installed a tagged release?
+  vestige replay ./charts/app
+
+  # Plain manifests that moved from kubectl to server-side apply in 2.0.0
+  vestige replay ./releases --applier kubectl --applier 2.0.0=ssa
+
+  # One birth, one target, as JSON
+  vestige replay ./payloads --born 4.3 --to 4.11 -o json`,
+		RunE: func(cmd *cobra.Command, sources []string) error {
+			if err := output.validate(); err != nil {
+				return err
+			}
+			if cmd.Flags().Changed("new-only") {
+				history.replay.NewOnly = &newOnly
+			}
+			engine, err := history.open(cmd, sources)
+			if err != nil {
+				return err
+			}
+			result, err := engine.Report(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return output.finish(cmd, result)
+		},
+	}
+	history.addRoutes(cmd.Flags())
+	history.add(cmd.Flags())
+	cmd.Flags().BoolVar(&newOnly, "new-only", false, "fail only on findings that the release before the target lacked (default if the target is a working tree)")
+	output.add(cmd.Flags())
+	return cmd
+}

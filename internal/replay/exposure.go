@@ -1,0 +1,72 @@
+package replay
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/schema"
+	"github.com/vestige-k8s/vestige/internal/server"
+)
+
+// maxSuspects bounds the changes that are tried as the cause of a default.
+const maxSuspects = 20
+
+// exposingLine finds the line in release turn whose change made the server
+// default a field otherwise: the nearest change whose reversal brings the old default back.
+func (s *subject) exposingLine(turn int, path object.Path) *finding.Source {
+	at := s.plan.stages[turn]
+	before, after := s.manifests(s.plan.stages[turn-1]), s.manifests(at)
+	if line := s.schemaDefault(at, path); line != nil {
+		return line
+	}
+	culprit := path
+	if len(before) > 0 && len(after) > 0 {
+		changed := after[len(after)-1].Object
+		oldValue, _ := s.installed[turn-1].At(path)
+		suspects := object.Diff(before[len(before)-1].Object, changed, s.shape)
+		slices.SortStableFunc(suspects, func(a, b object.Difference) int { return sharedPrefix(b.Path, path) - sharedPrefix(a.Path, path) })
+		for _, suspect := range suspects[:min(len(suspects), maxSuspects)] {
+			reverted := changed.WithAt(suspect.Path, suspect.Left)
+			created, err := s.server.Do(nil, nil, server.Request{Verb: server.Create, ID: s.id, APIVersion: reverted.APIVersion(), Body: reverted})
+			if v, _ := created.Stored.At(path); err == nil && object.Equal(v, oldValue) {
+				culprit = suspect.Path
+				break
+			}
+		}
+	}
+	line, _ := s.locate(at, culprit)
+	return line
+}
+
+// schemaDefault finds a custom resource's field in its CRD's manifest.
+func (s *subject) schemaDefault(at *stage, path object.Path) *finding.Source {
+	crdID, _ := s.scopes.CRD(s.id)
+	crds, resources := at.fresh.manifests[crdID], s.manifests(at)
+	if len(crds) == 0 || len(resources) == 0 {
+		return nil
+	}
+	crd := crds[len(crds)-1]
+	_, inSchema := schema.VersionSchema(crd.Object, resources[0].Object.GVK().Version)
+	for _, segment := range path {
+		if strings.Contains(segment, "=") {
+			inSchema = inSchema.Child("items")
+		} else {
+			inSchema = inSchema.Child("properties", segment)
+		}
+	}
+	if _, ok := crd.Object.At(inSchema); !ok {
+		return nil
+	}
+	position, _ := crd.Locate(inSchema.Child("default"))
+	return &finding.Source{Release: at.Name, Position: position}
+}
+
+func sharedPrefix(a, b object.Path) int {
+	n := 0
+	for n < len(a) && n < len(b) && a[n] == b[n] {
+		n++
+	}
+	return n
+}

@@ -1,0 +1,237 @@
+package replay
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/vestige-k8s/vestige/internal/applier"
+	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/schema"
+	"github.com/vestige-k8s/vestige/internal/server"
+)
+
+// explainSightings turns refused hops and data loss into findings, one for each
+// change in the history, however many hops meet it.
+func (s *subject) explainSightings() {
+	type group struct {
+		*result
+		first sighting
+		story story
+	}
+	var groups []*group
+	byKey := map[string]*group{}
+	for _, seen := range s.sightings {
+		if seen.kind == regenerated {
+			continue
+		}
+		r := &result{Finding: finding.Finding{Type: finding.DataLoss, ID: seen.id, At: seen.at.Name}}
+		var st story
+		if seen.kind == refused {
+			r.Type, r.Path, r.Error = finding.UpgradeBlocked, seen.refusal.Path, seen.refusal.Message
+			st = s.storyOfRefusal(r, seen)
+		} else {
+			st = s.storyOfLoss(r, seen)
+		}
+		g := byKey[r.Key]
+		if g == nil {
+			g = &group{r, seen, st}
+			byKey[r.Key], groups = g, append(groups, g)
+		}
+		g.births = g.births.union(seen.from.births)
+	}
+	for _, g := range groups {
+		g.via, g.upgraded = g.first.route(), g.first.before
+		if g.ID == s.id {
+			g.fresh = s.installed[s.indexOf(g.first.at)]
+			s.locateTurn(g.result, g.first, g.story)
+			s.conclude(g.result, g.story.turn, applier.Case{Refusal: g.first.refusal})
+		} else {
+			s.concludeTemplateFailure(g.result, g.first.refusal)
+		}
+		s.results = append(s.results, g.result)
+	}
+}
+
+// storyOfRefusal finds the release that changed the refused field, which a hop may have skipped over.
+func (s *subject) storyOfRefusal(r *result, seen sighting) story {
+	refusal := seen.refusal
+	if seen.id != s.id || len(refusal.Path) == 0 && len(refusal.Fields) == 0 {
+		// No field changed: the applier, the cluster's version or a template did.
+		r.Key = findingKey(&r.Finding, string(refusal.Reason))
+		return story{has: s.mark(func(object.Object) bool { return true })}
+	}
+	fields := refusedFields(refusal)
+	values := func(o object.Object) any {
+		var all []any
+		for _, field := range fields {
+			all = append(all, project(o, field))
+		}
+		return all
+	}
+	differ := func(before, after object.Object) bool { return !object.Equal(values(before), values(after)) }
+	if refusal.Reason == server.StoredVersion {
+		differ = dropsVersion
+	}
+	at := s.indexOf(seen.at)
+	turn := s.lastChange(at, 0, differ)
+	anchor := s.installed[cmp.Or(turn, at)]
+	st := story{s.mark(func(o object.Object) bool { return object.Equal(values(o), values(anchor)) }), turn}
+	r.Redacted = slices.ContainsFunc(fields, func(p object.Path) bool { return object.IsSecretValue(s.id, p) })
+	earlier, newValue := 0, ""
+	for i := s.lastChange(turn-1, 0, differ); i > 0; i = s.lastChange(i-1, 0, differ) {
+		if st.has[i] || r.Redacted {
+			earlier++
+		}
+	}
+	if !r.Redacted {
+		newValue = finding.Text(values(anchor))
+	}
+	r.Key = findingKey(&r.Finding, string(refusal.Reason), newValue, strconv.Itoa(earlier))
+	return st
+}
+
+// refusedFields names the fields to watch, without item keys, so that every hop that meets one change agrees on them.
+func refusedFields(refusal *server.Refusal) []object.Path {
+	switch {
+	case refusal.Reason == server.StoredVersion:
+		return []object.Path{{"spec", "versions", "name"}}
+	case len(refusal.Fields) == 0:
+		return []object.Path{refusal.Path}
+	case refusal.Reason == server.Immutable && len(refusal.Path) > 1 && refusal.Fields[0].HasPrefix(refusal.Path...):
+		return []object.Path{refusal.Path}
+	}
+	return refusal.Fields
+}
+
+func dropsVersion(before, after object.Object) bool {
+	return slices.ContainsFunc(before.Items("spec", "versions"), func(version object.Object) bool {
+		return object.FindItem(after.List("spec", "versions"), "name="+version.Text("name")) < 0
+	})
+}
+
+// project returns the value at a path that may leave out list items, as servers' messages do: then it holds every item's.
+func project(v any, path object.Path) any {
+	if o, ok := v.(object.Object); ok {
+		v = map[string]any(o)
+	}
+	if len(path) == 0 {
+		return v
+	}
+	switch v := v.(type) {
+	case map[string]any:
+		return project(v[path[0]], path[1:])
+	case []any:
+		if i := object.FindItem(v, path[0]); i >= 0 {
+			return project(v[i], path[1:])
+		}
+		var each []any
+		for _, item := range v {
+			if value := project(item, path); value != nil {
+				each = append(each, value)
+			}
+		}
+		if each != nil {
+			return each
+		}
+	}
+	return nil
+}
+
+// storyOfLoss finds the release from which the applier no longer kept the object.
+func (s *subject) storyOfLoss(r *result, seen sighting) story {
+	role := func(i int) int {
+		if manifests := s.manifests(s.plan.stages[i]); len(manifests) > 0 {
+			return int(manifests[0].Role)
+		}
+		return -1
+	}
+	st := story{has: make([]bool, len(s.installed))}
+	kept := role(s.indexOf(seen.from.stage))
+	for i := range st.has {
+		st.has[i] = role(i) == kept && s.installed[i] != nil
+	}
+	for st.turn = s.indexOf(seen.at); st.turn > 1 && !st.has[st.turn-1]; st.turn-- {
+	}
+	r.Key = findingKey(&r.Finding, strconv.Itoa(s.episode(r, st)))
+	return st
+}
+
+// locateTurn points a refusal or a loss at the lines that brought it about.
+func (s *subject) locateTurn(r *result, seen sighting, st story) {
+	if seen.kind == dataLost {
+		r.Cause.DroppedIn = s.plan.stages[st.turn].Name
+		r.Cause.LastSet, _ = s.locate(s.plan.stages[st.turn-1], nil)
+		r.Cause.Changed, _ = s.locate(s.plan.stages[st.turn], nil)
+		r.Timeline = s.timeline(st.has, func(object.Object) bool { return true })
+		return
+	}
+	fields := refusedFields(seen.refusal)
+	r.Timeline = s.timeline(st.has, func(o object.Object) bool { return project(o, fields[0]) != nil })
+	at, path := seen.at, fields[0]
+	if st.turn > 0 {
+		at = s.plan.stages[st.turn]
+		changes := changesUnder(fields, s.installed[s.shippedBefore(st.turn)], s.installed[st.turn])
+		path = s.changedPath(at, path, changes)
+		if !r.Redacted {
+			r.Details = changes
+		}
+	}
+	line, exact := s.locate(at, path)
+	if !exact && st.turn > 0 {
+		line = s.exposingLine(st.turn, path)
+	}
+	r.Cause.LastSet, r.Cause.Changed = line, line
+	if line == nil {
+		return
+	}
+	if at == s.plan.target {
+		r.Location = &line.Position
+	} else if nearest, _ := s.locate(s.plan.target, path); nearest != nil {
+		r.Location = &nearest.Position
+	}
+}
+
+// changesUnder lists what differs between two releases' objects within the fields.
+func changesUnder(fields []object.Path, before, after object.Object) []finding.Detail {
+	var changes []finding.Detail
+	for _, d := range object.Diff(before.Content(), after.Content(), schema.ShapeOf(after, nil)) {
+		if slices.ContainsFunc(fields, func(field object.Path) bool { return overlaps(d.Path, field) }) && len(changes) < maxDetails {
+			if inner := details(d.Path, d.Left, d.Right); inner != nil && !after.ID().IsCRD() {
+				changes = append(changes, inner...)
+			} else if !after.ID().IsCRD() || d.Path.Last() != "versions" {
+				changes = append(changes, finding.Detail{Path: d.Path, Value: d.Left, FreshValue: d.Right})
+			}
+		}
+	}
+	return changes
+}
+
+// overlaps reports whether one path leads into the other, whatever list items they name.
+func overlaps(a, b object.Path) bool {
+	isItem := func(segment string) bool { return strings.Contains(segment, "=") }
+	a, b = slices.DeleteFunc(slices.Clone(a), isItem), slices.DeleteFunc(slices.Clone(b), isItem)
+	return a.HasPrefix(b...) || b.HasPrefix(a...)
+}
+
+// changedPath prefers a change that the release's manifest has a line for.
+func (s *subject) changedPath(at *stage, fallback object.Path, changes []finding.Detail) object.Path {
+	for _, change := range changes {
+		if slices.ContainsFunc(s.manifests(at), func(m history.Manifest) bool { return holds(m.Object, change.Path) }) {
+			return change.Path
+		}
+	}
+	if len(changes) > 0 {
+		return changes[0].Path
+	}
+	return fallback
+}
+
+func (s *subject) concludeTemplateFailure(r *result, refusal *server.Refusal) {
+	account := generalAccount(applier.Case{Finding: &r.Finding, Refusal: refusal})
+	r.BornIn, r.Via, r.Fix, r.Severity = r.births.names(s.plan), r.via.names(), account.Fix, finding.High
+	r.Cause = finding.Cause{Summary: account.Why, Why: account.Why}
+}

@@ -1,0 +1,134 @@
+package replay
+
+import (
+	"cmp"
+	"encoding/binary"
+	"maps"
+	"slices"
+
+	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/object"
+)
+
+// track is a part of a cluster that can be replayed alone: one object with its
+// Namespace, its CRD and whatever charts look up, or the whole cluster.
+type track struct {
+	members []member
+	// subject is the index of the member that the track is for.
+	subject int
+}
+
+// member is an object with the indexes of those it depends on, which come before it; -1 for none.
+type member struct {
+	*ledger
+	namespace, crd int
+}
+
+// world is a track's state.
+type world struct {
+	cells []*cell
+	record
+}
+
+// record is what Helm keeps for the release as a whole.
+type record struct {
+	installer  string
+	valuesFrom *history.Release
+}
+
+type worldKey struct {
+	cells string
+	record
+}
+
+func (w world) key() worldKey {
+	serials := make([]byte, 0, 32)
+	for _, c := range w.cells {
+		serials = binary.AppendUvarint(serials, c.serial)
+	}
+	return worldKey{string(serials), w.record}
+}
+
+func (e *Engine) objectIDs() []object.ID {
+	return slices.SortedFunc(maps.Keys(e.ledgers), object.ID.Compare)
+}
+
+// tracks returns one track for each object, in order.
+func (e *Engine) tracks() []*track {
+	ids := e.objectIDs()
+	lookedUp := slices.DeleteFunc(slices.Clone(ids), func(id object.ID) bool {
+		for query := range e.lookups {
+			if matches(query, id) {
+				return false
+			}
+		}
+		return true
+	})
+	tracks := make([]*track, len(ids))
+	for i, id := range ids {
+		t := e.newTrack(append(slices.Clip(lookedUp), id))
+		t.subject = slices.IndexFunc(t.members, func(m member) bool { return m.id == id })
+		tracks[i] = t
+	}
+	return tracks
+}
+
+func (e *Engine) newTrack(ids []object.ID) *track {
+	index := map[object.ID]int{}
+	for _, id := range ids {
+		crd, _ := e.scopes.CRD(id)
+		for _, needed := range [...]object.ID{id, crd, object.NamespaceID(id.Namespace)} {
+			if e.ledgers[needed] != nil {
+				index[needed] = 0
+			}
+		}
+	}
+	rank := func(id object.ID) int {
+		if id.IsNamespace() || id.IsCRD() {
+			return 0
+		}
+		return 1
+	}
+	t := &track{}
+	for i, id := range slices.SortedFunc(maps.Keys(index), func(a, b object.ID) int { return cmp.Or(rank(a)-rank(b), a.Compare(b)) }) {
+		index[id] = i
+		m := member{e.ledgers[id], -1, -1}
+		if at, ok := index[object.NamespaceID(id.Namespace)]; ok {
+			m.namespace = at
+		}
+		if crd, ok := e.scopes.CRD(id); ok && rank(id) > 0 {
+			m.crd = index[crd]
+		}
+		t.members = append(t.members, m)
+	}
+	return t
+}
+
+func (t *track) id() object.ID { return t.members[t.subject].id }
+
+// empty is a cluster before its birth.
+func (t *track) empty() world {
+	w := world{cells: make([]*cell, len(t.members))}
+	for i, m := range t.members {
+		w.cells[i] = m.absent
+	}
+	return w
+}
+
+// crdOf returns the stored definition of member i, or nil.
+func (t *track) crdOf(w world, i int) object.Object {
+	if at := t.members[i].crd; at >= 0 {
+		return w.cells[at].stored
+	}
+	return nil
+}
+
+func (t *track) lookup(w world, query object.ID) []object.Object {
+	var found []object.Object
+	for i, m := range t.members {
+		if stored := w.cells[i].stored; stored != nil && matches(query, m.id) {
+			found = append(found, stored)
+		}
+	}
+	return found
+}
