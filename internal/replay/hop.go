@@ -44,6 +44,9 @@ func (e *Engine) hop(t *track, w world, s *stage, birth bool) (world, []event, e
 		if e.options.ReuseValues {
 			next.valuesFrom = s.Release
 		}
+	} else if traits.KeepsRelease && !traits.ServerSide {
+		// Helm 3 writes a record with no apply method, which Helm 4 reads as client-side.
+		next.installer = traits.Name
 	}
 	var events []event
 	c, err := e.render(s, t, w, install)

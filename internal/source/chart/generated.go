@@ -5,6 +5,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/schema"
 )
 
 // markGenerated runs the chart again with other stand-ins and a later revision.
@@ -12,7 +13,7 @@ import (
 func (j *job) markGenerated(out *output, cluster *recorder) {
 	const laterRevision = 3
 	j.eachChanged(out, &standIns{other: true}, laterRevision, cluster, func(m *history.Manifest, other object.Object) {
-		for _, d := range object.Diff(m.Object, other, shapeOf(m.Object)) {
+		for _, d := range object.Diff(m.Object, other, schema.ShapeOf(m.Object, nil)) {
 			m.Generated = append(m.Generated, d.Path)
 			if m.Object.ID().IsSecret() && d.Path.HasPrefix("stringData") {
 				m.Generated = append(m.Generated, object.Path{"data"}.Child(d.Path[1:]...))

@@ -3,9 +3,8 @@ package chart
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/schema"
 )
 
 // lookups are the questions that a rendering put to the cluster, in order, with their answers.
@@ -47,14 +46,14 @@ func (r *recorder) find(query object.ID) []object.Object {
 
 // lookup is the template function. Templates may change what they get, so they get copies.
 func (r *recorder) lookup(apiVersion, kind, namespace, name string) (map[string]any, error) {
-	group := schema.FromAPIVersionAndKind(apiVersion, kind).Group
-	query := object.ID{Group: object.CurrentGroup(group, kind), Kind: kind, Namespace: namespace, Name: name}
-	if clusterScoped(query) {
-		query.Namespace = ""
+	query := object.Object{"apiVersion": apiVersion, "kind": kind}.ID()
+	if query.Name = name; !new(schema.Scopes).ClusterScoped(query) {
+		query.Namespace = namespace
 	}
 	found := r.find(query)
 	if name != "" {
-		if len(found) == 0 || found[0].Namespace() != query.Namespace {
+		// An empty namespace means all of them only in a list.
+		if len(found) == 0 || query.Namespace == "" && found[0].Namespace() != "" {
 			return map[string]any{}, nil
 		}
 		return found[0].DeepCopy(), nil

@@ -1,7 +1,0 @@
-package chart
-
-import "github.com/vestige-k8s/vestige/internal/object"
-
-func clusterScoped(id object.ID) bool { return id.IsCRD() || id.IsNamespace() }
-
-func shapeOf(object.Object) *object.Shape { return nil }
