@@ -1,0 +1,179 @@
+// Package validation holds the API server's checks that an upgrade can fail though
+// a fresh install passes: immutable fields, and combinations that a merge can
+// produce. Words and order follow pkg/apis/*/validation in Kubernetes 1.34.
+package validation
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/server/builtin"
+)
+
+// Fault is one error in a server's answer.
+type Fault struct {
+	*field.Error
+	// At is the field at fault, with lists by index; for an immutable one, the whole of what is frozen.
+	At object.Path
+	// Immutable is set if the fault lies in the change and not in the object.
+	Immutable bool
+}
+
+// Object returns the faults of an object in its stored form.
+func Object(o object.Object) []Fault {
+	var faults []Fault
+	if check := objectCheck(o.ID()); check != nil {
+		check(node{o: o, faults: &faults})
+	}
+	return faults
+}
+
+// Change returns the faults of replacing old with next, both in one API version.
+// A custom resource's schema may be nil.
+func Change(old, next, schema object.Object) []Fault {
+	var faults []Fault
+	n := node{o: next, old: old, faults: &faults}
+	if check := changeCheck(next.ID()); check != nil {
+		check(n)
+	} else if schema != nil {
+		transitionRules(n, schema)
+	}
+	return faults
+}
+
+func objectCheck(id object.ID) func(node) {
+	switch id.Group + "/" + id.Kind {
+	case "apps/Deployment":
+		return deployment
+	case "apps/DaemonSet":
+		return daemonSet
+	case "apps/StatefulSet":
+		return statefulSet
+	case "apps/ReplicaSet", "batch/Job", "/ReplicationController":
+		return func(n node) { workload(n.at("spec")) }
+	case "batch/CronJob":
+		return func(n node) { workload(n.at("spec", "jobTemplate", "spec")) }
+	case "/Pod":
+		return func(n node) { podSpec(n.at("spec")) }
+	case "/Service":
+		return service
+	case "/ConfigMap":
+		return configMap
+	case "/LimitRange":
+		return limitRange
+	case "networking.k8s.io/Ingress":
+		return ingress
+	case "policy/PodDisruptionBudget":
+		return disruptionBudget
+	case "autoscaling/HorizontalPodAutoscaler":
+		return autoscaler
+	case "admissionregistration.k8s.io/ValidatingWebhookConfiguration", "admissionregistration.k8s.io/MutatingWebhookConfiguration":
+		return webhooks
+	case "apiregistration.k8s.io/APIService":
+		return apiService
+	case "flowcontrol.apiserver.k8s.io/PriorityLevelConfiguration":
+		return priorityLevel
+	case object.CRDGroup + "/" + object.CRDKind:
+		return crd
+	}
+	return nil
+}
+
+// node is a map within the object under check, beside the same map of the old object.
+type node struct {
+	o, old object.Object
+	path   object.Path
+	faults *[]Fault
+}
+
+func (n node) at(keys ...string) node {
+	return node{n.o.Map(keys...), n.old.Map(keys...), n.path.Child(keys...), n.faults}
+}
+
+func (n node) items(key string) []node {
+	items := n.o.Items(key)
+	nodes := make([]node, len(items))
+	for i, item := range items {
+		nodes[i] = node{o: item, path: n.path.Child(key, strconv.Itoa(i)), faults: n.faults}
+	}
+	return nodes
+}
+
+func (n node) has(key string) bool { return n.o[key] != nil }
+
+// add records an error at a dotted path below n; "" is n itself.
+func (n node) add(below string, kind field.ErrorType, value any, detail string) *Fault {
+	at := n.path
+	if below != "" {
+		at = at.Child(strings.Split(below, ".")...)
+	}
+	*n.faults = append(*n.faults, Fault{Error: &field.Error{Type: kind, Field: at.String(), BadValue: value, Detail: detail}, At: at})
+	return &(*n.faults)[len(*n.faults)-1]
+}
+
+func (n node) invalid(below string, value any, detail string) *Fault {
+	return n.add(below, field.ErrorTypeInvalid, value, detail)
+}
+
+func (n node) forbidden(below, detail string) *Fault {
+	return n.add(below, field.ErrorTypeForbidden, "", detail)
+}
+
+func (n node) required(below, detail string) { n.add(below, field.ErrorTypeRequired, "", detail) }
+
+// oneOf forbids each of the fields after the first that is set, and reports whether any is.
+func (n node) oneOf(detail string, fields ...string) bool {
+	found := false
+	for _, name := range fields {
+		if n.has(name) && found {
+			n.forbidden(name, detail)
+		}
+		found = found || n.has(name)
+	}
+	return found
+}
+
+// unique reports each item that repeats an earlier one's text in a field.
+func unique(items []node, key string) {
+	seen := map[string]bool{}
+	for _, item := range items {
+		value := item.o.Text(key)
+		if seen[value] && value != "" {
+			item.add(key, field.ErrorTypeDuplicate, value, "")
+		}
+		seen[value] = true
+	}
+}
+
+// changed reports whether any of the fields differs from the old object's.
+func (n node) changed(keys ...string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool { return differs(n.old[key], n.o[key]) })
+}
+
+// differs is not Equal, except that a placeholder may stand for anything.
+func differs(a, b any) bool {
+	if object.Equal(a, b) || builtin.IsPlaceholder(a) && b != nil || builtin.IsPlaceholder(b) && a != nil {
+		return false
+	}
+	switch a := a.(type) {
+	case map[string]any:
+		b, ok := b.(map[string]any)
+		if !ok || len(a) != len(b) {
+			return true
+		}
+		for key := range a {
+			if differs(a[key], b[key]) {
+				return true
+			}
+		}
+		return false
+	case []any:
+		b, _ := b.([]any)
+		return !slices.EqualFunc(a, b, func(x, y any) bool { return !differs(x, y) })
+	}
+	return true
+}
