@@ -79,6 +79,8 @@ type Case struct {
 	Earlier []history.Manifest
 	// EarlierApplier names the tool that applied Earlier.
 	EarlierApplier string
+	// CRD is a custom resource's definition in the target; nil if unknown.
+	CRD object.Object
 	// Defaulted means that no manifest ever held the value: the server filled it in.
 	Defaulted bool
 	Refusal   *server.Refusal

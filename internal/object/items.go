@@ -24,3 +24,21 @@ func (o Object) MapItems(change func(Object) Object, keys ...string) Object {
 	}
 	return o.With(changed, keys...)
 }
+
+// WithoutNulls returns o without its null fields, at any depth; o itself if it has none.
+func (o Object) WithoutNulls() Object {
+	out := o
+	for key, v := range o {
+		switch v := v.(type) {
+		case nil:
+			out = out.Without(key)
+		case map[string]any:
+			if inner := Object(v).WithoutNulls(); !Same(inner, v) {
+				out = out.With(inner, key)
+			}
+		case []any:
+			out = out.MapItems(Object.WithoutNulls, key)
+		}
+	}
+	return out
+}

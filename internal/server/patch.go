@@ -33,7 +33,8 @@ func (e *endpoint) strategicPatch(live, patch object.Object) (patched object.Obj
 			patched, err = nil, fmt.Errorf("%s: malformed strategic merge patch", e.id)
 		}
 	}()
-	merged, err := strategicpatch.StrategicMergeMapPatch(strategicpatch.JSONMap(copyTouched(live, patch)), strategicpatch.JSONMap(patch.DeepCopy()), e.kind.New())
+	merged, err := strategicpatch.StrategicMergeMapPatchUsingLookupPatchMeta(
+		strategicpatch.JSONMap(copyTouched(live, patch)), strategicpatch.JSONMap(patch.DeepCopy()), e.kind.PatchMeta())
 	if err != nil {
 		// Lists with repeated or missing keys can be created, but not always patched.
 		return nil, PatchRefusal(e.id, err)
@@ -79,25 +80,11 @@ func mergePatch(o, patch object.Object) object.Object {
 		case map[string]any:
 			out[key] = map[string]any(mergePatch(o.Map(key), change))
 		default:
-			out[key] = withoutNulls(change)
+			// Unlike the RFC, the server's library drops the null fields of a list's items.
+			out[key] = object.Object{key: change}.WithoutNulls()[key]
 		}
 	}
 	return out
-}
-
-// withoutNulls follows the server's library, which unlike the RFC also drops the null fields of a list's items.
-func withoutNulls(v any) any {
-	switch v := v.(type) {
-	case map[string]any:
-		return map[string]any(mergePatch(nil, v))
-	case []any:
-		items := make([]any, len(v))
-		for i, item := range v {
-			items[i] = withoutNulls(item)
-		}
-		return items
-	}
-	return v
 }
 
 func jsonPatch(live object.Object, operations []byte) (object.Object, error) {

@@ -8,7 +8,10 @@ import (
 	"github.com/vestige-k8s/vestige/internal/applier"
 	"github.com/vestige-k8s/vestige/internal/applier/cvo"
 	"github.com/vestige-k8s/vestige/internal/applier/helm"
+	"github.com/vestige-k8s/vestige/internal/applier/kubectl"
 	"github.com/vestige-k8s/vestige/internal/applier/librarygo"
+	"github.com/vestige-k8s/vestige/internal/applier/replace"
+	"github.com/vestige-k8s/vestige/internal/applier/ssa"
 )
 
 // Names lists the appliers, for help and errors.
@@ -27,7 +30,14 @@ func New(name string, options applier.Options) (applier.Applier, error) {
 	case "library-go":
 		return librarygo.New(options)
 
-		// KUBECTL
+	case "kubectl":
+		return kubectl.New(options), nil
+	case "ssa":
+		return ssa.New(options), nil
+	case "raw-ssa":
+		return ssa.NewRaw(options)
+	case "replace":
+		return replace.New(options), nil
 
 	case helm.V3, helm.V4:
 		return helm.New(tool, options)

@@ -55,13 +55,9 @@ func clientSidePatch(original, wanted, live object.Object) (r server.Request, er
 }
 
 func threeWay(kind *builtin.Kind, original, wanted []byte, live object.Object) ([]byte, error) {
-	strategies, err := strategicpatch.NewPatchMetaFromStruct(kind.New())
-	if err != nil {
-		return nil, err
-	}
 	current, err := json.Marshal(live.Without("metadata", "managedFields"))
 	if err != nil {
 		return nil, err
 	}
-	return strategicpatch.CreateThreeWayMergePatch(original, wanted, current, strategies, true)
+	return strategicpatch.CreateThreeWayMergePatch(original, wanted, current, kind.PatchMeta(), true)
 }

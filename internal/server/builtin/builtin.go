@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/vestige-k8s/vestige/internal/object"
@@ -75,12 +76,14 @@ func goType(gvk schema.GroupVersionKind) (reflect.Type, schema.GroupVersionKind)
 	return nil, gvk
 }
 
-// New returns a pointer to a zero value of the kind's Go type, which carries its patch strategies.
-func (k *Kind) New() any { return reflect.New(k.goType).Interface() }
+// PatchMeta says how a strategic merge patch treats the kind's lists.
+func (k *Kind) PatchMeta() strategicpatch.LookupPatchMeta {
+	return strategicpatch.PatchMetaFromStruct{T: k.goType}
+}
 
 // Empty returns the zero value as an object, from which a server measures what a create adds.
 func (k *Kind) Empty() (object.Object, error) {
-	return runtime.DefaultUnstructuredConverter.ToUnstructured(k.New())
+	return runtime.DefaultUnstructuredConverter.ToUnstructured(reflect.New(k.goType).Interface())
 }
 
 // Schemas remembers the stored form of CRD schemas, which are large and met

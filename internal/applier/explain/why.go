@@ -1,0 +1,160 @@
+// Package explain accounts for findings in the ways that all patching appliers
+// share: what the API server itself keeps, and repairs that are tried before they are offered.
+package explain
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/vestige-k8s/vestige/internal/applier"
+	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/ownership"
+	"github.com/vestige-k8s/vestige/internal/server"
+	"github.com/vestige-k8s/vestige/internal/server/builtin"
+)
+
+func last(manifests []history.Manifest) object.Object {
+	if len(manifests) == 0 {
+		return nil
+	}
+	return manifests[len(manifests)-1].Object
+}
+
+func has(o object.Object, path object.Path) bool {
+	_, ok := o.At(path)
+	return ok
+}
+
+func isAccount(path object.Path) bool {
+	return len(path) > 1 && path[len(path)-2] == "spec" && (path.Last() == "serviceAccount" || path.Last() == "serviceAccountName")
+}
+
+// Server says why the API server itself refuses the hop or keeps the field,
+// whatever the tool. It is "" if the cause lies with the tool.
+func Server(c applier.Case) string {
+	if c.Refusal != nil {
+		return refused(c.Refusal)
+	}
+	id, path, earlier := c.Finding.ID, c.Finding.Path, last(c.Earlier)
+	builtIn := builtin.Lookup(c.Upgraded.GVK()) != nil
+	switch {
+	case builtIn && isAccount(path):
+		return "The server copies serviceAccountName and its old alias serviceAccount into each other, so the one that a manifest drops or changes is restored from the other."
+	case id.IsSecret() && len(path) == 2 && path[0] == "data" && (c.Defaulted || earlier.Get("stringData", path[1]) != nil):
+		return "The server moves stringData into data, where no tool looks for a key that stringData has dropped."
+	case id.Is("", "Service") && (path.HasPrefix("spec", "clusterIP") || path.HasPrefix("spec", "clusterIPs")):
+		return "The server keeps a Service's clusterIP, None included, when an update leaves it out."
+	case id.Is("", "Service") && (path.HasPrefix("spec", "ipFamilyPolicy") || path.HasPrefix("spec", "ipFamilies")):
+		return "The server keeps a Service's IP families when an update leaves them out."
+	case id.IsNamespace() && path.HasPrefix("spec"):
+		return "The server ignores changes to a Namespace's finalizers, except through the finalize subresource."
+	case c.Finding.Type == finding.MissingField && !has(last(c.Manifests), path):
+		return "The server fills in this default only when the fields around it are unset, and on the upgraded object they were already stored."
+	case c.Defaulted:
+		return defaulted(c, builtIn)
+	}
+	return ""
+}
+
+func defaulted(c applier.Case, builtIn bool) string {
+	switch earlier := last(c.Earlier); {
+	case !builtIn:
+		return "The server stored the default that the CRD had at the time, and a later CRD does not change what is stored."
+	case c.Finding.Path.Last() == "imagePullPolicy":
+		return "The server derives imagePullPolicy from the image's tag once, and keeps it when the image changes."
+	case c.Finding.Path.Last() == "policyTypes":
+		return "The server derives policyTypes from the rules once, and keeps it when egress rules come or go."
+	case earlier != nil && earlier.APIVersion() != c.Fresh.APIVersion():
+		return "The server stored the default of an older API version, and keeps it when the manifest moves to a newer one."
+	}
+	return "The server stored a default that followed from an earlier manifest, and does not work it out again."
+}
+
+func refused(r *server.Refusal) string {
+	switch r.Reason {
+	case server.Immutable:
+		return "The API server does not let this field change once the object exists."
+	case server.StoredVersion:
+		return "The API server does not let a CRD drop a version while status.storedVersions lists it."
+	case server.NoSuchKind:
+		return "The cluster's CRD does not serve the version that the manifest uses."
+	case server.Conflict:
+		return "Server-side apply without force does not change a field that another manager owns."
+	case server.Invalid:
+		if len(r.Path) == 0 {
+			return "A strategic merge patch cannot be made for a list whose items repeat or lack their merge key."
+		}
+		return "The patch leaves an old field beside the new ones, and the API server refuses the combination."
+	default:
+		return ""
+	}
+}
+
+// ServerSide says why server-side apply by a manager leaves the finding.
+func ServerSide(c applier.Case, manager string) string {
+	if c.Refusal != nil && c.Refusal.Reason == server.Invalid {
+		return "Server-side apply keeps defaults and other managers' fields beside the new ones, and the API server refuses the combination."
+	}
+	if why := Server(c); why != "" {
+		return why
+	}
+	var others []string
+	for _, w := range ownership.Writers(c.Upgraded, c.Finding.Path) {
+		if w.Manager != manager {
+			others = append(others, strconv.Quote(w.Manager))
+		} else if w.Operation != ownership.Apply {
+			others = append(others, strconv.Quote(w.Manager)+" as an updater")
+		}
+	}
+	if len(others) == 0 {
+		return "Server-side apply removes only the fields that its own manager has applied, and no manager owns this one."
+	}
+	slices.Sort(others)
+	return "Server-side apply removes only the fields that no other manager owns, and this one is owned by " + strings.Join(slices.Compact(others), " and ") + "."
+}
+
+// Collision says that a strategic merge patch mixed up items of the list that the
+// finding is in. It is "" if no object of the case has two items with one merge key there.
+func Collision(c applier.Case) string {
+	for i, segment := range c.Finding.Path {
+		if !strings.Contains(segment, "=") {
+			continue
+		}
+		// The first of an item's sorted keys is its merge key.
+		key, _, _ := strings.Cut(segment, "=")
+		if repeats(c, c.Finding.Path[:i], key) {
+			return collision(key)
+		}
+	}
+	for _, key := range [...]string{"name", "port", "containerPort"} {
+		if repeats(c, c.Finding.Path, key) {
+			return collision(key)
+		}
+	}
+	return ""
+}
+
+func collision(key string) string {
+	return "A strategic merge patch tells this list's items apart by " + key + " alone, so it mixes up items that share one."
+}
+
+func repeats(c applier.Case, list object.Path, key string) bool {
+	if builtin.Lookup(c.Upgraded.GVK()) == nil {
+		return false
+	}
+	return slices.ContainsFunc([]object.Object{last(c.Earlier), last(c.Manifests), c.Upgraded}, func(o object.Object) bool {
+		value, _ := o.At(list)
+		seen := map[string]bool{}
+		for _, item := range (object.Object{"items": value}).Items("items") {
+			text := object.ItemSegment(item, []string{key})
+			if seen[text] && item[key] != nil {
+				return true
+			}
+			seen[text] = true
+		}
+		return false
+	})
+}

@@ -1,0 +1,158 @@
+// Package kubectl models `kubectl apply`: a three-way patch between the manifest,
+// the live object, and the previous manifest as kept in an annotation.
+package kubectl
+
+import (
+	"bytes"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+
+	"github.com/vestige-k8s/vestige/internal/applier"
+	"github.com/vestige-k8s/vestige/internal/applier/prune"
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/ownership"
+	"github.com/vestige-k8s/vestige/internal/server"
+	"github.com/vestige-k8s/vestige/internal/server/builtin"
+)
+
+const name = "kubectl"
+
+// Applier follows pkg/cmd/apply in kubectl 1.34.
+type Applier struct{ pruning prune.Policy }
+
+// New returns the applier.
+func New(options applier.Options) *Applier { return &Applier{prune.Policy(options.Prune)} }
+
+// Traits implements applier.Applier.
+func (*Applier) Traits() applier.Traits { return applier.Traits{Name: name} }
+
+// Apply implements applier.Applier.
+func (a *Applier) Apply(api applier.API, step applier.Step) (applier.Memory, error) {
+	return a.pruning.Apply(api, step, func(manifest object.Object) error { return apply(api, step.ID, manifest) })
+}
+
+func apply(api applier.API, id object.ID, manifest object.Object) error {
+	modified, err := annotated(manifest)
+	if err != nil {
+		return err
+	}
+	r := server.Request{Verb: server.Get, ID: id, APIVersion: manifest.APIVersion(), Manager: ownership.ClientSideApply, Manifest: manifest}
+	live, err := api.Do(r)
+	if err != nil {
+		return err
+	}
+	if live == nil {
+		r.Verb, r.Body = server.Create, modified.WithoutNulls()
+	} else {
+		r.Verb = server.Patch
+		if r.PatchType, r.Body, err = threeWay(modified, live); err != nil {
+			return faultOrRefusal(id, manifest, err)
+		} else if len(r.Body) == 0 {
+			return nil
+		}
+	}
+	_, err = api.Do(r)
+	return err
+}
+
+// faultOrRefusal tells a broken manifest from lists that can be created but not patched.
+func faultOrRefusal(id object.ID, manifest object.Object, err error) error {
+	if kind := builtin.Lookup(manifest.GVK()); kind != nil {
+		if _, fault := kind.Declared(manifest); fault != nil {
+			return fault
+		}
+	}
+	return server.PatchRefusal(id, fmt.Errorf("error when creating patch: %w", err))
+}
+
+// annotated returns the manifest with itself as its last-applied annotation.
+func annotated(manifest object.Object) (object.Object, error) {
+	annotations := manifest.Map("metadata", "annotations").Without(object.LastApplied)
+	if annotations == nil {
+		annotations = object.Object{}
+	}
+	manifest = manifest.With(annotations, "metadata", "annotations")
+	var text bytes.Buffer
+	if err := json.NewEncoder(&text).Encode(manifest); err != nil {
+		return nil, err
+	}
+	return manifest.With(text.String(), "metadata", "annotations", object.LastApplied), nil
+}
+
+func threeWay(modified, live object.Object) (types.PatchType, object.Object, error) {
+	patchType, patch := types.MergePatchType, object.Object{}
+	original, kind := ownership.LastApplied(live), builtin.Lookup(modified.GVK())
+	// These would only be copied through the library: the first is not in a manifest, the second is text.
+	live = live.Without("metadata", "managedFields")
+	if text := modified.Annotation(object.LastApplied); text != live.Annotation(object.LastApplied) {
+		patch = patch.With(text, "metadata", "annotations", object.LastApplied)
+	}
+	sides := [...]object.Object{original, modified, live}
+	for i, side := range sides {
+		sides[i] = side.Without("metadata", "annotations", object.LastApplied)
+	}
+	if versions := modified.List("spec", "versions"); versions != nil && modified.ID().IsCRD() {
+		// The list is replaced whole, so its large schemas need not be encoded.
+		if !object.Equal(versions, live.Get("spec", "versions")) {
+			patch = patch.With(versions, "spec", "versions")
+		}
+		for i, side := range sides {
+			sides[i] = side.Without("spec", "versions")
+		}
+	}
+	if kind != nil {
+		patchType = types.StrategicMergePatchType
+	}
+	rest, err := createPatch(kind, sides)
+	return patchType, overlay(rest, patch), err
+}
+
+func overlay(o, top object.Object) object.Object {
+	for key, value := range top {
+		if inner, ok := value.(map[string]any); ok {
+			value = overlay(o.Map(key), inner)
+		}
+		o = o.With(value, key)
+	}
+	return o
+}
+
+// createPatch takes the original, modified and live objects.
+func createPatch(kind *builtin.Kind, sides [3]object.Object) (patch object.Object, err error) {
+	// The library trusts merge keys to be comparable.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+	}()
+	var text [3][]byte
+	for i, side := range sides {
+		if kind != nil {
+			// The library fails on a field that it cannot look up, where a server just drops it.
+			if side, err = kind.Declared(side); err != nil {
+				return nil, err
+			}
+		}
+		if side == nil {
+			continue
+		}
+		if text[i], err = json.Marshal(side); err != nil {
+			return nil, err
+		}
+	}
+	var data []byte
+	if kind == nil {
+		data, err = jsonmergepatch.CreateThreeWayJSONMergePatch(text[0], text[1], text[2])
+	} else {
+		data, err = strategicpatch.CreateThreeWayMergePatch(text[0], text[1], text[2], kind.PatchMeta(), true)
+	}
+	if err != nil {
+		return nil, err
+	}
+	err = json.Unmarshal(data, (*map[string]any)(&patch))
+	return patch, err
+}

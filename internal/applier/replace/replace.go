@@ -1,0 +1,49 @@
+// Package replace models `kubectl replace`, with `kubectl create` for an object that does not exist.
+package replace
+
+import (
+	"cmp"
+
+	"github.com/vestige-k8s/vestige/internal/applier"
+	"github.com/vestige-k8s/vestige/internal/applier/explain"
+	"github.com/vestige-k8s/vestige/internal/applier/prune"
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/server"
+)
+
+// Applier overwrites each object whole.
+type Applier struct{ pruning prune.Policy }
+
+// New returns the applier.
+func New(options applier.Options) *Applier { return &Applier{prune.Policy(options.Prune)} }
+
+// Traits implements applier.Applier.
+func (*Applier) Traits() applier.Traits { return applier.Traits{Name: "replace"} }
+
+// Apply implements applier.Applier.
+func (a *Applier) Apply(api applier.API, step applier.Step) (applier.Memory, error) {
+	return a.pruning.Apply(api, step, func(manifest object.Object) error {
+		r := server.Request{Verb: server.Get, ID: step.ID, APIVersion: manifest.APIVersion(), Manifest: manifest}
+		live, err := api.Do(r)
+		if err != nil {
+			return err
+		}
+		r.Verb, r.Body, r.Manager = server.Update, manifest, "kubectl-replace"
+		if live == nil {
+			r.Verb, r.Manager = server.Create, "kubectl-create"
+		}
+		_, err = api.Do(r)
+		return err
+	})
+}
+
+// Explain implements applier.Applier.
+func (a *Applier) Explain(c applier.Case) applier.Explanation {
+	if e, ok := a.pruning.Explain(c); ok {
+		return e
+	}
+	return applier.Explanation{
+		Why: cmp.Or(explain.Server(c), "The server carries this field over when an object is replaced."),
+		Fix: explain.Repair(a, applier.Step{}, c),
+	}
+}
