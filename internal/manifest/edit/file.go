@@ -1,0 +1,141 @@
+// Package edit changes fields in the text of a manifest, leaving every other
+// byte as it was: comments, order, quoting, line endings and encoding.
+package edit
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+	"sync"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/manifest"
+	"github.com/vestige-k8s/vestige/internal/object"
+)
+
+// File is a manifest file being edited.
+type File struct {
+	name     string
+	original []byte
+	text     []byte
+	docs     []manifest.Doc
+	// starts are the objects' first lines before any edit.
+	starts []int
+}
+
+// Open reads a file's bytes. The name labels errors.
+func Open(name string, data []byte) (*File, error) {
+	text, err := manifest.UTF8(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	f := &File{name: name, original: data, text: text}
+	if f.docs, err = parse(text); err != nil {
+		return nil, fmt.Errorf("%s cannot be edited in place: %w", name, err)
+	}
+	for _, doc := range f.docs {
+		f.starts = append(f.starts, doc.Line-preambleLines)
+	}
+	return f, nil
+}
+
+// The preamble sends JSON through the YAML parser, which alone gives columns.
+const (
+	preamble      = "#\n"
+	preambleLines = 1
+)
+
+var placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{\{ *\.\w+ *\}\}`) })
+
+// mask hides placeholders, keeping every offset: an unquoted {{.ReleaseImage}}
+// is no YAML until the cluster-version operator fills it in.
+func mask(text []byte) []byte {
+	return placeholder().ReplaceAllFunc(text, func(match []byte) []byte { return bytes.Repeat([]byte("x"), len(match)) })
+}
+
+func parse(text []byte) ([]manifest.Doc, error) {
+	file, err := manifest.Parse("", append([]byte(preamble), mask(text)...))
+	if fault, ok := errors.AsType[*manifest.Error](err); ok {
+		return nil, errors.New(fault.Cause)
+	} else if err != nil {
+		return nil, err
+	}
+	return file.Docs, nil
+}
+
+// null stands for a null that is written out, where object.WithAt would remove the field.
+type null struct{}
+
+func (null) MarshalJSON() ([]byte, error) { return []byte("null"), nil }
+func (null) MarshalYAML() (any, error)    { return nil, nil }
+
+// Set writes a value, nil for null, at path in the object that doc was read from.
+// It changes nothing unless the new text reads as that one change.
+func (f *File) Set(doc manifest.Doc, path object.Path, value any) error {
+	index := f.find(doc)
+	if index < 0 || len(path) == 0 {
+		return fmt.Errorf("%s: %s is not written at line %d", f.name, doc.Object.ID(), doc.Line)
+	}
+	if value == nil {
+		value = null{}
+	}
+	want := objects(f.docs)
+	before := finding.Text(want)
+	want[index] = want[index].WithAt(path, value)
+	if finding.Text(want) == before {
+		return nil
+	}
+	text, err := newSplicer(f.text, f.docs[index].Node()).set(f.docs[index].Object, want[index], path)
+	if err != nil {
+		return fmt.Errorf("%s: cannot write %s: %w", f.name, path, err)
+	}
+	docs, err := parse(text)
+	if err != nil || finding.Text(objects(docs)) != finding.Text(want) {
+		return fmt.Errorf("%s: writing %s would change other fields too, as a YAML anchor or the layout ties them together", f.name, path)
+	}
+	f.text, f.docs = text, docs
+	return nil
+}
+
+// find tells objects that start on one line, as in compact JSON, apart by name.
+func (f *File) find(doc manifest.Doc) int {
+	for i, start := range f.starts {
+		if o := f.docs[i].Object; start == doc.Line && o.Kind() == doc.Object.Kind() && o.Name() == doc.Object.Name() {
+			return i
+		}
+	}
+	return -1
+}
+
+func objects(docs []manifest.Doc) []object.Object {
+	out := make([]object.Object, len(docs))
+	for i, doc := range docs {
+		out[i] = doc.Object
+	}
+	return out
+}
+
+// Change returns the edits so far, in the encoding that the file came in.
+func (f *File) Change() (Change, error) {
+	after, err := encodingOf(f.original).NewEncoder().Bytes(f.text)
+	if err != nil {
+		return Change{}, fmt.Errorf("%s: %w", f.name, err)
+	}
+	return Change{Path: f.name, Before: f.original, After: after}, nil
+}
+
+func encodingOf(data []byte) encoding.Encoding {
+	switch {
+	case bytes.HasPrefix(data, []byte("\xef\xbb\xbf")):
+		return unicode.UTF8BOM
+	case bytes.HasPrefix(data, []byte("\xff\xfe")):
+		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
+	case bytes.HasPrefix(data, []byte("\xfe\xff")):
+		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
+	}
+	return encoding.Nop
+}
