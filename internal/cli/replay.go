@@ -26,6 +26,10 @@ or an OLM catalog. Several sources merge, in version order.`,
   # One birth, one target, as JSON
   vestige replay ./payloads --born 4.3 --to 4.11 -o json`,
 		RunE: func(cmd *cobra.Command, sources []string) error {
+			sources, err := output.config.apply(cmd.Flags(), sources)
+			if err != nil {
+				return err
+			}
 			if err := output.validate(); err != nil {
 				return err
 			}

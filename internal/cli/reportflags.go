@@ -1,62 +1,90 @@
 package cli
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
-	"io"
-	"os"
-	"strings"
+	"io/fs"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/term"
 
+	"github.com/vestige-k8s/vestige/internal/atomicfile"
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/report"
+	"github.com/vestige-k8s/vestige/internal/waiver"
 )
 
-// reportFlags are the flags of every command that ends in a finding.Report.
+// reportFlags are the flags of every command that makes a finding.Report.
 type reportFlags struct {
-	output, failOn string
-	all            bool
+	outputFlags
+	config        configFlag
+	baselinePath  string
+	writeBaseline bool
+	baseline      *waiver.Baseline
 }
 
 func (f *reportFlags) add(flags *pflag.FlagSet) {
-	flags.StringVarP(&f.output, "output", "o", string(report.Text), "report `format`: "+strings.Join(report.Formats(), ", "))
-	flags.StringVar(&f.failOn, "fail-on", string(finding.Medium), "exit 1 on a finding of this `severity` or worse: critical, high, medium, low, info")
-	flags.BoolVar(&f.all, "all", false, "show every finding in full, bookkeeping too")
+	f.outputFlags.add(flags)
+	f.config.add(flags)
+	flags.StringVar(&f.baselinePath, "baseline", "", "do not fail on the findings recorded in this `FILE`")
+	flags.BoolVar(&f.writeBaseline, "write-baseline", false, "record this run's findings in the file that --baseline names")
 }
 
-// validate runs before the work, so that a typing error does not cost a whole run.
+// validate reads waivers and the baseline before the work, so that a fault in them does not cost a whole run.
 func (f *reportFlags) validate() error {
-	if _, err := report.ParseFormat(f.output); err != nil {
-		return fmt.Errorf("--output: %w", err)
+	if err := f.config.load(); err != nil {
+		return err
 	}
-	if _, err := finding.ParseSeverity(f.failOn); err != nil {
-		return fmt.Errorf("--fail-on: %w", err)
+	switch {
+	case f.writeBaseline && f.baselinePath == "":
+		return errors.New("--write-baseline needs a file; write it as --baseline FILE --write-baseline")
+	case f.baselinePath == "":
+		return nil
 	}
-	return nil
+	data, err := readFile(f.baselinePath, report.MaxSavedSize)
+	switch missing := errors.Is(err, fs.ErrNotExist); {
+	case f.writeBaseline && (missing || err == nil && len(data) == 0):
+		return nil
+	case missing:
+		return fmt.Errorf("%w; add --write-baseline to create it", err)
+	case err != nil:
+		return err
+	}
+	// Also before writing, so that a slip in the name cannot overwrite some other file.
+	if f.baseline, err = waiver.ParseBaseline(f.baselinePath, data); err != nil && f.writeBaseline {
+		return fmt.Errorf("%w; delete the file if it may be overwritten", err)
+	}
+	return err
 }
 
-// finish writes the report, and returns errFindings if it fails the run.
+// finish applies waivers and the baseline, writes the report, and returns errFindings if it fails the run.
 func (f *reportFlags) finish(cmd *cobra.Command, r *finding.Report) error {
 	r.Normalize()
-	options := report.Options{All: f.all, FailOn: finding.Severity(f.failOn)}
-	options.Color, options.Width = terminal(cmd.OutOrStdout())
-	if err := report.Write(cmd.OutOrStdout(), r, report.Format(f.output), options); err != nil {
-		return fmt.Errorf("cannot write the report: %w", err)
+	if f.config.file != nil {
+		waiver.Apply(r, f.config.file.Waivers, time.Now())
 	}
-	if r.Fails(options.FailOn) {
-		return errFindings
+	if f.writeBaseline {
+		if err := f.saveBaseline(cmd, r); err != nil {
+			return err
+		}
 	}
-	return nil
+	if f.baseline != nil {
+		f.baseline.Apply(r)
+	}
+	return f.write(cmd, r)
 }
 
-// terminal says whether w takes colour, and how wide it is; 0 if it is no terminal.
-func terminal(w io.Writer) (color bool, width int) {
-	file, ok := w.(*os.File)
-	if !ok || !term.IsTerminal(int(file.Fd())) {
-		return false, 0
+func (f *reportFlags) saveBaseline(cmd *cobra.Command, r *finding.Report) error {
+	f.baseline = waiver.NewBaseline(r)
+	var data bytes.Buffer
+	if err := report.WriteJSON(&data, f.baseline); err != nil {
+		return err
 	}
-	width, _, _ = term.GetSize(int(file.Fd()))
-	return os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb", width
+	if err := atomicfile.Write(f.baselinePath, data.Bytes(), 0o644); err != nil {
+		return err
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "Recorded %s in %s.\n", report.Count(len(f.baseline.Findings), "finding"), report.Safe(f.baselinePath))
+	return nil
 }

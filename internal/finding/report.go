@@ -27,8 +27,10 @@ type Report struct {
 	Births   []string      `json:"births,omitempty"`
 	Appliers []ApplierSpan `json:"appliers,omitempty"`
 	Paths    []string      `json:"paths,omitempty"`
-	Findings []Finding     `json:"findings"`
-	Unknown  []Unknown     `json:"unknown"`
+	// FailOn is the severity from which a finding failed the run.
+	FailOn   Severity  `json:"failOn,omitempty"`
+	Findings []Finding `json:"findings"`
+	Unknown  []Unknown `json:"unknown"`
 	// Notices are things to know that are neither findings nor unknowns.
 	Notices []string `json:"notices,omitempty"`
 	// ObjectCount is how many objects were looked at; SkippedFiles how many files were not manifests.

@@ -3,10 +3,12 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/object"
 )
 
 // outline is a report sorted into the sections that people read.
@@ -77,8 +79,11 @@ func (o *outline) headline() string {
 }
 
 // verdict says how the run ends.
-func (o *outline) verdict(floor finding.Severity) string {
-	failing := 0
+func (o *outline) verdict() string {
+	failing, floor := 0, o.FailOn
+	if floor == "" {
+		return ""
+	}
 	for _, f := range o.Findings {
 		if f.Suppressed == nil && f.Severity.AtLeast(floor) {
 			failing++
@@ -88,6 +93,22 @@ func (o *outline) verdict(floor finding.Severity) string {
 		return fmt.Sprintf("Passed: nothing counts at or above %s.", floor)
 	}
 	return fmt.Sprintf("Failed: %s at or above %s.", Count(failing, "finding"), floor)
+}
+
+// listed returns the findings that get an entry of their own.
+func (o *outline) listed(all bool) []*finding.Finding {
+	if all || o.FailOn == finding.Info {
+		return slices.Concat(o.open, o.bookkeeping)
+	}
+	return o.open
+}
+
+// location returns a finding's line in the target, from the repository's root.
+func (o *outline) location(f *finding.Finding) (object.Position, bool) {
+	if f.Location == nil {
+		return object.Position{}, false
+	}
+	return object.Position{File: path.Join(o.TargetRoot, f.Location.File), Line: f.Location.Line}, true
 }
 
 // group is the findings of one severity that share a cause.

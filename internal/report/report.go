@@ -3,10 +3,7 @@
 package report
 
 import (
-	"fmt"
 	"io"
-	"slices"
-	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/finding"
 )
@@ -16,27 +13,20 @@ type Format string
 
 // The formats.
 const (
-	Text Format = "text"
-	JSON Format = "json"
+	Text     Format = "text"
+	JSON     Format = "json"
+	SARIF    Format = "sarif"
+	Markdown Format = "markdown"
+	HTML     Format = "html"
 )
 
-// Formats lists the formats' names.
-func Formats() []string { return []string{string(Text), string(JSON)} }
-
-// ParseFormat reads a format's name.
-func ParseFormat(name string) (Format, error) {
-	if !slices.Contains(Formats(), name) {
-		return "", fmt.Errorf("unknown output format %q; choose from %s", name, strings.Join(Formats(), ", "))
-	}
-	return Format(name), nil
-}
+// Formats lists them.
+func Formats() []Format { return []Format{Text, JSON, SARIF, Markdown, HTML} }
 
 // Options tune a format. None changes JSON, which always holds everything.
 type Options struct {
 	// All shows every finding in full, bookkeeping too.
 	All bool
-	// FailOn, if set, is the severity from which the run fails, for the verdict.
-	FailOn finding.Severity
 	// Color and Width describe the terminal; a Width of 0 means none.
 	Color bool
 	Width int
@@ -44,8 +34,15 @@ type Options struct {
 
 // Write renders a normalized report.
 func Write(w io.Writer, r *finding.Report, format Format, options Options) error {
-	if format == JSON {
+	switch format {
+	case JSON:
 		return WriteJSON(w, r)
+	case SARIF:
+		return writeSARIF(w, r, options)
+	case Markdown:
+		return writeMarkdown(w, r, options)
+	case HTML:
+		return writeHTML(w, r, options)
 	}
 	return writeText(w, r, options)
 }

@@ -31,10 +31,7 @@ func writeText(w io.Writer, r *finding.Report, options Options) error {
 	width := min(max(cmp.Or(options.Width, maxWidth), minWidth), maxWidth)
 	t := textReport{page{bufio.NewWriter(w), options.Color, width}, newOutline(r), options.All}
 	t.header()
-	shown := t.open
-	if t.all || options.FailOn == finding.Info {
-		shown = slices.Concat(shown, t.bookkeeping)
-	}
+	shown := t.listed(t.all)
 	for _, g := range byCause(shown) {
 		t.group(g, t.all || len(shown) <= fewFindings || g.severity.AtLeast(finding.High))
 	}
@@ -47,7 +44,7 @@ func writeText(w io.Writer, r *finding.Report, options Options) error {
 	}
 	t.unknowns()
 	t.notices()
-	t.footer(options.FailOn)
+	t.footer()
 	return t.out.Flush()
 }
 
@@ -66,17 +63,17 @@ func (t *textReport) header() {
 	t.wrap("", bold, t.headline())
 }
 
-func (t *textReport) footer(floor finding.Severity) {
+func (t *textReport) footer() {
 	t.line()
 	if slices.ContainsFunc(t.open, func(f *finding.Finding) bool { return timeline(f, t.releases) != "" }) {
 		t.wrap("Timelines: ", dim, "each release, oldest first:  "+timelineKey)
 	}
 	switch {
-	case floor == "":
-	case t.Fails(floor):
-		t.line(t.paint(red, t.verdict(floor)))
+	case t.FailOn == "":
+	case t.Fails(t.FailOn):
+		t.line(t.paint(red, t.verdict()))
 	default:
-		t.line(t.paint(green, t.verdict(floor)))
+		t.line(t.paint(green, t.verdict()))
 	}
 }
 

@@ -69,7 +69,7 @@ func (t *textReport) finding(f *finding.Finding, withFix bool) {
 	}
 	consequences, more := first(f.Consequences, maxItems, t.all)
 	for _, c := range consequences {
-		t.field("so", plain, c.Rule+": "+c.String()+": "+c.Message)
+		t.field("so", plain, consequenceText(c))
 	}
 	t.more(indent, more)
 	if f.Verified != nil {

@@ -190,3 +190,40 @@ func route(via []string, releases axis) string {
 	}
 	return strings.Join(via, " → ")
 }
+
+// statement says what a finding is, in one sentence.
+func statement(f *finding.Finding) string {
+	if f.Message != "" {
+		return subject(f) + ": " + f.Message
+	}
+	return subject(f) + " " + difference(f, valueLimit) + "."
+}
+
+func consequenceText(c finding.Consequence) string {
+	return c.Rule + ": " + c.String() + ": " + c.Message
+}
+
+// describe gives a title and advice that hold for every finding of f's type or rule.
+func describe(f *finding.Finding) (title, help string) {
+	if f.Rule != "" {
+		return "The cluster breaks the rule " + f.Rule, "Run 'vestige explain " + f.Rule + "' for its cause and its fix."
+	}
+	const repair = "The finding says what repairs it, and 'vestige fix manifests' makes the edit where there is one."
+	switch f.Type {
+	case finding.LeftoverField:
+		return "Upgraded clusters keep a field that a fresh install lacks", repair
+	case finding.StaleValue:
+		return "Upgraded clusters keep an old value", repair
+	case finding.MissingField:
+		return "Upgraded clusters lack a field that a fresh install has", repair
+	case finding.MissingObject:
+		return "Upgraded clusters lack an object that a fresh install has", "Apply the object as a step of the upgrade."
+	case finding.Orphan:
+		return "Upgraded clusters keep an object that is no longer shipped", "Delete the object as a step of the upgrade."
+	case finding.UpgradeBlocked:
+		return "An upgrade is refused", "Revert the change, or give the object a new name so that it is created anew."
+	case finding.DataLoss:
+		return "An upgrade deletes an object that holds data", "Keep shipping the object, or mark it to be kept in a release before the one that drops it."
+	}
+	return "Upgraded clusters differ from a fresh install", repair
+}

@@ -1,0 +1,151 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/vestige-k8s/vestige/internal/finding"
+)
+
+// What keeps the Markdown short. GitHub refuses a comment over 65,536 characters.
+const (
+	markdownFull     = 5
+	markdownRows     = 20
+	markdownText     = 400
+	markdownListSize = 8_000
+)
+
+type markdownReport struct {
+	strings.Builder
+	*outline
+	all bool
+}
+
+func writeMarkdown(w io.Writer, r *finding.Report, options Options) error {
+	m := markdownReport{outline: newOutline(r), all: options.All}
+	m.printf("### vestige: %s\n\n%s %s\n", prose(m.headline()), prose(m.verdict()), prose(scope(r)))
+	var listed []*finding.Finding
+	for _, g := range byCause(m.listed(m.all)) {
+		listed = append(listed, g.findings...)
+	}
+	full := listed
+	if !m.all {
+		full = listed[:min(len(listed), markdownFull)]
+	}
+	for _, f := range full {
+		m.finding(f)
+	}
+	m.folded(Count(len(listed)-len(full), "more finding"), m.rows(listed[len(full):]))
+	for _, by := range suppressors() {
+		m.folded(fmt.Sprint(len(m.suppressed[by]), " ", suppressorText(by)), m.rows(m.suppressed[by]))
+	}
+	var unknown, notices []string
+	for _, u := range r.Unknown {
+		unknown = append(unknown, prose(u.What+": "+u.Why))
+	}
+	for _, notice := range r.Notices {
+		notices = append(notices, prose(notice))
+	}
+	m.folded(fmt.Sprint(len(unknown), " unknown"), unknown)
+	m.folded(Count(len(notices), "notice"), notices)
+	_, err := io.WriteString(w, m.String())
+	return err
+}
+
+func (m *markdownReport) printf(format string, args ...any) { fmt.Fprintf(&m.Builder, format, args...) }
+
+func (m *markdownReport) finding(f *finding.Finding) {
+	item := func(label, markdown string) {
+		if markdown != "" {
+			m.printf("- **%s:** %s\n", label, markdown)
+		}
+	}
+	m.printf("\n**%s** %s %s\n\n", f.Severity, code(subject(f)), prose(difference(f, valueLimit)))
+	if position, ok := m.location(f); ok {
+		item("Where", code(position.String()))
+	}
+	item("Error", code(f.Error))
+	item("Born in", prose(m.releases.ranges(f.BornIn)))
+	item("Cause", prose(strings.TrimSpace(f.Cause.Summary+" "+f.Cause.Why)))
+	if n := len(f.Consequences); n == 1 {
+		item("Consequence", prose(consequenceText(f.Consequences[0])))
+	} else if n > 1 {
+		item(fmt.Sprint("First of ", n, " consequences"), prose(consequenceText(f.Consequences[0])))
+	}
+	item("Fix", prose(f.Fix.Summary))
+	item("ID", code(f.Key))
+}
+
+func (m *markdownReport) rows(findings []*finding.Finding) []string {
+	var rows []string
+	for _, f := range findings {
+		row := fmt.Sprintf("**%s** %s %s", f.Severity, code(subject(f)), prose(difference(f, valueLimit)))
+		if len(f.BornIn) > 0 {
+			row += prose("; born in " + m.releases.ranges(f.BornIn))
+		}
+		if f.Suppressed != nil && f.Suppressed.By == finding.Waiver {
+			row += prose("; reason: " + f.Suppressed.Reason)
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+// folded writes a list that opens on a click.
+func (m *markdownReport) folded(title string, items []string) {
+	if len(items) == 0 {
+		return
+	}
+	m.printf("\n<details><summary>%s</summary>\n\n", title)
+	start := m.Len()
+	for i, item := range items {
+		if !m.all && (i == markdownRows || m.Len()-start+len(item) > markdownListSize) {
+			m.printf("- … and %d more; the HTML and JSON reports hold all\n", len(items)-i)
+			break
+		}
+		m.printf("- %s\n", item)
+	}
+	m.printf("\n</details>\n")
+}
+
+// prose escapes text. A word that a forge would turn into a link or a mention,
+// whatever is escaped in it, becomes code.
+func prose(text string) string {
+	words := strings.Split(clip(Safe(text), markdownText), " ")
+	for i, word := range words {
+		if strings.ContainsAny(word, "@#") || strings.Contains(word, "://") || strings.Contains(strings.ToLower(word), "www.") {
+			words[i] = code(word)
+			continue
+		}
+		var b strings.Builder
+		for _, r := range word {
+			switch {
+			case r == '<':
+				b.WriteString("&lt;")
+			case r == '&':
+				b.WriteString("&amp;")
+			case strings.ContainsRune("\\`*_[]>|~$", r):
+				b.WriteString(`\` + string(r))
+			default:
+				b.WriteRune(r)
+			}
+		}
+		words[i] = b.String()
+	}
+	return strings.Join(words, " ")
+}
+
+// code fences text with more backticks than it holds in a row.
+func code(text string) string {
+	if text = clip(Safe(text), markdownText); !strings.Contains(text, "`") {
+		if text == "" {
+			return ""
+		}
+		return "`" + text + "`"
+	}
+	runs := strings.FieldsFunc(text, func(r rune) bool { return r != '`' })
+	fence := slices.Max(runs) + "`"
+	return fence + " " + text + " " + fence
+}
