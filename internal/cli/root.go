@@ -73,6 +73,8 @@ Exit status: 0 nothing at or above --fail-on, 1 findings, 2 bad usage, bad input
 	root.AddCommand(
 		newReplayCommand(),
 		newFixCommand(),
+		newAllocateCommand(),
+		newReportCommand(),
 		newInstallCommand(),
 		newServeCommand(),
 	)
