@@ -21,9 +21,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/vestige-k8s/vestige/internal/archive"
 	"github.com/vestige-k8s/vestige/internal/manifest"
 	"github.com/vestige-k8s/vestige/internal/snapshot"
-	"github.com/vestige-k8s/vestige/internal/archive"
 )
 
 // Stdin is the path that stands for standard input.
@@ -65,7 +65,7 @@ func label(name string) string {
 
 func (r *reader) path(ctx context.Context, name string, stdin io.Reader) error {
 	if name == Stdin {
-		return r.stream(ctx, label(name), stdin)
+		return r.stream(ctx, label(name), interruptible(ctx, stdin))
 	}
 	info, err := os.Stat(name)
 	switch {
@@ -74,7 +74,7 @@ func (r *reader) path(ctx context.Context, name string, stdin io.Reader) error {
 	case info.IsDir():
 		return r.directory(ctx, name)
 	case archive.HasExtension(name):
-		return inArchive(name, archive.WalkFile(ctx, name, r.entries(ctx, name)))
+		return within(name, archive.WalkFile(ctx, name, r.entries(ctx, name)))
 	}
 	file, err := os.Open(name)
 	if err != nil {
@@ -84,7 +84,19 @@ func (r *reader) path(ctx context.Context, name string, stdin io.Reader) error {
 	return r.stream(ctx, name, file)
 }
 
-func inArchive(name string, err error) error {
+// interruptible ends a read that waits on a terminal or a stalled pipe.
+func interruptible(ctx context.Context, source io.Reader) io.Reader {
+	reader, writer := io.Pipe()
+	stop := context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
+	go func() {
+		defer stop()
+		_, err := io.Copy(writer, source)
+		writer.CloseWithError(err)
+	}()
+	return reader
+}
+
+func within(name string, err error) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
@@ -95,16 +107,19 @@ func inArchive(name string, err error) error {
 func (r *reader) stream(ctx context.Context, name string, content io.Reader) error {
 	const tarMagicAt = 257
 	buffered := bufio.NewReader(content)
-	head, _ := buffered.Peek(tarMagicAt + len("ustar"))
+	head, err := buffered.Peek(tarMagicAt + len("ustar"))
+	if err != nil && !errors.Is(err, io.EOF) {
+		return within(name, err)
+	}
 	switch has := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }; {
 	case has("\x1f\x8b"):
 		plain, err := gzip.NewReader(buffered)
 		if err != nil {
-			return inArchive(name, err)
+			return within(name, err)
 		}
 		return r.stream(ctx, name, plain)
 	case has("\x28\xb5\x2f\xfd"), len(head) > tarMagicAt && string(head[tarMagicAt:]) == "ustar":
-		return inArchive(name, new(archive.Walker).WalkTar(ctx, buffered, r.entries(ctx, name)))
+		return within(name, new(archive.Walker).WalkTar(ctx, buffered, r.entries(ctx, name)))
 	case has("PK\x03\x04"):
 		return fmt.Errorf("%s: a zip archive cannot be streamed; give it as a file whose name ends in .zip", name)
 	case has("\xfd7zXZ"), has("BZh"):

@@ -19,7 +19,11 @@ import (
 // MaxFileSize is the limit on one file of a dump.
 const MaxFileSize = 512 << 20
 
-const bufferSize = 32 << 10
+const (
+	bufferSize = 32 << 10
+	logsStart  = "==== START logs for "
+	logsEnd    = "==== END logs for "
+)
 
 var errTooLarge = errors.New("larger than the limit of 512 MiB per dump file; dump one kind or namespace per file")
 
@@ -59,7 +63,11 @@ func (t *text) isJSON() bool {
 	if len(head) == 0 || head[0] != '{' && head[0] != '[' {
 		return false
 	}
-	// Flow-style YAML starts alike, but does not quote its keys.
+	// JSON documents between dashes are YAML. Flow style starts alike too, but does not quote its keys.
+	beforeLogs, _, _ := bytes.Cut(head, []byte(logsStart))
+	if bytes.Contains(beforeLogs, []byte("\n---")) {
+		return false
+	}
 	head = bytes.TrimLeft(head, "{[ \t\r\n")
 	return len(head) == 0 || bytes.ContainsAny(head[:1], `"}]`)
 }
@@ -76,13 +84,13 @@ func (t *text) next() ([]byte, error) {
 	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull) {
 		return nil, err
 	}
-	t.inLogs = t.inLogs || !t.midLine && bytes.HasPrefix(part, []byte("==== START logs for "))
+	t.inLogs = t.inLogs || !t.midLine && bytes.HasPrefix(part, []byte(logsStart))
 	t.midLine = err != nil
 	if !t.inLogs {
 		return part, nil
 	}
 	// A log need not end its last line.
-	t.inLogs = !bytes.Contains(part, []byte("==== END logs for "))
+	t.inLogs = !bytes.Contains(part, []byte(logsEnd))
 	if t.midLine {
 		return part[:0], nil
 	}
