@@ -52,7 +52,7 @@ func (a Applier) Apply(api applier.API, step applier.Step) (applier.Memory, erro
 }
 
 func request(verb server.Verb, id object.ID, required, body object.Object) server.Request {
-	return server.Request{Verb: verb, ID: id, APIVersion: required.APIVersion(), Body: body, Manager: Manager}
+	return server.Request{Verb: verb, ID: id, APIVersion: required.APIVersion(), Body: body, Manager: Manager, Manifest: required}
 }
 
 func (a Applier) write(api applier.API, id object.ID, required object.Object) error {

@@ -43,7 +43,7 @@ func (Applier) Apply(api applier.API, step applier.Step) (applier.Memory, error)
 				return step.Memory, &manifest.Error{Position: step.Manifests[i].Position, Cause: err.Error()}
 			}
 		}
-		if err := (client{api, step.ID, required.APIVersion()}).apply(kindOf(step.ID), required); err != nil {
+		if err := (client{api, step.ID, required}).apply(kindOf(step.ID)); err != nil {
 			return step.Memory, err
 		}
 	}
@@ -52,16 +52,17 @@ func (Applier) Apply(api applier.API, step applier.Step) (applier.Memory, error)
 
 // client sends requests about one object.
 type client struct {
-	api        applier.API
-	id         object.ID
-	apiVersion string
+	api      applier.API
+	id       object.ID
+	required object.Object
 }
 
 func (c client) do(verb server.Verb, body object.Object) (object.Object, error) {
-	return c.api.Do(server.Request{Verb: verb, ID: c.id, APIVersion: c.apiVersion, Body: body, Manager: Manager})
+	return c.api.Do(server.Request{Verb: verb, ID: c.id, APIVersion: c.required.APIVersion(), Body: body, Manager: Manager, Manifest: c.required})
 }
 
-func (c client) apply(k *kind, required object.Object) error {
+func (c client) apply(k *kind) error {
+	required := c.required
 	existing, err := c.do(server.Get, nil)
 	if err != nil {
 		return err

@@ -65,3 +65,26 @@ func TestMergeVectors(t *testing.T) {
 		})
 	}
 }
+
+// BenchmarkReconcile measures a pass that changes nothing, which most passes are.
+func BenchmarkReconcile(b *testing.B) {
+	var passes []func()
+	for _, v := range readVectors(b) {
+		tool, err := catalog.New(v.Applier, applier.Options{Release: v.Release})
+		if err != nil {
+			b.Fatal(err)
+		}
+		store, step := (&mergetest.Store{Object: v.Existing}).Apply(b, tool, v.Required, v.Required), mergetest.Step(v.Required)
+		passes = append(passes, func() {
+			if _, err := tool.Apply(store, step); err != nil {
+				b.Fatal(err)
+			}
+		})
+	}
+	for b.Loop() {
+		for _, pass := range passes {
+			pass()
+		}
+	}
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(passes)), "ns/apply")
+}
