@@ -28,7 +28,7 @@ func (e *Evaluator) EvaluateTemplate(template workload.Template) (Verdict, error
 	if !ok {
 		user = e.options.User
 	}
-	v := Verdict{Template: template, Namespace: ns.Namespace, RangeAssumed: ns.assumed, Sent: pod, Bypassed: runlevel.Bypassed(ns.Name, ns.Labels)}
+	v := Verdict{Template: template, Namespace: ns.Namespace, RangeAssumed: ns.assumed, Sent: pod, Bypassed: e.options.NoSCC || runlevel.Bypassed(ns.Name, ns.Labels)}
 	if v.Bypassed {
 		v.Result = scc.Result{Allowed: true, Pod: pod}
 	} else {

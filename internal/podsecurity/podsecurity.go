@@ -22,6 +22,8 @@ type Options struct {
 	ImageUsers kubelet.ImageUsers
 	// NoDefaults leaves out the release's own SCCs, roles and bindings.
 	NoDefaults bool
+	// NoSCC is for plain Kubernetes: every pod passes as if its namespace bypassed SCC admission.
+	NoSCC bool
 	// SCC relaxes admission. Its Release is ignored.
 	SCC scc.Options
 	// EnforcePodSecurity turns on the feature gate OpenShiftPodSecurityAdmission.

@@ -1,7 +1,174 @@
 package replay
 
-import "context"
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"slices"
 
-func (a *analysis) findConsequences(ctx context.Context) error { return ctx.Err() }
+	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/podsecurity"
+	"github.com/vestige-k8s/vestige/internal/podsecurity/ocp"
+	"github.com/vestige-k8s/vestige/internal/rule"
+)
 
-func (a *analysis) isOpenShift() bool { return a.options.OpenShift != "" }
+// upgraded is a whole cluster at the target: one view of each subject.
+type upgraded struct {
+	views  []*view
+	births births
+	blames []blame
+}
+
+// blame is a hit that the fresh install lacks, with the findings that cause it.
+type blame struct {
+	hit    rule.Hit
+	causes []*result
+}
+
+// findConsequences runs the rules on each distinct upgraded cluster.
+func (a *analysis) findConsequences(ctx context.Context) error {
+	if !slices.ContainsFunc(a.results(), func(r *result) bool { return r.At == "" }) {
+		return nil
+	}
+	clusters, err := a.clusters()
+	if err != nil {
+		return err
+	}
+	j, err := a.newJudge()
+	if err != nil {
+		return err
+	}
+	if err := inParallel(clusters, func(c *upgraded) error { c.blames = j.blame(c); return ctx.Err() }); err != nil {
+		return err
+	}
+	type entry struct {
+		result *result
+		key    rule.Key
+		text   string
+	}
+	born, index := map[entry]births{}, map[entry]int{}
+	for _, c := range clusters {
+		for _, b := range c.blames {
+			for _, r := range b.causes {
+				e := entry{r, b.hit.Key(), b.hit.Message}
+				if _, known := index[e]; !known {
+					index[e] = len(r.Consequences)
+					r.Consequences = append(r.Consequences, finding.Consequence{
+						Rule: b.hit.Rule, ID: b.hit.Subject, Severity: b.hit.Severity, Certain: b.hit.Certain && !r.Uncertain, Message: b.hit.Message,
+					})
+					raise(r, b.hit.Severity)
+					a.unknown = append(a.unknown, b.hit.Unknown...)
+				}
+				born[e] = born[e].union(c.births)
+			}
+		}
+	}
+	for e, i := range index {
+		e.result.Consequences[i].BornIn = born[e].names(a.plan)
+	}
+	for _, r := range a.results() {
+		slices.SortStableFunc(r.Consequences, func(a, b finding.Consequence) int { return a.Severity.Rank() - b.Severity.Rank() })
+	}
+	return nil
+}
+
+// clusters assembles the cluster of each birth's longest and shortest routes, and of each witness that those lack.
+func (a *analysis) clusters() ([]*upgraded, error) {
+	var clusters []*upgraded
+	byViews, serials, shown := map[string]*upgraded{}, map[*view]uint64{}, map[*result]bool{}
+	add := func(birth *stage, views []*view) {
+		var key []byte
+		for _, v := range views {
+			if serials[v] == 0 {
+				serials[v] = uint64(len(serials) + 1)
+				for _, r := range v.results {
+					shown[r] = true
+				}
+			}
+			key = binary.AppendUvarint(key, serials[v])
+		}
+		c := byViews[string(key)]
+		if c == nil {
+			c = &upgraded{views: views}
+			byViews[string(key)], clusters = c, append(clusters, c)
+		}
+		c.births = c.births.union(bornIn(birth))
+	}
+	for i, g := range a.plan.graphs {
+		for _, birth := range a.plan.births {
+			if !g.branches && g.next[birth] != nil {
+				add(birth, a.viewsOfBirth(i, birth))
+			}
+		}
+	}
+	for _, r := range a.results() {
+		if r.At == "" && !shown[r] {
+			views, err := a.viewsOfRoute(r.via)
+			if err != nil {
+				return nil, err
+			}
+			add(r.via[0], views)
+		}
+	}
+	return clusters, nil
+}
+
+func (a *analysis) viewsOfBirth(graph int, birth *stage) []*view {
+	views := make([]*view, len(a.subjects))
+	for i, s := range a.subjects {
+		finals := s.finals[graph]
+		n := finals[slices.IndexFunc(finals, func(n *node) bool { return n.births.has(birth) })]
+		views[i] = s.views[s.viewKey(n.world)]
+	}
+	return views
+}
+
+func (a *analysis) viewsOfRoute(r route) ([]*view, error) {
+	views := make([]*view, len(a.subjects))
+	for i, s := range a.subjects {
+		w, err := a.follow(s.track, r)
+		if err != nil {
+			return nil, err
+		}
+		// A state past the limit has no view, and is already listed as unknown.
+		if views[i] = s.views[s.viewKey(w)]; views[i] == nil {
+			views[i] = s.fresh
+		}
+	}
+	return views, nil
+}
+
+// isOpenShift reports whether the SCC rules apply.
+func (e *Engine) isOpenShift() bool {
+	return e.options.OpenShift != "" || slices.ContainsFunc(e.objectIDs(), podsecurity.IsSCC) ||
+		slices.ContainsFunc(e.stages, func(s *stage) bool {
+			name := s.applier.Traits().Name
+			return s.Format == history.Payload || name == "cvo" || name == "library-go"
+		})
+}
+
+// PodAdmission describes how a cluster at one of the history's releases admits pods.
+func (e *Engine) PodAdmission(release string) (podsecurity.Options, error) {
+	s, err := e.stage(release)
+	if err != nil {
+		return podsecurity.Options{}, err
+	}
+	options := podsecurity.Options{ImageUsers: e.options.ImageUsers, NoSCC: !e.isOpenShift(), Decoder: &e.decoder}
+	switch {
+	case e.options.OpenShift != "":
+		if options.Release, err = ocp.Parse(e.options.OpenShift); err != nil {
+			return options, fmt.Errorf("--openshift: %w", err)
+		}
+	case s.Format == history.Payload || s.applier.Traits().Name == "cvo":
+		// A history that is not numbered like OpenShift gets the default release.
+		options.Release, _ = ocp.Parse(s.Name)
+	}
+	return options, nil
+}
+
+// shippedOnce reports whether an object is the history's own, so that its absence means that it is gone.
+func (a *analysis) shippedOnce(id object.ID) bool {
+	return slices.ContainsFunc(a.plan.stages, func(s *stage) bool { return len(s.fresh.manifests[id]) > 0 })
+}

@@ -60,6 +60,7 @@ type Engine struct {
 	server  responder
 	scopes  schema.Scopes
 	stages  []*stage
+	decoder object.Decoder
 
 	// mu guards what rendering a chart can add to in the middle of a walk.
 	mu       sync.Mutex

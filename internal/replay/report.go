@@ -27,6 +27,9 @@ func (e *Engine) Report(ctx context.Context) (*finding.Report, error) {
 	if err != nil {
 		return nil, err
 	}
+	if _, err := e.PodAdmission(p.target.Name); err != nil {
+		return nil, err
+	}
 	a, err := e.analyse(ctx, p)
 	if err != nil {
 		return nil, err
@@ -139,7 +142,7 @@ func (a *analysis) report() *finding.Report {
 	}
 	for _, s := range a.subjects {
 		report.Unknown = append(report.Unknown, s.unknown...)
-		if slices.ContainsFunc(p.stages, func(st *stage) bool { return len(st.fresh.manifests[s.id]) > 0 }) {
+		if a.shippedOnce(s.id) {
 			report.ObjectCount++
 		}
 	}

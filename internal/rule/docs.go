@@ -1,0 +1,58 @@
+package rule
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Commands names the commands that run the rule.
+func (r Rule) Commands() string {
+	switch r.Scope {
+	case AgainstFresh:
+		return "replay"
+	case RealOnly:
+		return "audit"
+	default:
+		return "replay, audit"
+	}
+}
+
+// Markdown returns the rule's documentation, which also reads well as plain text.
+func (r Rule) Markdown() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "## %s\n\n%s. Severity: %s. Reported by: %s.\n\n%s\n\nFix: %s\n", r.ID, r.Title, r.Severity, r.Commands(), r.Why, r.Fix)
+	for _, example := range [...]struct{ title, text string }{
+		{"Given this fresh install", r.Fresh}, {"This cluster fails", r.Failing}, {"This one passes", r.Passing},
+	} {
+		if example.text == r.Fresh && example.title == "This one passes" {
+			continue
+		}
+		if text := strings.TrimSpace(example.text); text != "" {
+			fmt.Fprintf(&b, "\n%s:\n\n```yaml\n%s\n```\n", example.title, text)
+		}
+	}
+	return b.String()
+}
+
+// Page returns docs/rules.md.
+func Page() string {
+	var b strings.Builder
+	b.WriteString(`# Rules
+
+A rule looks at a whole cluster. ` + "`replay`" + ` reports one as a consequence where it holds on an upgraded cluster and not on the
+fresh install, under the findings whose reversal ends it, and raises their severity to its own. ` + "`audit`" + ` reports one as a
+finding. The SCC rules run where the history is OpenShift's or holds SCCs, or with ` + "`--openshift`" + `.
+
+` + "`make docs`" + ` generates this page from the text that ` + "`vestige explain RULE`" + ` prints.
+
+| Rule | Severity | What |
+| --- | --- | --- |
+`)
+	for _, r := range All() {
+		fmt.Fprintf(&b, "| [%s](#%[1]s) | %s | %s |\n", r.ID, r.Severity, r.Title)
+	}
+	for _, r := range All() {
+		b.WriteString("\n" + r.Markdown())
+	}
+	return b.String()
+}
