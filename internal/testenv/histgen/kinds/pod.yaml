@@ -1,0 +1,77 @@
+# The choices of every kind that has a pod spec, relative to that spec.
+base:
+  containers: [{name: web, image: example.com/web:1.0}]
+choices:
+- any:
+  - containers: [{name: web, image: example.com/web:2.0}]
+  - containers: [{name: web, image: example.com/web:latest}]
+  - containers: [{name: web, image: example.com:5000/web}]
+  - containers: [{name: web, image: "example.com/web@sha256:2c26b46b68ffc68ff99b453c1d30413413422d706483bfa0f98a5e886266e7ae"}]
+- any:
+  - containers: [{name: web, imagePullPolicy: Never}]
+  - containers: [{name: web, imagePullPolicy: Always, terminationMessagePolicy: FallbackToLogsOnError}]
+- any:
+  - containers: [{name: web, args: [--port=8080, --verbose]}]
+  - containers: [{name: web, args: [--port=8080], command: [/web]}]
+  - containers: [{name: web, args: []}]
+- any:
+  - containers: [{name: web, env: [{name: MODE, value: fast}, {name: DEBUG, value: "1"}]}]
+  - containers: [{name: web, env: [{name: DEBUG, value: ""}, {name: MODE, value: slow}]}]
+  - containers: [{name: web, env: [{name: MODE, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]}]
+  - containers: [{name: web, env: [{name: MODE, valueFrom: {secretKeyRef: {name: settings, key: mode}}}]}]
+  - containers: [{name: web, env: [{name: MODE, valueFrom: {resourceFieldRef: {resource: limits.cpu}}}]}]
+- clientSide: true
+  any:
+  - containers: [{name: web, env: [{name: TWICE, value: a}, {name: ONCE, value: b}, {name: TWICE, value: c}]}]
+  - containers: [{name: web, env: [{name: TWICE, value: a}]}]
+- any:
+  - containers: [{name: web, ports: [{name: http, containerPort: 8080}]}]
+  - containers: [{name: web, ports: [{name: http, containerPort: 8081}, {name: metrics, containerPort: 9090, protocol: TCP}]}]
+  - containers: [{name: web, ports: [{name: dns, containerPort: 53, protocol: UDP}]}]
+  - containers: [{name: web, ports: [{name: dns, containerPort: 53, protocol: UDP}, {name: dns-tcp, containerPort: 53}]}]
+- any:
+  - containers: [{name: web, livenessProbe: {httpGet: {port: 8080}}}]
+  - containers: [{name: web, livenessProbe: {httpGet: {port: http, path: /healthz, scheme: HTTPS}, periodSeconds: 30, initialDelaySeconds: 0}}]
+  - containers: [{name: web, livenessProbe: {tcpSocket: {port: 8080}, timeoutSeconds: 5}}]
+  - containers: [{name: web, livenessProbe: {exec: {command: [/check]}}, readinessProbe: {grpc: {port: 9000}}}]
+- any:
+  - containers: [{name: web, lifecycle: {preStop: {exec: {command: [/drain]}}}}]
+  - containers: [{name: web, lifecycle: {preStop: {sleep: {seconds: 5}}, postStart: {httpGet: {port: 8080}}}}]
+- any:
+  - containers: [{name: web, resources: {limits: {cpu: 0.5, memory: 1024Mi}}}]
+  - containers: [{name: web, resources: {requests: {cpu: 1000m, memory: 1.5Gi}, limits: {cpu: 2}}}]
+  - containers: [{name: web, resources: {requests: {cpu: "0.0005"}}}]
+  - containers: [{name: web, resources: {}}]
+- any:
+  - containers: [{name: web, securityContext: {privileged: true, runAsUser: 0}}]
+  - containers: [{name: web, securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}]
+- any:
+  - securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+  - securityContext: {fsGroup: 2000, seccompProfile: {type: Localhost, localhostProfile: web.json}}
+  - securityContext: null
+- any:
+  - {volumes: [{name: data, emptyDir: {}}], containers: [{name: web, volumeMounts: [{name: data, mountPath: /data}]}]}
+  - {volumes: [{name: data}], containers: [{name: web, volumeMounts: [{name: data, mountPath: /data, readOnly: false}]}]}
+  - {volumes: [{name: data, configMap: {name: settings}}], containers: [{name: web, volumeMounts: [{name: data, mountPath: /etc/web, readOnly: true}]}]}
+  - volumes: [{name: data, secret: {secretName: settings, defaultMode: 256}}]
+  - volumes: [{name: data, hostPath: {path: /var/lib/web}}]
+  - volumes: [{name: token, projected: {sources: [{serviceAccountToken: {path: token}}, {downwardAPI: {items: [{path: name, fieldRef: {fieldPath: metadata.name}}]}}]}}]
+  - volumes: [{name: scratch, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}}]
+- any:
+  - containers: [{name: proxy, image: example.com/proxy}]
+  - initContainers: [{name: proxy, image: example.com/proxy:1.0, restartPolicy: Always}]
+  - initContainers: [{name: migrate, image: example.com/web:1.0}, {name: warm, image: example.com/web:1.0}]
+- any:
+  - serviceAccountName: web
+  - serviceAccountName: admin
+  - serviceAccount: legacy
+  - {serviceAccountName: "", automountServiceAccountToken: false}
+- any:
+  - nodeSelector: {disk: ssd, zone: a}
+  - {nodeSelector: {zone: b}, tolerations: [{key: dedicated, operator: Exists}]}
+  - {nodeSelector: {}, tolerations: [], affinity: {}}
+  - topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway}]
+- any:
+  - {hostNetwork: true, dnsPolicy: ClusterFirstWithHostNet}
+  - {dnsPolicy: None, dnsConfig: {nameservers: [192.0.2.53]}}
+  - {hostNetwork: false, terminationGracePeriodSeconds: 0, imagePullSecrets: [{name: registry}]}
