@@ -17,9 +17,14 @@ import (
 type session struct {
 	server      responder
 	stored, crd object.Object
+	// manifest and shippedCRD let the server tell what a fresh install would fail too.
+	manifest, shippedCRD object.Object
 }
 
 func (s *session) Do(r server.Request) (object.Object, error) {
+	if r.ShippedCRD = s.shippedCRD; r.Manifest == nil {
+		r.Manifest = s.manifest
+	}
 	result, err := s.server.Do(s.stored, s.crd, r)
 	if err != nil {
 		return nil, err
@@ -66,7 +71,7 @@ func (e *Engine) apply(id object.ID, key stepKey, crd object.Object) (state, []e
 
 // passes applies once, or twice for a tool that keeps reconciling.
 func (e *Engine) passes(s *stage, step applier.Step, stored object.Object) (state, error) {
-	api := &session{e.server, stored, step.CRD}
+	api := &session{e.server, stored, step.CRD, lastObject(step.Manifests), e.shippedCRD(s, step.ID)}
 	regular, operands := step.Manifests, []history.Manifest(nil)
 	if s.operator != nil {
 		if i := slices.IndexFunc(regular, func(m history.Manifest) bool { return m.Role == history.Operand }); i >= 0 {
@@ -92,6 +97,19 @@ func (e *Engine) passes(s *stage, step applier.Step, stored object.Object) (stat
 		return state{}, err
 	}
 	return state{stored: api.stored, memory: step.Memory}, nil
+}
+
+func lastObject(manifests []history.Manifest) object.Object {
+	if len(manifests) == 0 {
+		return nil
+	}
+	return manifests[len(manifests)-1].Object
+}
+
+// shippedCRD returns a custom resource's definition as a release ships it, or nil.
+func (e *Engine) shippedCRD(s *stage, id object.ID) object.Object {
+	crd, _ := e.scopes.CRD(id)
+	return lastObject(s.fresh.manifests[crd])
 }
 
 func inputError(s *stage, id object.ID, manifests []history.Manifest, err error) error {

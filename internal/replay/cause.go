@@ -221,7 +221,7 @@ func (s *subject) conclude(r *result, turn int, c applier.Case) {
 	if turn > 0 {
 		earlier = s.plan.stages[turn-1]
 	}
-	c.Finding, c.Upgraded, c.Fresh = &r.Finding, r.upgraded, r.fresh
+	c.Finding, c.Upgraded, c.Fresh, c.CRD = &r.Finding, r.upgraded, r.fresh, s.shippedCRD(now, s.id)
 	c.Manifests, c.Earlier = s.lastManifests(s.indexOf(now)), s.manifests(earlier)
 	c.EarlierApplier = earlier.owner(c.Earlier).Traits().Name
 	owner := now.owner(c.Manifests)

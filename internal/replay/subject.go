@@ -11,6 +11,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/schema"
+	"github.com/vestige-k8s/vestige/internal/server"
 )
 
 // subject is the replay of one object.
@@ -147,7 +148,7 @@ func (s *subject) newView(n *node, freshCRD object.Object) *view {
 		if s.shape == nil {
 			s.shape = schema.ShapeOf(fresh, freshCRD)
 		}
-		for _, d := range object.Diff(v.object.Content().Without("apiVersion"), fresh.Content().Without("apiVersion"), s.shape) {
+		for _, d := range object.Diff(server.WithoutAllocated(v.object, fresh).Content().Without("apiVersion"), fresh.Content().Without("apiVersion"), s.shape) {
 			switch {
 			case d.Right == nil:
 				add(finding.LeftoverField, d)

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -29,49 +28,6 @@ func (e *endpoint) recordUpdate(live, next object.Object, manager string) (objec
 		return withOwners(next, live.Items("metadata", "managedFields")), nil //nolint:nilerr
 	}
 	return withOwners(next, content(after).Items("metadata", "managedFields")), nil
-}
-
-// apply is server-side apply.
-func (e *endpoint) apply(live object.Object, r Request) (object.Object, error) {
-	if !e.server.TrackOwnership {
-		return nil, errors.New("server-side apply needs a server that tracks field ownership")
-	}
-	intent, err := e.intent(r.Body)
-	if err != nil {
-		return nil, err
-	}
-	fields, before, err := e.fieldManager(live)
-	if err != nil {
-		return nil, err
-	}
-	after, err := fields.Apply(before, scratch(intent), r.Manager, r.Force)
-	if apierrors.IsConflict(err) {
-		return nil, conflict(err)
-	} else if err != nil {
-		return nil, applyError(e.id, err)
-	}
-	next, err := e.decode(content(after))
-	if err != nil {
-		return nil, err
-	}
-	return withOwners(next, next.Items("metadata", "managedFields")), nil
-}
-
-// intent returns an apply patch without the faults that would fail a fresh
-// install too, and so say nothing about upgrades: unknown fields and repeated keys.
-func (e *endpoint) intent(body object.Object) (object.Object, error) {
-	body = e.writable(body).Without("metadata", "managedFields")
-	if e.kind == nil {
-		return e.custom().prune(body), nil
-	}
-	return e.kind.Declared(body)
-}
-
-func applyError(id object.ID, err error) error {
-	if id.IsSecret() {
-		return errors.New("server-side apply rejects the Secret: a value has the wrong type")
-	}
-	return fmt.Errorf("server-side apply rejects the manifest: %w", err)
 }
 
 // fieldManager returns the library's field manager, and the object that it starts from.

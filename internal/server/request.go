@@ -38,6 +38,8 @@ type Request struct {
 	// Manifest is what the release ships for the object, if known; it is never sent. A
 	// write is not refused if this would fail a fresh install too, as history is not the cause.
 	Manifest object.Object
+	// ShippedCRD is a custom resource's definition as the same release ships it, if known.
+	ShippedCRD object.Object
 }
 
 // Refusal is an upgrade step that a server, or the applier itself, turns down
@@ -66,7 +68,7 @@ const (
 	NotAdoptable  Reason = "not-adoptable"  // the object exists and belongs to no Helm release
 	RemovedAPI    Reason = "removed-api"    // Helm's stored manifest holds an API that is gone
 	HookExists    Reason = "hook-exists"    // the object of a Helm hook is left from an earlier run
-	NoSuchKind    Reason = "no-such-kind"   // the cluster's CRD lacks the kind or version
+	NoSuchKind    Reason = "no-such-kind"   // the cluster's CRD lacks the kind, the version or a field
 )
 
 // AsRefusal returns the refusal in err, or nil. Any other error is a fault in the input.

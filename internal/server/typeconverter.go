@@ -48,7 +48,7 @@ func (c typeConverter) TypedToObject(value *typed.TypedValue) (runtime.Object, e
 
 func (c typeConverter) mergeType(o object.Object) (typed.ParseableType, error) {
 	gvk := o.GVK()
-	if kind := builtin.Lookup(gvk); kind != nil && scheme.Scheme.Recognizes(kind.TypeVersion) {
+	if kind := builtin.Lookup(gvk); kind != nil && gvk.Group != object.CRDGroup && gvk.Group != "apiregistration.k8s.io" {
 		probe := &unstructured.Unstructured{}
 		probe.SetGroupVersionKind(kind.TypeVersion)
 		value, err := builtinTypes().ObjectToTyped(probe)

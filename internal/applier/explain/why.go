@@ -80,7 +80,7 @@ func refused(r *server.Refusal) string {
 	case server.StoredVersion:
 		return "The API server does not let a CRD drop a version while status.storedVersions lists it."
 	case server.NoSuchKind:
-		return "The cluster's CRD does not serve the version that the manifest uses."
+		return "The cluster's CRD lacks a version or field that the manifest uses."
 	case server.Conflict:
 		return "Server-side apply without force does not change a field that another manager owns."
 	case server.Invalid:

@@ -23,8 +23,8 @@ import (
 
 // Kind is one version of a built-in kind.
 type Kind struct {
-	// TypeVersion is the version whose Go type describes this one. It differs only
-	// for a version that the client libraries have dropped.
+	// TypeVersion is the nearest version that the client libraries describe. It
+	// differs only for a version that they have dropped.
 	TypeVersion schema.GroupVersionKind
 
 	goType reflect.Type
@@ -65,7 +65,7 @@ func goType(gvk schema.GroupVersionKind) (reflect.Type, schema.GroupVersionKind)
 	case gvk.Group == "apiregistration.k8s.io" && gvk.Kind == "APIService":
 		return reflect.TypeFor[apiService](), gvk
 	case gvk.Group == "autoscaling" && gvk.Version == "v2beta1" && gvk.Kind == "HorizontalPodAutoscaler":
-		return reflect.TypeFor[autoscalerV2beta1](), gvk
+		return reflect.TypeFor[autoscalerV2beta1](), gvk.GroupKind().WithVersion("v2")
 	}
 	for _, version := range [...]string{gvk.Version, "v2", "v1beta1", "v1"} {
 		candidate := gvk.GroupKind().WithVersion(version)

@@ -132,7 +132,7 @@ func sameObject(t *testing.T, c *cluster, id object.ID, model object.Object) {
 }
 
 // invalid matches the object and first field of a server's answer, as each tool prints it.
-var invalid = regexp.MustCompile(`"([^"]+)" is invalid: (?:\[|\n\* )?([^:]+: [^:,\]\n]+)`)
+var invalid = regexp.MustCompile(`"([^"\\]+)" is invalid: (?:\[|\n\* )?([^:]+: [^:,\]\n]+)`)
 
 func invalidFields(text string) []string {
 	var fields []string
@@ -171,8 +171,12 @@ func words(r replay.Refusal) string {
 		return strconv.Quote(r.ID.Name) + " in namespace " + strconv.Quote(r.ID.Namespace) + " exists and cannot be imported"
 	case r.Reason == server.Conflict:
 		return regexp.MustCompile(`Apply failed with \d+ conflicts?: conflicts? with "[^"]+"`).FindString(r.Message)
+	case r.Reason == server.NoSuchKind:
+		return r.Message
 	case len(r.Path) == 0:
-		return regexp.MustCompile(`The order in patch list|$`).FindString(r.Message)
+		// After these words come the two lists that the patch library could not reconcile.
+		message, _, _ := strings.Cut(r.Message, ":\n")
+		return message[strings.LastIndex(message, ": ")+1:]
 	}
 	last := strings.TrimSuffix(r.Message[strings.LastIndex(r.Message, ": ")+2:], "]")
 	if strings.HasPrefix(last, "{") {

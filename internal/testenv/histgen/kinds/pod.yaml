@@ -74,4 +74,4 @@ choices:
 - any:
   - {hostNetwork: true, dnsPolicy: ClusterFirstWithHostNet}
   - {dnsPolicy: None, dnsConfig: {nameservers: [192.0.2.53]}}
-  - {hostNetwork: false, terminationGracePeriodSeconds: 0, imagePullSecrets: [{name: registry}]}
+  - {hostNetwork: false, terminationGracePeriodSeconds: 10, imagePullSecrets: [{name: registry}]}

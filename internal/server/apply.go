@@ -1,0 +1,97 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/vestige-k8s/vestige/internal/object"
+)
+
+// apply is server-side apply.
+func (e *endpoint) apply(live object.Object, r Request) (object.Object, error) {
+	if !e.server.TrackOwnership {
+		return nil, errors.New("server-side apply needs a server that tracks field ownership")
+	}
+	if refusal := e.undeclared(r); refusal != nil {
+		return nil, refusal
+	}
+	intent, err := e.intent(r.Body)
+	if err != nil {
+		return nil, err
+	}
+	fields, before, err := e.fieldManager(live)
+	if err != nil {
+		return nil, err
+	}
+	after, err := fields.Apply(before, scratch(intent), r.Manager, r.Force)
+	if apierrors.IsConflict(err) {
+		return nil, conflict(err)
+	} else if err != nil {
+		return nil, applyError(e.id, err)
+	}
+	next, err := e.decode(content(after))
+	if err != nil {
+		return nil, err
+	}
+	return withOwners(next, next.Items("metadata", "managedFields")), nil
+}
+
+// intent returns an apply patch without the faults that would fail a fresh
+// install too, and so say nothing about upgrades: unknown fields and repeated keys.
+func (e *endpoint) intent(body object.Object) (object.Object, error) {
+	body = e.writable(body).Without("metadata", "managedFields")
+	if e.kind == nil {
+		return e.custom().prune(body), nil
+	}
+	return e.kind.Declared(body)
+}
+
+// undeclared refuses an apply patch with a field that the release's own CRD has and the cluster's older one lacks.
+func (e *endpoint) undeclared(r Request) *Refusal {
+	shipped := e.server.customSchema(r.ShippedCRD, e.gvk.Version)
+	if e.kind != nil || shipped == nil || shipped == e.custom() {
+		return nil
+	}
+	wanted := shipped.prune(r.Body.Without("status"))
+	path := firstDropped(nil, map[string]any(wanted), map[string]any(e.custom().prune(wanted)))
+	if path == nil {
+		return nil
+	}
+	return &Refusal{Reason: NoSuchKind, Path: NamedField(path.String()), Message: fmt.Sprintf(
+		"failed to create typed patch object (%s/%s; %s): .%s: field not declared in schema", e.id.Namespace, e.id.Name, e.gvk, path)}
+}
+
+// firstDropped returns the first field that pruning removed from a value, or nil.
+func firstDropped(path object.Path, whole, pruned any) object.Path {
+	switch whole := whole.(type) {
+	case map[string]any:
+		pruned, _ := pruned.(map[string]any)
+		for _, key := range slices.Sorted(maps.Keys(whole)) {
+			if _, kept := pruned[key]; !kept {
+				return path.Child(key)
+			}
+			if dropped := firstDropped(path.Child(key), whole[key], pruned[key]); dropped != nil {
+				return dropped
+			}
+		}
+	case []any:
+		for i, item := range pruned.([]any) {
+			if dropped := firstDropped(path.Child(strconv.Itoa(i)), whole[i], item); dropped != nil {
+				return dropped
+			}
+		}
+	}
+	return nil
+}
+
+func applyError(id object.ID, err error) error {
+	if id.IsSecret() {
+		return errors.New("server-side apply rejects the Secret: a value has the wrong type")
+	}
+	return fmt.Errorf("server-side apply rejects the manifest: %w", err)
+}
