@@ -16,6 +16,8 @@ const SchemaVersion = 1
 // Report is everything a run found. Every output format is rendered from it alone.
 type Report struct {
 	SchemaVersion int `json:"schemaVersion"`
+	// Checked says what was looked at, where that is neither a history nor a cluster.
+	Checked string `json:"-"`
 	// Cluster is set by an audit.
 	Cluster *Cluster `json:"cluster,omitempty"`
 	Target  string   `json:"target,omitempty"`

@@ -144,6 +144,8 @@ func verifiedText(v *finding.Verification) string {
 func scope(r *finding.Report) string {
 	var text string
 	switch {
+	case r.Checked != "":
+		return r.Checked
 	case r.Cluster == nil && len(r.Releases) > 0:
 		text = fmt.Sprintf("Replayed %s (%s) and %s", Count(len(r.Releases), "release"), Ranges(r.Releases, r.Releases), Count(r.ObjectCount, "object"))
 	case r.Cluster != nil && r.Cluster.BornIn != "":

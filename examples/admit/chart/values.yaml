@@ -1,0 +1,2 @@
+image: registry.example.com/shop/cache:7
+runAsUser: 1001

@@ -1,0 +1,116 @@
+package admit
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/vestige-k8s/vestige/internal/manifest"
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/podsecurity"
+	"github.com/vestige-k8s/vestige/internal/podsecurity/workload"
+	"github.com/vestige-k8s/vestige/internal/schema"
+)
+
+// input is the documents, placed in namespaces, checked, and sorted by their part in admission.
+type input struct {
+	// cluster holds only what admission reads, and docs where each of those was written.
+	cluster  object.Set
+	docs     map[object.ID]manifest.Doc
+	subjects []subject
+	notices  []string
+	decoder  *object.Decoder
+}
+
+// subject is one pod template to judge.
+type subject struct {
+	doc      manifest.Doc
+	template workload.Template
+}
+
+func (in *input) notef(format string, args ...any) {
+	if notice := fmt.Sprintf(format, args...); !slices.Contains(in.notices, notice) {
+		in.notices = append(in.notices, notice)
+	}
+}
+
+func read(docs []manifest.Doc, namespace string, decoder *object.Decoder) (*input, error) {
+	in := &input{cluster: object.Set{}, docs: map[object.ID]manifest.Doc{}, decoder: decoder}
+	var scopes schema.Scopes
+	for _, doc := range docs {
+		scopes.Learn(doc.Object)
+	}
+	placed := false
+	for _, doc := range docs {
+		// A release payload's delete manifest names an object that will not be there.
+		if doc.Object.Annotation("release.openshift.io/delete") == "true" {
+			continue
+		}
+		// OLM installs a bundle where it is told to, whatever placeholder the file holds.
+		if doc.Object.ID().Is(workload.CSVGroup, workload.CSVKind) && doc.Object.Namespace() == "placeholder" {
+			doc.Object = doc.Object.Without("metadata", "namespace")
+		}
+		unplaced, before := doc.Object.Namespace() == "", len(in.subjects)
+		doc.Object = scopes.Place(doc.Object, namespace)
+		if err := in.add(doc); err != nil {
+			return nil, err
+		}
+		placed = placed || unplaced && len(in.subjects) > before
+	}
+	if namespaces := in.cluster.OfKind("", "Namespace"); placed && len(namespaces) > 0 && in.cluster[object.NamespaceID(namespace)] == nil {
+		in.notef("workloads that name no namespace are judged in %q; pass -n %s if they belong in that Namespace", namespace, namespaces[0].Name)
+	}
+	slices.SortStableFunc(in.subjects, func(a, b subject) int {
+		return cmp.Or(cmp.Compare(a.template.Owner.Namespace, b.template.Owner.Namespace), a.template.Owner.Compare(b.template.Owner))
+	})
+	return in, nil
+}
+
+func (in *input) add(doc manifest.Doc) error {
+	id := doc.Object.ID()
+	if err := in.addSubjects(doc); err != nil {
+		return err
+	}
+	if id.Kind == "Template" && doc.Object["objects"] != nil {
+		in.notef("%s: %s is not expanded; pipe `oc process --local -f FILE` into `vestige admit -f -`", start(doc), id)
+	}
+	if !podsecurity.IsSCC(id) && !podsecurity.IsRole(id) && !podsecurity.IsBinding(id) &&
+		!id.IsNamespace() && !id.Is("", "ServiceAccount") && !id.Is(workload.CSVGroup, workload.CSVKind) {
+		return nil
+	}
+	if err := in.checkPolicy(doc); err != nil {
+		return err
+	}
+	if earlier, ok := in.docs[id]; ok && !object.Equal(map[string]any(earlier.Object), map[string]any(doc.Object)) {
+		in.notef("%s: %s replaces the one at %s", start(doc), id, start(earlier))
+	}
+	in.cluster[id], in.docs[id] = doc.Object, doc
+	return nil
+}
+
+func (in *input) addSubjects(doc manifest.Doc) error {
+	id := doc.Object.ID()
+	templates := workload.Templates(doc.Object)
+	if len(templates) == 0 && workload.IsKind(id) {
+		return faultAt(doc, object.Path{"spec"}, "it holds no pod template; if the file is a patch, give the built manifests instead")
+	}
+	for _, template := range templates {
+		switch err := in.checkTemplate(doc, template); {
+		case err == nil:
+			in.subjects = append(in.subjects, subject{doc, template})
+		case workload.IsKind(id):
+			return err
+		default: // a custom resource's template need not be a Pod's
+			in.notef("%v; it is not judged", err)
+		}
+	}
+	return nil
+}
+
+// start returns where an object begins in the user's own files.
+func start(doc manifest.Doc) object.Position { return locate(doc, nil) }
+
+func locate(doc manifest.Doc, path object.Path) object.Position {
+	position, _ := doc.Locate(path)
+	return position
+}

@@ -1,0 +1,128 @@
+package admit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/manifest"
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/podsecurity/ocp"
+	"github.com/vestige-k8s/vestige/internal/source"
+)
+
+// Loader reads the arguments of -f. It is the only part of the package that touches files.
+type Loader struct {
+	Stdin   io.Reader
+	Source  source.Options
+	Release ocp.Release
+}
+
+// Load returns the objects of files, directories, charts and "-", with their readers' warnings.
+func (l Loader) Load(ctx context.Context, paths []string) (docs []manifest.Doc, warnings []string, err error) {
+	l.showOpenShiftToCharts()
+	for i, path := range paths {
+		if slices.Contains(paths[:i], path) {
+			continue
+		}
+		release, err := l.open(ctx, path)
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, m := range release.Manifests {
+			// What OLM makes from a ClusterServiceVersion is judged as part of it.
+			if m.Role != history.Embedded {
+				docs = append(docs, under(release.Dir, m.Doc))
+			}
+		}
+		for _, warning := range release.Warnings {
+			warning.Position = join(release.Dir, warning.Position)
+			warnings = append(warnings, warning.Error())
+		}
+	}
+	return docs, warnings, nil
+}
+
+// showOpenShiftToCharts matters because many charts drop their fixed UIDs when they see these APIs.
+func (l *Loader) showOpenShiftToCharts() {
+	chart := &l.Source.Chart
+	chart.APIVersions = slices.Concat(chart.APIVersions, []string{
+		"apps.openshift.io/v1", "apps.openshift.io/v1/DeploymentConfig",
+		"config.openshift.io/v1", "image.openshift.io/v1", "project.openshift.io/v1",
+		"route.openshift.io/v1", "route.openshift.io/v1/Route",
+		"security.openshift.io/v1", "security.openshift.io/v1/SecurityContextConstraints",
+	})
+	if chart.KubeVersion == nil {
+		version := fmt.Sprintf("1.%d.0", min(l.Release.OrDefault(), ocp.Newest).KubernetesMinor())
+		chart.KubeVersion = func(string) string { return version }
+	}
+}
+
+func (l Loader) open(ctx context.Context, path string) (*history.Release, error) {
+	if path == "-" {
+		return readStream(ctx, "stdin", func() (io.ReadCloser, error) { return io.NopCloser(l.Stdin), nil })
+	}
+	if info, err := os.Stat(path); err == nil && info.Mode()&os.ModeNamedPipe != 0 {
+		return readStream(ctx, path, func() (io.ReadCloser, error) { return os.Open(path) })
+	}
+	return source.OpenRelease(ctx, path, l.Source)
+}
+
+// readStream gives up on an interrupt, though opening or reading a pipe cannot be stopped.
+func readStream(ctx context.Context, name string, open func() (io.ReadCloser, error)) (*history.Release, error) {
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		stream, err := open()
+		if err == nil {
+			data, err = io.ReadAll(io.LimitReader(stream, manifest.MaxFileSize+1))
+			err = errors.Join(err, stream.Close())
+		}
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case err := <-done:
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+
+	file, err := manifest.Parse(name, data)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(file.Docs) == 0 && len(file.Warnings) > 0:
+		return nil, &file.Warnings[0]
+	case len(file.Docs) == 0:
+		return nil, fmt.Errorf("%s holds no Kubernetes objects", name)
+	}
+	release := &history.Release{Warnings: file.Warnings}
+	for _, doc := range file.Docs {
+		release.Manifests = append(release.Manifests, history.Manifest{Doc: doc})
+	}
+	return release, nil
+}
+
+// under makes a document's positions paths that the user can open.
+func under(dir string, doc manifest.Doc) manifest.Doc {
+	origin, file := doc.Origin, doc.File
+	doc.Origin = func(line int) object.Position {
+		if origin != nil {
+			return join(dir, origin(line))
+		}
+		return join(dir, object.Position{File: file, Line: line})
+	}
+	return doc
+}
+
+func join(dir string, position object.Position) object.Position {
+	position.File = filepath.ToSlash(filepath.Join(dir, position.File))
+	return position
+}
