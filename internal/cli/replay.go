@@ -6,6 +6,7 @@ func newReplayCommand() *cobra.Command {
 	var (
 		history historyFlags
 		output  reportFlags
+		runs    runFlags
 		newOnly bool
 	)
 	cmd := &cobra.Command{
@@ -22,6 +23,9 @@ or an OLM catalog. Several sources merge, in version order.`,
 
   # Plain manifests that moved from kubectl to server-side apply in 2.0.0
   vestige replay ./releases --applier kubectl --applier 2.0.0=ssa
+
+  # In each configuration that the chart is tested in, checked on a real API server
+  vestige replay ./charts/app --ci-values --verify
 
   # One birth, one target, as JSON
   vestige replay ./payloads --born 4.3 --to 4.11 -o json`,
@@ -40,7 +44,7 @@ or an OLM catalog. Several sources merge, in version order.`,
 			if err != nil {
 				return err
 			}
-			result, err := engine.Report(cmd.Context())
+			result, err := runs.report(cmd, engine)
 			if err != nil {
 				return err
 			}
@@ -50,6 +54,7 @@ or an OLM catalog. Several sources merge, in version order.`,
 	history.addRoutes(cmd.Flags())
 	history.add(cmd.Flags())
 	cmd.Flags().BoolVar(&newOnly, "new-only", false, "fail only on findings that the release before the target lacked (default if the target is a working tree)")
+	runs.add(cmd.Flags())
 	output.add(cmd.Flags())
 	return cmd
 }

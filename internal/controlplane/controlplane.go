@@ -2,6 +2,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -21,6 +22,10 @@ const startTimeout = 3 * time.Minute
 type Options struct {
 	// BinDir holds kube-apiserver and etcd.
 	BinDir string
+	// APIServer and Etcd, if set, are those programs' paths instead.
+	APIServer, Etcd string
+	// APIServerFlags replace the usual values of those flags.
+	APIServerFlags map[string]string
 	// ServiceAccountAdmission turns on the plugin that envtest turns off.
 	ServiceAccountAdmission bool
 	// Controllers, if any, are run by kube-controller-manager.
@@ -49,16 +54,19 @@ func Start(options Options) (*Plane, error) {
 		ControlPlaneStartTimeout: startTimeout,
 		ControlPlaneStopTimeout:  time.Minute,
 	}}
-	p.Env.ControlPlane.Etcd = &envtest.Etcd{Path: filepath.Join(options.BinDir, "etcd")}
+	p.Env.ControlPlane.Etcd = &envtest.Etcd{Path: cmp.Or(options.Etcd, filepath.Join(options.BinDir, "etcd"))}
 	apiServer := p.Env.ControlPlane.GetAPIServer()
-	apiServer.Path = filepath.Join(options.BinDir, "kube-apiserver")
+	apiServer.Path = cmp.Or(options.APIServer, filepath.Join(options.BinDir, "kube-apiserver"))
 	apiServer.Configure().Set("service-cluster-ip-range", "10.0.0.0/16")
 	if options.ServiceAccountAdmission {
 		apiServer.Configure().Disable("disable-admission-plugins")
 	}
+	for flag, value := range options.APIServerFlags {
+		apiServer.Configure().Set(flag, value)
+	}
 	var err error
 	if p.Config, err = p.Env.Start(); err != nil {
-		return nil, fmt.Errorf("starting kube-apiserver and etcd from %s: %w", options.BinDir, err)
+		return nil, fmt.Errorf("starting %s and its etcd: %w", apiServer.Path, err)
 	}
 	p.Config.QPS = -1
 	if err = p.writeKubeconfig(); err == nil && len(options.Controllers) > 0 {

@@ -57,6 +57,9 @@ type Finding struct {
 	Upgraded string `json:"upgradedObject,omitempty"`
 	Fresh    string `json:"freshObject,omitempty"`
 
+	// ValuesFiles are the chart's ci/ files that the finding shows with, if the default values do not show it.
+	ValuesFiles []string `json:"valuesFiles,omitempty"`
+
 	// Suppressed is set if the finding does not count towards the exit status.
 	Suppressed *Suppression `json:"suppressed,omitempty"`
 	// Verified is what a real API server made of the witness route.

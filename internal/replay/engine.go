@@ -193,6 +193,9 @@ func (e *Engine) route(versions []string) (route, error) {
 	return r, nil
 }
 
+// Options returns the settings, with their defaults filled in.
+func (e *Engine) Options() Options { return e.options }
+
 // History returns the history being replayed.
 func (e *Engine) History() *history.History { return e.history }
 

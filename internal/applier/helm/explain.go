@@ -31,7 +31,7 @@ func (a Applier) Explain(c applier.Case) applier.Explanation {
 	if c.Finding.Type == finding.MissingObject {
 		return explainMissing(c, m)
 	}
-	return explainField(c, m.Object)
+	return a.explainField(c, m.Object)
 }
 
 func last(manifests []history.Manifest) history.Manifest {

@@ -2,11 +2,11 @@ package helm
 
 import (
 	"slices"
-	"strings"
 
 	release "helm.sh/helm/v4/pkg/release/v1"
 
 	"github.com/vestige-k8s/vestige/internal/applier"
+	"github.com/vestige-k8s/vestige/internal/applier/explain"
 	"github.com/vestige-k8s/vestige/internal/applier/helm/hook"
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/history"
@@ -19,7 +19,7 @@ func (a Applier) explainRefusal(c applier.Case, m history.Manifest) applier.Expl
 	case server.Immutable:
 		return explainImmutable(c, m)
 	case server.Invalid:
-		return explainInvalid(c, m)
+		return a.explainInvalid(c, m)
 	case server.NotAdoptable:
 		return a.explainNotAdoptable(c)
 	case server.HookExists:
@@ -64,47 +64,15 @@ func explainImmutable(c applier.Case, m history.Manifest) applier.Explanation {
 }
 
 // explainInvalid is for an object that only its old fields make invalid.
-func explainInvalid(c applier.Case, m history.Manifest) applier.Explanation {
-	stale := staleField(c, m.Object)
+func (a Applier) explainInvalid(c applier.Case, m history.Manifest) applier.Explanation {
+	e := applier.Explanation{Why: explain.Server(c), Fix: a.repair(c, m.Object)}
 	if appliedServerSide(c.Upgraded) {
-		e := explanation("Helm 4 applies server-side, which keeps the fields that it does not own, and they do not fit the new manifest.",
-			"Upgrade once with --server-side=false, or patch each cluster before the upgrade.")
-		if parent := stale[:max(len(stale)-1, 0)]; len(parent) > 1 {
-			e.Fix.Command = replaceCommand(c.Finding.ID, parent, m.Object)
-		}
-		return e
+		e.Why = explain.ServerSide(c, manager)
 	}
-	e := explanation("Helm patches the live object, which keeps the fields that no manifest named, and they do not fit the new manifest.",
-		"Give the object a new name, so that Helm replaces it; or upgrade once with --force (in Helm 4, --force-replace).")
-	if len(stale) > 0 {
-		e.Fix = finding.Fix{Summary: "Set " + stale.String() + " to null in the template, so that Helm removes it.", Edit: setField(stale, nil)}
+	if e.Fix.Summary == "" {
+		e.Fix.Summary = "Give the object a new name, so that Helm replaces it. Otherwise each cluster must delete it before the upgrade."
 	}
 	return e
-}
-
-// staleField returns the refused field that the cluster has and the manifest does not.
-func staleField(c applier.Case, manifest object.Object) object.Path {
-	for _, path := range slices.Concat(c.Refusal.Fields, []object.Path{c.Refusal.Path}) {
-		_, stored := c.Upgraded.At(path)
-		if _, shipped := manifest.At(path); stored && !shipped && !isItem(path.Last()) {
-			return path
-		}
-	}
-	return nil
-}
-
-// replaceCommand gives one field the manifest's value, whole. A JSON patch cannot name a keyed item.
-func replaceCommand(id object.ID, path object.Path, manifest object.Object) string {
-	value, ok := manifest.At(path)
-	if !ok || slices.ContainsFunc(path, isItem) || object.IsSecretValue(id, path) {
-		return ""
-	}
-	var pointer strings.Builder
-	for _, segment := range path {
-		pointer.WriteString("/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(segment))
-	}
-	patch := []map[string]any{{"op": "replace", "path": pointer.String(), "value": value}}
-	return finding.Kubectl("patch", id, "--type=json", "--patch="+finding.Text(patch))
 }
 
 func (a Applier) explainNotAdoptable(c applier.Case) applier.Explanation {

@@ -10,7 +10,6 @@ import (
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/manifest"
@@ -125,7 +124,7 @@ func (c *Chart) release(release history.Release) (*history.Release, error) {
 		return nil, err
 	}
 	release.Manifests, release.Warnings = install.manifests, install.warnings
-	release.Chart, release.Template, release.InstallName = c, nil, c.ReleaseName()
+	release.Chart, release.Template, release.InstallName = c, nil, c.options.ReleaseName
 	if c.dependsOnCluster(install) {
 		release.Template = c
 	}
@@ -141,24 +140,4 @@ func (c *Chart) dependsOnCluster(install *rendering) bool {
 	}
 	upgrade, err := c.rendering(history.Env{})
 	return err != nil || len(upgrade.lookups) > 0 || !sameManifests(install.manifests, upgrade.manifests)
-}
-
-// Name returns the name in Chart.yaml.
-func (c *Chart) Name() string { return c.root.Name() }
-
-// ReleaseName returns the name that the chart is installed under.
-func (c *Chart) ReleaseName() string { return c.options.ReleaseName }
-
-// ForHelm returns the chart and the user's values as copies that Helm's actions may change.
-func (c *Chart) ForHelm() (*helmchart.Chart, map[string]any) {
-	return clone(c.root), copyValues(c.values)
-}
-
-// WithValues returns a chart's release rendered again, with more values under the user's.
-func WithValues(release *history.Release, file ValuesFile) (*history.Release, error) {
-	c := Of(release)
-	if c == nil {
-		return nil, fmt.Errorf("release %s is not a Helm chart", release.Name)
-	}
-	return newChart(c.content, c.name, c.options, loader.MergeMaps(file.values, c.values)).release(*release)
 }

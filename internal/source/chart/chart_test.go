@@ -267,11 +267,11 @@ func TestCIValuesLieUnderTheUsers(t *testing.T) {
 		".helmignore": "ci/", "ci/b-values.yaml": "{a: ci, b: ci}", "ci/a-values.yaml": "", "ci/notes.yaml": "[",
 		"templates/a.yaml": configMap("a", "v: x{{ .Values.a }}-{{ .Values.b }}"),
 	}, chart.Options{Values: chart.Values{Set: []string{"b=user"}}})
-	configurations, err := chart.Of(release).CIValues()
+	configurations, err := chart.Configurations(release)
 	if err != nil || len(configurations) != 2 {
 		t.Fatal(configurations, err)
 	}
-	again, err := chart.WithValues(release, configurations[1])
+	again, err := configurations[1].Apply(release)
 	if err != nil {
 		t.Fatal(err)
 	}

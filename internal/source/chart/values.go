@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
-	"slices"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
@@ -123,34 +121,4 @@ func copyValue(v any) any {
 		return out
 	}
 	return v
-}
-
-// ciDir is where chart-testing looks for a chart's other configurations.
-const ciDir = "ci"
-
-func isCIValues(name string) bool {
-	return path.Dir(name) == ciDir && strings.HasSuffix(name, "-values.yaml")
-}
-
-// ValuesFile is one of the configurations that a chart is tested in.
-type ValuesFile struct {
-	Name   string
-	values map[string]any
-}
-
-// CIValues returns the chart's ci/*-values.yaml, in name order.
-func (c *Chart) CIValues() ([]ValuesFile, error) {
-	var files []ValuesFile
-	for _, f := range c.root.Files {
-		if !isCIValues(f.Name) {
-			continue
-		}
-		values, err := parseValues(f.Name, f.Data)
-		if err != nil {
-			return nil, err
-		}
-		files = append(files, ValuesFile{f.Name, values})
-	}
-	slices.SortFunc(files, func(a, b ValuesFile) int { return strings.Compare(a.Name, b.Name) })
-	return files, nil
 }

@@ -1,0 +1,171 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/vestige-k8s/vestige/internal/kube"
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/server"
+	"github.com/vestige-k8s/vestige/internal/server/remote"
+)
+
+const (
+	pollInterval = 25 * time.Millisecond
+	// settleTimeout allows for a busy machine.
+	settleTimeout = 2 * time.Minute
+)
+
+// cluster is a bare API server, and does the work of the controllers that finish deletions.
+type cluster struct {
+	config *rest.Config
+	api    *remote.API
+	core   corev1.CoreV1Interface
+	// baseline is what the server made for itself.
+	baseline object.Set
+}
+
+func connect(ctx context.Context, config *rest.Config) (*cluster, error) {
+	c := &cluster{config: rest.CopyConfig(config)}
+	c.config.WarningHandler = rest.NoWarnings{}
+	var err error
+	if c.core, err = corev1.NewForConfig(c.config); err != nil {
+		return nil, err
+	}
+	if c.api, err = remote.New(ctx, c.config); err != nil {
+		return nil, err
+	}
+	c.baseline, err = c.inventory(ctx)
+	return c, err
+}
+
+// isServersOwn picks out what the server keeps making for itself after it is ready.
+func isServersOwn(id object.ID, o object.Object) bool {
+	switch id.Kind {
+	case "Event", "ComponentStatus", "IPAddress", "ServiceCIDR":
+		return true
+	case "Namespace":
+		return slices.Contains([]string{"default", "kube-system", "kube-public", "kube-node-lease"}, id.Name)
+	}
+	return slices.ContainsFunc(o.Items("metadata", "managedFields"), func(entry object.Object) bool {
+		return entry.Text("operation") == "Update" && entry["subresource"] == nil &&
+			(entry.Text("manager") == "kube-apiserver" || entry.Text("manager") == "api-priority-and-fairness-config-producer-v1")
+	})
+}
+
+// inventory returns the metadata of every object that a release may have made.
+func (c *cluster) inventory(ctx context.Context) (object.Set, error) {
+	client, err := kube.Connect(ctx, c.config)
+	if err != nil {
+		return nil, err
+	}
+	all := object.Set{}
+	for kind, versions := range client.Kinds {
+		if !versions[0].Listable {
+			continue
+		}
+		err := client.List(ctx, kube.Query{Resource: versions[0], MetadataOnly: true}, func(o object.Object) {
+			id := object.ID{Group: kind.Group, Kind: kind.Kind, Namespace: o.Namespace(), Name: o.Name()}
+			if !isServersOwn(id, o) {
+				all[id] = o
+			}
+		})
+		// A CRD may have gone since discovery.
+		if err != nil && !apierrors.IsNotFound(err) {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+func (c *cluster) get(id object.ID, apiVersion string) (object.Object, error) {
+	return c.api.Do(server.Request{Verb: server.Get, ID: id, APIVersion: apiVersion})
+}
+
+// remove deletes an object and waits until it is gone.
+func (c *cluster) remove(ctx context.Context, id object.ID) error {
+	if _, err := c.api.Do(server.Request{Verb: server.Delete, ID: id}); err != nil {
+		return err
+	}
+	return c.finishDeletion(ctx, id)
+}
+
+// finishDeletion waits for an object that is being deleted, in place of the controllers that it waits for.
+func (c *cluster) finishDeletion(ctx context.Context, id object.ID) error {
+	err := wait.PollUntilContextTimeout(ctx, pollInterval, settleTimeout, true, func(ctx context.Context) (bool, error) {
+		o, err := c.get(id, "")
+		if err != nil || o.Get("metadata", "deletionTimestamp") == nil {
+			return true, err
+		}
+		if err := c.release(ctx, id, o); !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+			return false, err
+		}
+		return false, nil
+	})
+	if err != nil {
+		return fmt.Errorf("deleting %s: %w", id, err)
+	}
+	return nil
+}
+
+func (c *cluster) release(ctx context.Context, id object.ID, o object.Object) error {
+	switch {
+	case id.IsCRD():
+		// The server deletes a CRD's objects itself, but not past their finalizers.
+		return c.removeAll(ctx, func(other object.ID) bool {
+			return other.Is(o.Text("spec", "group"), o.Text("spec", "names", "kind"))
+		})
+	case len(o.List("metadata", "finalizers")) > 0:
+		_, err := c.api.Do(server.Request{
+			Verb: server.Patch, ID: id, PatchType: types.MergePatchType, Body: object.Object{}.With(nil, "metadata", "finalizers"),
+		})
+		return err
+	case id.IsNamespace():
+		if err := c.removeAll(ctx, func(other object.ID) bool { return other.Namespace == id.Name }); err != nil {
+			return err
+		}
+		namespace, err := c.core.Namespaces().Get(ctx, id.Name, metav1.GetOptions{})
+		if err == nil {
+			namespace.Spec.Finalizers = nil
+			_, err = c.core.Namespaces().Finalize(ctx, namespace, metav1.UpdateOptions{})
+		}
+		return err
+	}
+	return nil
+}
+
+// removeAll removes the chosen objects that the releases made, containers last.
+func (c *cluster) removeAll(ctx context.Context, chosen func(object.ID) bool) error {
+	all, err := c.inventory(ctx)
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(all, func(id object.ID, _ object.Object) bool { return c.baseline[id] != nil || !chosen(id) })
+	for _, id := range slices.Backward(containersFirst(all.IDs())) {
+		if err := c.remove(ctx, id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func containersFirst(ids []object.ID) []object.ID {
+	rank := func(id object.ID) int {
+		if id.IsNamespace() || id.IsCRD() {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(ids, func(a, b object.ID) int { return rank(a) - rank(b) })
+	return ids
+}

@@ -1,0 +1,197 @@
+package verify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/vestige-k8s/vestige/internal/applier"
+	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/replay"
+	"github.com/vestige-k8s/vestige/internal/schema"
+	"github.com/vestige-k8s/vestige/internal/server"
+)
+
+// session runs one history's routes on a cluster, one after another.
+type session struct {
+	*cluster
+	engine *replay.Engine
+}
+
+// run leaves the cluster as it found it. Its error is about the server, never about the route.
+func (s session) run(ctx context.Context, t *trial) error {
+	r, err := s.begin(t)
+	if err == nil {
+		err = r.walk(ctx)
+	}
+	t.broken = err
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return s.removeAll(ctx, func(object.ID) bool { return true })
+}
+
+// run is one trial under way.
+type run struct {
+	session
+	*trial
+	stops  []stop
+	scopes schema.Scopes
+	// ids are the objects that matter, Namespaces and CRDs first.
+	ids    []object.ID
+	memory map[object.ID]applier.Memory
+	// helmRelease is the name that Helm has installed under; "" until it has.
+	helmRelease string
+}
+
+// stop is a release on the route.
+type stop struct {
+	*history.Release
+	manifests map[object.ID][]history.Manifest
+	tool      applier.Traits
+}
+
+func (s session) begin(t *trial) (*run, error) {
+	r := &run{session: s, trial: t, memory: map[object.ID]applier.Memory{}}
+	h, shipped := s.engine.History(), map[object.ID]bool{}
+	for _, name := range t.route {
+		i, err := h.Find(name)
+		if err != nil {
+			return nil, err
+		}
+		manifests, shippedErr := s.engine.Shipped(name)
+		tool, toolErr := s.engine.Applier(name, object.ID{})
+		if err := errors.Join(shippedErr, toolErr); err != nil {
+			return nil, err
+		}
+		r.stops = append(r.stops, stop{h.Releases[i], manifests, tool.Traits()})
+		for id, all := range manifests {
+			shipped[id] = true
+			r.scopes.Learn(all[0].Object)
+		}
+	}
+	// Helm takes a release whole. The other tools take each object alone, so the rest can be left out.
+	if !slices.ContainsFunc(r.stops, func(s stop) bool { return s.tool.KeepsRelease }) {
+		needed := r.needed()
+		maps.DeleteFunc(shipped, func(id object.ID, _ bool) bool { return !needed[id] })
+	}
+	r.ids = containersFirst(slices.SortedFunc(maps.Keys(shipped), object.ID.Compare))
+	return r, r.checkOffline()
+}
+
+func (r *run) needed() map[object.ID]bool {
+	needed := map[object.ID]bool{}
+	for id := range r.watched {
+		crd, _ := r.scopes.CRD(id)
+		needed[id], needed[crd], needed[object.NamespaceID(id.Namespace)] = true, true, true
+	}
+	return needed
+}
+
+// checkOffline refuses the one thing that could still make the server call another host.
+func (r *run) checkOffline() error {
+	for _, s := range r.stops {
+		for _, id := range r.ids {
+			if id.IsCRD() && slices.ContainsFunc(s.manifests[id], func(m history.Manifest) bool {
+				return m.Object.Text("spec", "conversion", "webhook", "clientConfig", "url") != ""
+			}) {
+				return fmt.Errorf("%s has a conversion webhook with a URL, which the server would call", id)
+			}
+		}
+	}
+	return nil
+}
+
+func (r *run) walk(ctx context.Context) error {
+	if err := r.defineForeignKinds(); err != nil {
+		return err
+	}
+	for i, s := range r.stops {
+		apply := r.applyObjects
+		if s.tool.KeepsRelease {
+			apply = r.applyRelease
+		}
+		if err := apply(ctx, i); err != nil {
+			return fmt.Errorf("release %s: %w", s.Name, err)
+		}
+		if err := r.observe(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// observe lets the deletions finish, and then reads the watched objects.
+func (r *run) observe(ctx context.Context) error {
+	for _, id := range r.ids {
+		if _, watched := r.watched[id]; watched || id.HoldsData() {
+			if err := r.finishDeletion(ctx, id); err != nil {
+				return err
+			}
+		}
+	}
+	state := object.Set{}
+	for id, apiVersion := range r.watched {
+		o, err := r.get(id, apiVersion)
+		if err == nil && o == nil {
+			// The cluster's CRD may not serve that version.
+			o, err = r.get(id, "")
+		}
+		if err != nil {
+			return err
+		}
+		state[id] = o
+	}
+	r.states = append(r.states, state)
+	return nil
+}
+
+func (r *run) applyObjects(ctx context.Context, i int) error {
+	for _, id := range r.ids {
+		err := r.applyObject(i, id)
+		if refused := server.AsRefusal(err); refused != nil && i > 0 {
+			if live, _ := r.get(id, ""); live != nil || refused.Reason == server.NoSuchKind {
+				if err = r.recreate(ctx, refusal{id, r.stops[i].Name, refused.Message}); err == nil {
+					err = r.applyObject(i, id)
+				}
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) applyObject(i int, id object.ID) error {
+	tool, err := r.engine.Applier(r.stops[i].Name, id)
+	if err != nil {
+		return err
+	}
+	step := applier.Step{ID: id, Manifests: r.stops[i].manifests[id], Memory: r.memory[id], Install: i == 0}
+	if crd, ok := r.scopes.CRD(id); ok {
+		if step.CRD, err = r.get(crd, ""); err != nil {
+			return err
+		}
+	}
+	if step.Memory, err = tool.Apply(r.api, step); err == nil && tool.Traits().Reconciles {
+		step.Memory, err = tool.Apply(r.api, step)
+	}
+	if err == nil {
+		r.memory[id] = step.Memory
+	}
+	return err
+}
+
+// recreate records a refusal and gets past it as the replay does, by deleting the object.
+func (r *run) recreate(ctx context.Context, refused refusal) error {
+	r.refusals = append(r.refusals, refused)
+	if id := refused.id; id.HoldsData() && !id.IsNamespace() || !isObject(id) {
+		return errors.New(refused.message)
+	}
+	delete(r.memory, refused.id)
+	return r.remove(ctx, refused.id)
+}

@@ -1,0 +1,149 @@
+// Package verify runs each finding's route on a throwaway kube-apiserver and
+// etcd, and says whether the real server shows the finding too.
+package verify
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/vestige-k8s/vestige/internal/controlplane"
+	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/replay"
+)
+
+// Verifier starts its server for the first finding, and keeps it until Close.
+type Verifier struct {
+	Binaries Binaries
+	// Progress gets a line for each route.
+	Progress io.Writer
+
+	plane *controlplane.Plane
+}
+
+// Close stops the server and removes its files.
+func (v *Verifier) Close() error {
+	if v.plane == nil {
+		return nil
+	}
+	plane := v.plane
+	v.plane = nil
+	return plane.Stop()
+}
+
+func (v *Verifier) start() (err error) {
+	if v.plane != nil {
+		return nil
+	}
+	fmt.Fprintln(v.Progress, "verify: starting kube-apiserver and etcd on loopback")
+	v.plane, err = controlplane.Start(controlplane.Options{
+		APIServer: v.Binaries.APIServer, Etcd: v.Binaries.Etcd,
+		APIServerFlags: map[string]string{
+			// These would call out, or wait for controllers that are not running.
+			"disable-admission-plugins": "ServiceAccount,NamespaceLifecycle,ResourceQuota,StorageObjectInUseProtection,Priority," +
+				"RuntimeClass,MutatingAdmissionWebhook,ValidatingAdmissionWebhook,ValidatingAdmissionPolicy",
+			// A Service is then reached by its endpoints, of which there are none, and never by its address.
+			"enable-aggregator-routing": "true",
+			"service-cluster-ip-range":  "10.0.0.0/12",
+		},
+	})
+	return err
+}
+
+// Verify sets Verified on each of a replay's findings. A route that the server
+// cannot run leaves its findings unconfirmed, with the reason; it is not an error.
+func (v *Verifier) Verify(ctx context.Context, engine *replay.Engine, report *finding.Report) error {
+	if len(report.Findings) == 0 {
+		return nil
+	}
+	if err := cmp.Or(v.start(), ctx.Err()); err != nil {
+		return err
+	}
+	c, err := connect(ctx, v.plane.Config)
+	if err != nil {
+		return err
+	}
+	s := session{cluster: c, engine: engine}
+	trials := plan(report)
+	for i, t := range trials {
+		fmt.Fprintf(v.Progress, "verify: route %d of %d: %s\n", i+1, len(trials), t)
+		if err := errors.Join(s.run(ctx, t), ctx.Err()); err != nil {
+			return cmp.Or(ctx.Err(), fmt.Errorf("--verify: %w", err))
+		}
+		for _, f := range t.findings {
+			f.Verified = judge(f, t, trials[0])
+		}
+	}
+	return nil
+}
+
+// trial is one route, and what the real server made of it.
+type trial struct {
+	route    []string
+	findings []*finding.Finding
+	// watched gives the API version in which to read each object of interest.
+	watched map[object.ID]string
+
+	// states holds the watched objects after each release that was reached.
+	states   []object.Set
+	refusals []refusal
+	// broken says why the route stopped short.
+	broken error
+}
+
+// refusal is a hop that the real server, or Helm, turned down because of one object.
+type refusal struct {
+	id          object.ID
+	at, message string
+}
+
+func (t *trial) String() string {
+	const shown = 4
+	route := t.route
+	if len(route) > shown {
+		route = []string{route[0], route[1], "…", route[len(route)-1]}
+	}
+	return strings.Join(route, " → ")
+}
+
+func isEvent(f *finding.Finding) bool {
+	return f.Type == finding.UpgradeBlocked || f.Type == finding.DataLoss
+}
+
+// plan groups the findings by route. The fresh install comes first, if any needs it.
+func plan(report *finding.Report) []*trial {
+	fresh := &trial{route: []string{report.Target}, watched: map[object.ID]string{}}
+	byRoute := map[string]*trial{}
+	for i := range report.Findings {
+		f := &report.Findings[i]
+		route, apiVersion := f.Via, report.Objects[f.Fresh].APIVersion()
+		if at := slices.Index(route, f.At); isEvent(f) && at >= 0 {
+			route = route[:at+1]
+		}
+		key := strings.Join(route, "\n")
+		if byRoute[key] == nil {
+			byRoute[key] = &trial{route: route, watched: map[object.ID]string{}}
+		}
+		t := byRoute[key]
+		t.findings = append(t.findings, f)
+		if !isEvent(f) {
+			t.watched[f.ID], fresh.watched[f.ID] = apiVersion, apiVersion
+		} else if _, known := t.watched[f.ID]; !known {
+			t.watched[f.ID] = ""
+		}
+	}
+	var trials []*trial
+	if len(fresh.watched) > 0 {
+		trials = append(trials, fresh)
+	}
+	for _, key := range slices.Sorted(maps.Keys(byRoute)) {
+		trials = append(trials, byRoute[key])
+	}
+	return trials
+}
