@@ -74,16 +74,27 @@ func containerAt(pod *corev1.Pod, path object.Path) string {
 	return ""
 }
 
-// encodePod leaves out the empty structs that Go's types add to every pod.
 func encodePod(pod *corev1.Pod) (object.Object, error) {
 	o, err := object.From(pod)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		dropEmptyStructs(map[string]any(o))
 	}
-	for place := range scc.AllContainers(&pod.Spec) {
-		if path := object.Path(place.Path("resources")); len(mapAt(o, path)) == 0 {
-			o = o.WithAt(path, nil)
+	return o, err
+}
+
+// dropEmptyStructs removes, in place, the fields that Go's types encode even when nothing set them.
+func dropEmptyStructs(node any) {
+	switch node := node.(type) {
+	case []any:
+		for _, item := range node {
+			dropEmptyStructs(item)
+		}
+	case map[string]any:
+		for key, value := range node {
+			dropEmptyStructs(value)
+			if m, ok := value.(map[string]any); ok && len(m) == 0 && (key == "metadata" || key == "resources" || key == "status") {
+				delete(node, key)
+			}
 		}
 	}
-	return o.Without("status"), nil
 }

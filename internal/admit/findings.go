@@ -55,7 +55,6 @@ func (r *Result) finding() finding.Finding {
 		remedies = append(remedies, remedy.Summary)
 	}
 	f.Fix.Summary = strings.Join(remedies, "; or ")
-	f.Cause.Summary = f.Message
 	f.Key = finding.NewKey(f.Rule, r.Group, r.Kind, r.Namespace, r.Name, r.Deployment)
 	return f
 }
