@@ -35,6 +35,8 @@ type Traits struct {
 	ServerSide bool
 	// KeepsRelease means the tool tells an install from an upgrade by a record of its own, as Helm does.
 	KeepsRelease bool
+	// Caveat, if set, says in the report which parts of the model are unverified.
+	Caveat string
 }
 
 // Step is one object meeting one release.

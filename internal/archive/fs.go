@@ -25,6 +25,8 @@ type FS struct {
 	held      int64
 	spill     *os.File
 	spillSize int64
+	// layers were laid over this one, and keep their own content.
+	layers []*FS
 }
 
 // NewFS returns an empty FS, for Add to fill.
@@ -93,12 +95,32 @@ func (f *FS) Remove(name string) {
 	}
 }
 
-// Close frees the temporary file, if there is one.
-func (f *FS) Close() error {
-	if f.spill == nil {
-		return nil
+// Overlay lays another FS over this one, which then owns it.
+func (f *FS) Overlay(layer *FS) {
+	f.layers = append(f.layers, layer)
+	f.top.overlay(layer.top)
+}
+
+func (n *node) overlay(upper *node) {
+	for name, child := range upper.children {
+		if lower, _ := n.children[name].(*node); lower != nil && lower.kind.IsDir() && child.Type().IsDir() {
+			lower.overlay(child.(*node))
+		} else {
+			n.children[name] = child
+		}
 	}
-	err := f.spill.Close()
+}
+
+// Close frees the temporary files, if there are any.
+func (f *FS) Close() error {
+	var err error
+	for _, layer := range f.layers {
+		err = errors.Join(err, layer.Close())
+	}
+	if f.spill == nil {
+		return err
+	}
+	err = errors.Join(err, f.spill.Close())
 	_ = os.Remove(f.spill.Name()) // Already gone, except on Windows.
 	return err
 }

@@ -55,7 +55,7 @@ func (f *historyFlags) sourceOptions(cmd *cobra.Command) (source.Options, error)
 		return source.Options{}, fmt.Errorf("--kube-version: %w", err)
 	}
 	o := f.source
-	o.Progress = cmd.ErrOrStderr()
+	o.Progress, o.Until = cmd.ErrOrStderr(), f.replay.To
 	o.Chart.Namespace, o.Chart.ReleaseName = f.replay.Namespace, f.replay.ReleaseName
 	o.Chart.ReuseValues, o.Chart.KubeVersion = f.replay.ReuseValues, kubeVersions.At
 	return o, nil

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"slices"
 	"sync"
 
@@ -139,21 +140,32 @@ const MaxBlobSize = 128 << 20
 
 // Blob returns a small blob.
 func (c *Client) Blob(ctx context.Context, repository name.Repository, blob v1.Descriptor) ([]byte, error) {
-	if blob.Size > MaxBlobSize {
-		return nil, fmt.Errorf("blob %s is larger than the limit of %d MiB", blob.Digest, MaxBlobSize>>20)
+	path, err := c.BlobFile(ctx, repository, blob)
+	if err != nil {
+		return nil, err
 	}
-	return c.read(ctx, repository, fetch.Item{Digest: blob.Digest.String()}, func(puller *remote.Puller, w io.Writer) error {
-		return c.stream(ctx, puller, repository, blob, func(r io.Reader) error {
-			_, err := io.Copy(w, r)
-			return err
-		})
+	return os.ReadFile(path)
+}
+
+// BlobFile returns the path of a small blob in the cache.
+func (c *Client) BlobFile(ctx context.Context, repository name.Repository, blob v1.Descriptor) (string, error) {
+	if blob.Size > MaxBlobSize {
+		return "", fmt.Errorf("blob %s is larger than the limit of %d MiB", blob.Digest, MaxBlobSize>>20)
+	}
+	return c.keep(ctx, repository, blob, fetch.Item{Digest: blob.Digest.String()}, func(w io.Writer, r io.Reader) error {
+		_, err := io.Copy(w, r)
+		return err
 	})
 }
 
 // Distil streams a large blob through a filter and returns the path of the result,
 // which alone is cached. The recipe must name all that the filter depends on.
 func (c *Client) Distil(ctx context.Context, repository name.Repository, blob v1.Descriptor, recipe string, filter func(io.Writer, io.Reader) error) (string, error) {
-	return c.downloads.Cached(ctx, fetch.Item{Key: blob.Digest.String() + " " + recipe, Immutable: true}, func(w io.Writer) error {
+	return c.keep(ctx, repository, blob, fetch.Item{Key: blob.Digest.String() + " " + recipe, Immutable: true}, filter)
+}
+
+func (c *Client) keep(ctx context.Context, repository name.Repository, blob v1.Descriptor, item fetch.Item, filter func(io.Writer, io.Reader) error) (string, error) {
+	return c.downloads.Cached(ctx, item, func(w io.Writer) error {
 		return c.pull(repository, func(puller *remote.Puller) error {
 			return c.stream(ctx, puller, repository, blob, func(r io.Reader) error { return filter(w, r) })
 		})

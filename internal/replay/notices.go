@@ -12,6 +12,11 @@ import (
 func (a *analysis) notices() []string {
 	p := a.plan
 	notices := slices.Clone(a.history.Notices)
+	for _, s := range p.stages {
+		if caveat := s.applier.Traits().Caveat; caveat != "" && !slices.Contains(notices, caveat) {
+			notices = append(notices, caveat)
+		}
+	}
 	if len(p.leftOut) > 0 {
 		notices = append(notices, fmt.Sprintf("Left out, with no route to %s: %s.", p.target.Name, strings.Join(route(p.leftOut).names(), ", ")))
 	}

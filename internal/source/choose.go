@@ -9,14 +9,52 @@ import (
 )
 
 // choose sorts the entries and drops those that the options leave out, so that they are never read.
-func (l *loader) choose(entries []medium.Entry) ([]medium.Entry, error) {
+func (l *loader) choose(entries []medium.Entry) (kept []medium.Entry, notices []string, err error) {
 	slices.SortStableFunc(entries, compareEntries)
 	names := entryNames(entries)
 	index := history.NewIndex(names)
-	floor, err := l.floor(names, index)
+	first, err := l.floor(names, index)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+	skipped, err := l.skipped(names, index)
+	if err != nil {
+		return nil, nil, err
+	}
+	last, target := len(entries)-1, index.Find(l.Until)
+	if target >= first && !skipped[target] {
+		last = target
+	}
+	var early []string
+	for i := first; i <= last; i++ {
+		switch entry := entries[i]; {
+		case skipped[i]:
+		case entry.PreRelease && !l.PreReleases && i != target && entry.Name != l.Since:
+			early = append(early, entry.Name)
+		default:
+			kept = append(kept, entry)
+		}
+	}
+	if len(early) > 0 {
+		notices = append(notices, fmt.Sprintf("Left out, as pre-releases: %s. Add them with --pre-releases.", medium.Brief(early)))
+	}
+	return kept, notices, checkKept(kept, names, early)
+}
+
+// checkKept refuses a choice that leaves nothing to upgrade from, which would look like a clean result.
+func checkKept(kept []medium.Entry, names, early []string) error {
+	switch empty := len(kept) == 0 || kept[0].WorkingTree && len(names) > 1; {
+	case empty && len(early) > 0:
+		return fmt.Errorf("there are only pre-releases (%s); add --pre-releases", medium.Brief(early))
+	case empty:
+		return fmt.Errorf("--since and --skip leave no release; the releases are %s", medium.Brief(names))
+	case len(kept) > history.MaxReleases:
+		return history.ErrTooManyReleases
+	}
+	return nil
+}
+
+func (l *loader) skipped(names []string, index history.Index) (map[int]bool, error) {
 	skipped := map[int]bool{}
 	for _, version := range l.Skip {
 		i := index.Find(version)
@@ -25,19 +63,7 @@ func (l *loader) choose(entries []medium.Entry) ([]medium.Entry, error) {
 		}
 		skipped[i] = true
 	}
-	var kept []medium.Entry
-	for i, entry := range entries {
-		if i >= floor && !skipped[i] {
-			kept = append(kept, entry)
-		}
-	}
-	switch {
-	case len(kept) == 0:
-		return nil, fmt.Errorf("--since and --skip leave no release; the releases are %s", medium.Brief(names))
-	case len(kept) > history.MaxReleases:
-		return nil, history.ErrTooManyReleases
-	}
-	return kept, nil
+	return skipped, nil
 }
 
 // floor returns the position of the oldest release that Since admits.

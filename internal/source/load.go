@@ -5,17 +5,25 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/vestige-k8s/vestige/internal/archive"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/manifest"
+	"github.com/vestige-k8s/vestige/internal/source/image"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
+
+// parallelism is how many releases are read at once. They wait on downloads and,
+// sharing most files, on each other's parsing, so spare workers keep the cores busy.
+func parallelism() int { return max(8, runtime.GOMAXPROCS(0)) }
 
 // loadAll reads sorted entries in parallel. Of several that fail it reports the
 // newest, so that the error is repeatable and one --since gets past them all.
@@ -24,11 +32,10 @@ func (l *loader) loadAll(ctx context.Context, entries []medium.Entry) ([]*histor
 	faults := make([]error, len(entries))
 	var failed atomic.Bool
 	var group errgroup.Group
-	// Neighbours share most files and wait on each other's parsing, so spare workers keep the cores busy.
-	group.SetLimit(max(8, runtime.GOMAXPROCS(0)))
+	group.SetLimit(parallelism())
 	for i := len(entries) - 1; i >= 0 && !failed.Load() && ctx.Err() == nil; i-- {
 		group.Go(func() error {
-			if releases[i], faults[i] = l.load(ctx, entries[i]); faults[i] != nil {
+			if releases[i], faults[i] = l.load(ctx, &entries[i]); faults[i] != nil {
 				failed.Store(true)
 			}
 			return nil
@@ -45,9 +52,9 @@ func (l *loader) loadAll(ctx context.Context, entries []medium.Entry) ([]*histor
 	return releases, nil
 }
 
-func (l *loader) load(ctx context.Context, entry medium.Entry) (release *history.Release, err error) {
+func (l *loader) load(ctx context.Context, entry *medium.Entry) (release *history.Release, err error) {
 	err = l.withTree(ctx, entry, func(t tree.Tree, file string) error {
-		release, err = l.read(ctx, t, file)
+		release, err = l.read(ctx, *entry, t, file)
 		return err
 	})
 	if err != nil {
@@ -66,7 +73,7 @@ func (l *loader) load(ctx context.Context, entry medium.Entry) (release *history
 
 func errNoObjects(release *history.Release) error {
 	if len(release.Warnings) > 0 {
-		return &release.Warnings[0]
+		return fmt.Errorf("holds no Kubernetes objects: %w", &release.Warnings[0])
 	}
 	if release.SkippedFiles > 0 {
 		return fmt.Errorf("holds no Kubernetes objects (files that are not manifests: %d)", release.SkippedFiles)
@@ -74,31 +81,46 @@ func errNoObjects(release *history.Release) error {
 	return errors.New("holds no Kubernetes objects")
 }
 
-// withTree lends an entry's files to use. If the release is one file, use gets its name.
-func (l *loader) withTree(ctx context.Context, entry medium.Entry, use func(t tree.Tree, file string) error) error {
+// withTree lends an entry's files to use, out of any archive or image layout. If the release is one file, use gets its name.
+func (l *loader) withTree(ctx context.Context, entry *medium.Entry, use func(t tree.Tree, file string) error) error {
 	files, err := entry.Open(ctx)
+	if err == nil && archive.HasExtension(files.File) {
+		entry.Dir, entry.RepoPath = "", ""
+		files, err = unpack(ctx, files)
+	}
+	if err == nil && files.File == "" && image.IsLocal(files.Tree()) {
+		entry.Dir, entry.RepoPath = "", ""
+		files, err = soleImage(ctx, l.tree(ctx, *entry, files), files.Free)
+	}
 	if err != nil {
 		return err
 	}
-	t := tree.Tree{FS: interruptible{files.FS, ctx.Err}, Root: files.Root, Name: entry.Name, Origin: entry.Origin, Cache: &l.parsed}
-	err = use(t, files.File)
-	if files.Close != nil {
-		err = errors.Join(err, files.Close())
-	}
-	return err
+	return errors.Join(use(l.tree(ctx, *entry, files), files.File), files.Free())
 }
 
-// explain names the release that failed, the file as the user can open it, and the way round.
+func (l *loader) tree(ctx context.Context, entry medium.Entry, files medium.Files) tree.Tree {
+	return tree.Tree{FS: interruptible{files.FS, ctx.Err}, Root: files.Root, Name: entry.Name, Origin: entry.Origin, Cache: &l.parsed}
+}
+
+// located names an error's file as the user can open it.
+func located(entry medium.Entry, err error) error {
+	fault, ok := errors.AsType[*manifest.Error](err)
+	switch {
+	case err == nil:
+		return nil
+	case !ok || entry.Dir == "" || err.Error() != fault.Error() || strings.Contains(fault.File, "://"):
+		return withOrigin(entry.Origin, err)
+	}
+	onDisk := *fault
+	onDisk.File = filepath.Join(entry.Dir, filepath.FromSlash(fault.File))
+	return &onDisk
+}
+
+// explain names the release that failed, and the way round it.
 func explain(entries []medium.Entry, i int, err error) error {
 	entry := entries[i]
-	if fault, ok := errors.AsType[*manifest.Error](err); ok && entry.Dir != "" && err.Error() == fault.Error() {
-		onDisk := *fault
-		onDisk.File = filepath.Join(entry.Dir, filepath.FromSlash(fault.File))
-		err = fmt.Errorf("release %s: %w", entry.Name, &onDisk)
-	} else if entry.Origin == entry.Name {
+	if err = located(entry, err); len(entries) > 1 || entry.Name != path.Base(entry.Origin) {
 		err = fmt.Errorf("release %s: %w", entry.Name, err)
-	} else {
-		err = fmt.Errorf("release %s (%s): %w", entry.Name, entry.Origin, err)
 	}
 	if i == len(entries)-1 {
 		return err

@@ -7,6 +7,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/vestige-k8s/vestige/internal/source/bundle"
+	"github.com/vestige-k8s/vestige/internal/source/chart"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
@@ -20,14 +22,14 @@ func (l *loader) nameAll(ctx context.Context, entries []medium.Entry) error {
 		entry := &entries[i]
 		if entry.Name == "" {
 			unnamed = append(unnamed, entry)
-			err := l.withTree(ctx, *entry, func(t tree.Tree, file string) error {
+			err := l.withTree(ctx, entry, func(t tree.Tree, file string) error {
 				if file == "" {
 					entry.Name = declaredVersion(t)
 				}
 				return nil
 			})
 			if err != nil {
-				return err
+				return withOrigin(entry.Origin, err)
 			}
 			absolute, _ := filepath.Abs(entry.Origin)
 			entry.Name = cmp.Or(entry.Name, filepath.Base(absolute))
@@ -44,7 +46,14 @@ func (l *loader) nameAll(ctx context.Context, entries []medium.Entry) error {
 
 // declaredVersion returns the version in a release's own metadata, or "". Faults are left for its format to report.
 func declaredVersion(t tree.Tree) string {
-	for _, name := range [...]string{"Chart.yaml", "release-manifests/release-metadata", "release-metadata"} {
+	if chart.Is(t) {
+		_, version := chart.Identify(t)
+		return version
+	}
+	if bundle.Is(t) {
+		return bundle.Version(t)
+	}
+	for _, name := range [...]string{"release-manifests/release-metadata", "release-metadata"} {
 		var metadata struct {
 			Version string `json:"version"`
 		}

@@ -8,11 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
+	"github.com/vestige-k8s/vestige/internal/fetch"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/manifest"
+	"github.com/vestige-k8s/vestige/internal/registry"
+	"github.com/vestige-k8s/vestige/internal/source/bundle"
 	"github.com/vestige-k8s/vestige/internal/source/chart"
-	"github.com/vestige-k8s/vestige/internal/source/directory"
+	"github.com/vestige-k8s/vestige/internal/source/helmrepo"
+	"github.com/vestige-k8s/vestige/internal/source/image"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
 	"github.com/vestige-k8s/vestige/internal/source/payload"
 )
@@ -22,62 +27,120 @@ type Options struct {
 	// Since leaves out the releases before this version, and Skip those named.
 	Since string
 	Skip  []string
+	// Until, if it names a release, saves reading those after it.
+	Until string
+	// PreReleases admits tags and published versions such as 1.2.0-rc.1.
+	PreReleases bool
 	// Series chooses among the products that one source holds releases of.
 	Series []string
+
+	// Git is a repository whose refs are releases, beside the other sources.
+	Git string
+	// Refs are globs for the tags and branches that are releases.
+	Refs []string
+	// Paths are where the release lies in a repository, or in each folder of a history; the first that exists counts.
+	Paths []string
+	// NoGit takes a path inside a repository as one release.
+	NoGit bool
+
+	// Graphs are the files or URLs of Cincinnati graphs, which give the hops.
+	Graphs []string
+	// Channels are those of an OLM catalog.
+	Channels []string
+
 	// Payload describes the cluster that a release payload is for.
 	Payload payload.Options
-	// Chart is what a user of a chart would pass to Helm.
+	// Chart is what a user of a chart would pass to Helm. Operator bundles go in its Namespace too.
 	Chart chart.Options
-	// Progress, if it is a terminal, shows downloads.
-	Progress io.Writer
-}
 
-// loader holds what all the sources of one run share.
-type loader struct {
-	Options
-	parsed manifest.Cache
+	// Progress, if it is a terminal, shows downloads.
+	Progress  io.Writer
+	Downloads fetch.Options
+	Registry  registry.Options
 }
 
 // Open reads every source and merges their releases into one history.
 func Open(ctx context.Context, args []string, options Options) (*history.History, error) {
-	if len(args) == 0 {
-		return nil, errors.New("no source; give a directory, a chart or a release image")
+	if len(args) == 0 && options.Git == "" && len(options.Graphs) == 0 {
+		return nil, errors.New("no source; give a directory, a path in a git repository, a chart repository or an image")
 	}
-	l := &loader{Options: options}
-	var all medium.Listing
-	for _, arg := range args {
-		listing, err := directory.Directory{Path: arg, Series: l.Series, Packaged: packaged, Cache: &l.parsed}.List(ctx)
-		if err != nil {
-			return nil, err
-		}
-		all.Entries = append(all.Entries, listing.Entries...)
-		all.Notices = append(all.Notices, listing.Notices...)
-	}
-	return l.history(ctx, all)
-}
-
-// OpenRelease reads exactly one release, and never looks at git's history.
-func OpenRelease(ctx context.Context, arg string, options Options) (*history.Release, error) {
-	l := &loader{Options: options}
-	listing, err := directory.Directory{Path: arg, Series: l.Series, Packaged: packaged, Cache: &l.parsed}.List(ctx)
+	l := newLoader(options)
+	defer l.close()
+	listing, err := l.listAll(ctx, args)
 	if err != nil {
 		return nil, err
 	}
-	if n := len(listing.Entries); n > 1 {
-		return nil, fmt.Errorf("%s holds %d releases; name one, such as %s", arg, n, listing.Entries[n-1].Origin)
+	return l.history(ctx, listing)
+}
+
+// OpenRelease reads exactly one release, and never looks at git's history. Of a history, it reads the release that Until names.
+func OpenRelease(ctx context.Context, arg string, options Options) (*history.Release, error) {
+	l := newLoader(options)
+	defer l.close()
+	found, err := l.list(ctx, arg, "")
+	if err != nil {
+		return nil, err
 	}
-	h, err := l.history(ctx, listing)
+	entries := found.Entries
+	if i := history.NewIndex(entryNames(entries)).Find(l.Until); i >= 0 && l.Until != "" {
+		entries = entries[i : i+1]
+	}
+	switch n := len(entries); {
+	case n == 0:
+		return nil, fmt.Errorf("%s is an update graph, not a release", arg)
+	case n > 1:
+		return nil, fmt.Errorf("%s holds %d releases; name one, such as %s", shown(arg), n, entries[n-1].Origin)
+	}
+	l.Since, l.Skip, l.PreReleases = "", nil, true
+	h, err := l.history(ctx, sourceListing{Listing: medium.Listing{Entries: entries}})
 	if err != nil {
 		return nil, err
 	}
 	return h.Releases[0], nil
 }
 
-func (l *loader) history(ctx context.Context, listing medium.Listing) (*history.History, error) {
+// loader holds what all the sources of one run share.
+type loader struct {
+	Options
+	parsed    manifest.Cache
+	downloads *fetch.Client
+	registry  *registry.Client
+	charts    *helmrepo.Client
+
+	mutex sync.Mutex
+	// closers free the media, which stay open until every release has been read.
+	closers  []func() error
+	upgrades map[*history.Release]bundle.Upgrades
+}
+
+func newLoader(options Options) *loader {
+	options.Downloads.Progress = options.Progress
+	l := &loader{Options: options, downloads: fetch.New(options.Downloads), upgrades: map[*history.Release]bundle.Upgrades{}}
+	l.registry = registry.New(l.downloads, options.Registry)
+	l.charts = helmrepo.New(l.downloads, func(ctx context.Context, reference string) (string, error) {
+		return image.ChartFile(ctx, l.registry, reference)
+	})
+	return l
+}
+
+func (l *loader) closeLater(closer func() error) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.closers = append(l.closers, closer)
+}
+
+func (l *loader) close() {
+	for _, closer := range l.closers {
+		_ = closer() // They were only read.
+	}
+	l.downloads.Close()
+}
+
+func (l *loader) history(ctx context.Context, listing sourceListing) (*history.History, error) {
 	if err := l.nameAll(ctx, listing.Entries); err != nil {
 		return nil, err
 	}
-	entries, err := l.choose(listing.Entries)
+	entries, notices, err := l.choose(listing.Entries)
 	if err != nil {
 		return nil, err
 	}
@@ -89,6 +152,6 @@ func (l *loader) history(ctx context.Context, listing medium.Listing) (*history.
 	if err != nil {
 		return nil, err
 	}
-	h.Notices = listing.Notices
-	return h, nil
+	h.Notices = append(listing.Notices, notices...)
+	return h, l.link(h, listing.graphs)
 }

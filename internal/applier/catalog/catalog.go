@@ -10,6 +10,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/applier/helm"
 	"github.com/vestige-k8s/vestige/internal/applier/kubectl"
 	"github.com/vestige-k8s/vestige/internal/applier/librarygo"
+	"github.com/vestige-k8s/vestige/internal/applier/olm"
 	"github.com/vestige-k8s/vestige/internal/applier/replace"
 	"github.com/vestige-k8s/vestige/internal/applier/ssa"
 )
@@ -42,7 +43,8 @@ func New(name string, options applier.Options) (applier.Applier, error) {
 	case helm.V3, helm.V4:
 		return helm.New(tool, options)
 
-		// OLM
+	case "olm":
+		return olm.Applier{}, nil
 	}
 	return nil, fmt.Errorf("unknown applier %q; choose from %s", name, Names)
 }

@@ -1,73 +1,50 @@
-// Package directory is the medium of files on disk: one release, or a history
-// with a folder or file for each release.
+// Package directory is the medium of folders: a history with a subfolder, a
+// rendered file or an archive for each release.
 package directory
 
 import (
 	"context"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 
-	"github.com/vestige-k8s/vestige/internal/manifest"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
 
-// Directory is a folder or file on disk.
-type Directory struct {
-	// Path is as the user gave it.
-	Path string
+// History is a folder, on disk or in an archive, that may hold releases.
+type History struct {
+	Tree tree.Tree
+	// Dir is the folder on disk; "" if it is not there.
+	Dir string
 	// Series chooses among the products that one folder keeps releases of.
 	Series []string
-	// Packaged reports whether a folder is a release by its own marks, as a chart is, whatever lies in it.
-	Packaged func(tree.Tree) bool
-	// Cache keeps the files that are parsed to tell what the folder is.
-	Cache *manifest.Cache
 }
 
-// List names the releases in a history, or the one release that the path is.
-func (d Directory) List(context.Context) (medium.Listing, error) {
-	listing, err := d.History()
-	if err == nil && len(listing.Entries) == 0 {
-		var entry medium.Entry
-		entry, err = Release(d.Path)
-		listing.Entries = []medium.Entry{entry}
-	}
-	return listing, err
-}
-
-// History names the releases directly under the path; there are none if it is itself a release.
-func (d Directory) History() (medium.Listing, error) {
-	if info, err := os.Stat(d.Path); err != nil {
-		return medium.Listing{}, tree.Fault(d.Path, err)
-	} else if !info.IsDir() {
-		return medium.Listing{}, nil
-	}
-	root, err := os.OpenRoot(d.Path)
-	if err != nil {
-		return medium.Listing{}, tree.Fault(d.Path, err)
-	}
-	defer root.Close()
-	t := tree.Tree{FS: root.FS(), Origin: d.Path, Cache: d.Cache}
-	if d.Packaged(t) {
-		return medium.Listing{}, nil
-	}
-	l, err := readLayout(t, d.Series)
+// List names the releases directly under the folder. There are none if it is itself one release.
+func (h History) List(context.Context) (medium.Listing, error) {
+	l, err := readLayout(h.Tree, h.Series)
 	if err != nil {
 		return medium.Listing{}, err
 	}
 	var listing medium.Listing
 	for _, c := range l.releases {
-		listing.Entries = append(listing.Entries, childEntry(d.Path, c))
+		entry := medium.Entry{Name: c.release(), Origin: path.Join(h.Tree.Origin, c.name), Dir: h.Dir}
+		entry.Open = func(context.Context) (medium.Files, error) { return medium.At(h.Tree.FS, h.Tree.Path(c.name)) }
+		if h.Dir != "" && c.isDir {
+			entry.Dir = filepath.Join(h.Dir, c.name)
+		}
+		listing.Entries = append(listing.Entries, entry)
 	}
 	if len(l.strays) > 0 {
-		listing.Notices = []string{fmt.Sprintf("left out of %s, as not named like a version: %s", d.Path, medium.Brief(l.strays))}
+		listing.Notices = []string{fmt.Sprintf("Left out of %s, as not named like a version: %s.", h.Tree.Origin, medium.Brief(l.strays))}
 	}
 	return listing, nil
 }
 
-// Release returns the folder or file at path as one release, which has a name only if path ends in a version.
-func Release(path string) (medium.Entry, error) {
+// Entry returns the folder or file at path. It has a name only if path ends in a version.
+func Entry(path string) (medium.Entry, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return medium.Entry{}, tree.Fault(path, err)
@@ -76,37 +53,49 @@ func Release(path string) (medium.Entry, error) {
 	if err != nil {
 		return medium.Entry{}, err
 	}
+	path = filepath.Clean(path)
 	c := child{filepath.Base(absolute), info.IsDir()}
-	entry := medium.Entry{Name: c.release(), Origin: filepath.Clean(path), Dir: filepath.Clean(path), Open: Opener(path, "", "")}
-	if !c.isDir {
-		// The user chose this file, so it may be a link to anywhere.
-		target, err := filepath.EvalSymlinks(path)
-		if err != nil {
-			return medium.Entry{}, tree.Fault(path, err)
-		}
-		if filepath.Base(target) != c.name {
-			path = target
-		}
-		entry.Dir, entry.Open = filepath.Dir(path), Opener(filepath.Dir(target), "", filepath.Base(target))
-	}
-	return entry, nil
-}
-
-func childEntry(dir string, c child) medium.Entry {
-	path := filepath.Join(dir, c.name)
 	if c.isDir {
-		return medium.Entry{Name: c.release(), Origin: path, Dir: path, Open: Opener(dir, c.name, "")}
+		return medium.Entry{Name: c.release(), Origin: path, Dir: path, Open: Opener(path, ".")}, nil
 	}
-	return medium.Entry{Name: c.release(), Origin: path, Dir: filepath.Clean(dir), Open: Opener(dir, "", c.name)}
+	// The user chose this file, so it may be a link to anywhere.
+	target, err := filepath.EvalSymlinks(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return medium.Entry{}, fmt.Errorf("%s: not a folder or a regular file; save the text in a file first", path)
+	}
+	dir := filepath.Dir(target)
+	return medium.Entry{Name: c.release(), Origin: path, Dir: dir, Open: Opener(dir, filepath.Base(target))}, nil
 }
 
-// Opener opens a release that lies at root, or is one file there, under a folder that nothing may lead out of.
-func Opener(dir, root, file string) func(context.Context) (medium.Files, error) {
+// NameOf returns the release that a file's name stands for, or "".
+func NameOf(file string) string { return child{name: file}.release() }
+
+// OpenWithSurroundings opens a folder as a release that may refer to any other on its volume.
+func OpenWithSurroundings(dir string) (medium.Files, error) {
+	absolute, err := filepath.Abs(dir)
+	if err == nil {
+		absolute, err = filepath.EvalSymlinks(absolute)
+	}
+	if err != nil {
+		return medium.Files{}, err
+	}
+	top := filepath.VolumeName(absolute) + string(filepath.Separator)
+	return medium.Files{FS: os.DirFS(top), Root: filepath.ToSlash(absolute[len(top):])}, nil
+}
+
+// Opener opens the folder or file at name, under a folder on disk that nothing may lead out of.
+func Opener(dir, name string) func(context.Context) (medium.Files, error) {
 	return func(context.Context) (medium.Files, error) {
-		jail, err := os.OpenRoot(dir)
+		root, err := os.OpenRoot(dir)
 		if err != nil {
 			return medium.Files{}, tree.Fault(dir, err)
 		}
-		return medium.Files{FS: jail.FS(), Root: root, File: file, Close: jail.Close}, nil
+		files, err := medium.At(root.FS(), name)
+		if err != nil {
+			root.Close()
+			return medium.Files{}, err
+		}
+		files.Close = root.Close
+		return files, nil
 	}
 }

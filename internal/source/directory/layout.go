@@ -3,39 +3,15 @@ package directory
 import (
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/vestige-k8s/vestige/internal/archive"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/manifest"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
-
-// likeness is how surely a name is a release's.
-type likeness int
-
-const (
-	unversioned likeness = iota // base, worker-1, 01-namespaces, v1beta1
-	numbered                    // v1, 2, release-3, 2024-01-15: a release only among its like
-	dotted                      // 1.2, app-v1.2.3
-)
-
-var numberedName = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?i:(?:(?:release|version|rel)[-_])?v?\d+(?:-(?:alpha|beta|rc)[.\d]*)?|\d{4}-\d\d(?:-\d\d)?)$`)
-})
-
-func likenessOf(name string) likeness {
-	switch v, ok := history.ParseVersion(name); {
-	case ok && len(v.Numbers) > 1:
-		return dotted
-	case ok && numberedName().MatchString(name):
-		return numbered
-	}
-	return unversioned
-}
 
 // child is a folder or file directly under a source directory.
 type child struct {
@@ -51,13 +27,16 @@ func (c child) stem() string {
 	if manifest.HasExtension(c.name) {
 		return strings.TrimSuffix(c.name, path.Ext(c.name))
 	}
+	if ext := archive.Extension(c.name); ext != "" {
+		return strings.TrimSuffix(c.name, ext)
+	}
 	return ""
 }
 
 // release is the name of the release that the child holds: a file goes by its version alone.
 func (c child) release() string {
 	stem := c.stem()
-	if likenessOf(stem) == unversioned {
+	if medium.LikenessOf(stem) == medium.Unversioned {
 		return ""
 	}
 	if c.isDir {
@@ -76,7 +55,7 @@ type layout struct {
 
 // readLayout finds the releases directly under a directory; there are none if it is itself one release.
 func readLayout(t tree.Tree, series []string) (layout, error) {
-	children, err := readChildren(t.FS)
+	children, err := readChildren(t)
 	if err != nil {
 		return layout{}, err
 	}
@@ -84,7 +63,7 @@ func readLayout(t tree.Tree, series []string) (layout, error) {
 	var stems []string
 	var others []child
 	for _, c := range children {
-		if stem := c.stem(); likenessOf(stem) != unversioned {
+		if stem := c.stem(); medium.LikenessOf(stem) != medium.Unversioned {
 			stems, byStem[stem] = append(stems, stem), append(byStem[stem], c)
 		} else {
 			others = append(others, c)
@@ -103,7 +82,7 @@ func readLayout(t tree.Tree, series []string) (layout, error) {
 	if !isHistory(all, byStem, len(l.strays) > 0) {
 		return layout{}, nil
 	}
-	if len(series) > 0 || !inSuccession(all) {
+	if len(series) > 0 || !all.InSuccession() {
 		if stems, err = all.Pick(series, "the releases in "+t.Origin); err != nil {
 			return layout{}, err
 		}
@@ -122,7 +101,7 @@ func isHistory(all medium.Series, byStem map[string][]child, hasStrays bool) boo
 		for _, stem := range stems {
 			if byStem[stem][0].isDir {
 				folders++
-				if likenessOf(stem) == dotted {
+				if medium.LikenessOf(stem) == medium.Dotted {
 					dottedFolders++
 				}
 			}
@@ -131,32 +110,17 @@ func isHistory(all medium.Series, byStem map[string][]child, hasStrays bool) boo
 		case dottedFolders > 1, dottedFolders == 1 && series == medium.BareSeries && (!hasStrays || len(stems) > 1):
 			return true
 		case hasStrays:
-		case len(all) == 1 && folders > 0:
+		case len(all) == 1 && (folders > 0 || archive.HasExtension(byStem[stems[0]][0].name)):
 			return true
-		case len(stems) > 1 && (likenessOf(stems[0]) == dotted || len(all) == 1 && strings.HasPrefix(stems[0], "v")):
+		case len(stems) > 1 && (medium.LikenessOf(stems[0]) == medium.Dotted || len(all) == 1 && strings.HasPrefix(stems[0], "v")):
 			return true
 		}
 	}
 	return false
 }
 
-// inSuccession reports whether the names make one line: a single series, or one
-// that gained or lost its prefix at some release.
-func inSuccession(all medium.Series) bool {
-	bare := all[medium.BareSeries]
-	if len(all) != 2 || bare == nil {
-		return len(all) == 1
-	}
-	for series, named := range all {
-		if series != medium.BareSeries {
-			return history.CompareNames(bare[len(bare)-1], named[0]) < 0 || history.CompareNames(named[len(named)-1], bare[0]) < 0
-		}
-	}
-	return false
-}
-
-func readChildren(fsys fs.FS) ([]child, error) {
-	entries, err := fs.ReadDir(fsys, ".")
+func readChildren(t tree.Tree) ([]child, error) {
+	entries, err := fs.ReadDir(t.FS, t.Path("."))
 	if err != nil {
 		return nil, err
 	}
@@ -168,7 +132,7 @@ func readChildren(fsys fs.FS) ([]child, error) {
 		}
 		if entry.Type()&fs.ModeSymlink != 0 {
 			// A link that cannot be followed is reported when its release is read.
-			info, err := fs.Stat(fsys, c.name)
+			info, err := fs.Stat(t.FS, t.Path(c.name))
 			c.isDir = err == nil && info.IsDir() || err != nil && !manifest.HasExtension(c.name)
 		}
 		children = append(children, c)

@@ -3,8 +3,16 @@
 package medium
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"io/fs"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
 
 // Medium is a directory, a git repository, a chart repository or the like.
@@ -31,8 +39,8 @@ type Entry struct {
 	WorkingTree   bool
 	// Previous, unless nil, replaces the hops that the release's own files declare.
 	Previous []string
-	// Remote marks a release whose Open may wait on the network.
-	Remote bool
+	// PreRelease marks a tag or published version that is read only if asked for.
+	PreRelease bool
 	// Open yields the files. Entries may be opened concurrently.
 	Open func(context.Context) (Files, error)
 }
@@ -47,4 +55,75 @@ type Files struct {
 	File string
 	// Close, if set, frees FS once the release has been read.
 	Close func() error
+}
+
+// At returns the release that is the folder or file at name in fsys.
+func At(fsys fs.FS, name string) (Files, error) {
+	info, err := fs.Stat(fsys, name)
+	if err != nil {
+		return Files{}, tree.Fault(name, err)
+	}
+	if info.IsDir() {
+		return Files{FS: fsys, Root: name}, nil
+	}
+	return Files{FS: fsys, Root: path.Dir(name), File: path.Base(name)}, nil
+}
+
+// Inside returns what lies at the first of the paths that exists in the release. If it fails, it frees the files.
+func (f Files) Inside(paths []string) (Files, error) {
+	name, err := FirstOf(f.FS, cmp.Or(f.Root, "."), paths)
+	if name == "" {
+		err = fmt.Errorf("it has no %s", strings.Join(paths, " or "))
+	}
+	if err != nil {
+		return Files{}, errors.Join(err, f.Free())
+	}
+	inside, err := At(f.FS, path.Join(f.Root, name))
+	inside.Close = f.Close
+	return inside, err
+}
+
+// Lend is an Entry's Open for files that are already open, and that their owner closes.
+func (f Files) Lend(context.Context) (Files, error) {
+	f.Close = nil
+	return f, nil
+}
+
+// Free lets go of the files.
+func (f Files) Free() error {
+	if f.Close == nil {
+		return nil
+	}
+	return f.Close()
+}
+
+// Tree returns the files as a format reads them, but for the name and the cache.
+func (f Files) Tree() tree.Tree { return tree.Tree{FS: f.FS, Root: f.Root} }
+
+// CleanPaths checks the values of --path, and returns them as an fs.FS wants them. The default is the top.
+func CleanPaths(paths []string) ([]string, error) {
+	var clean []string
+	for _, given := range paths {
+		name := path.Clean(filepath.ToSlash(given))
+		if !fs.ValidPath(name) {
+			return nil, fmt.Errorf("--path %s: give a path from the top of the repository or release, without leaving it", given)
+		}
+		clean = append(clean, name)
+	}
+	if clean == nil {
+		return []string{"."}, nil
+	}
+	return clean, nil
+}
+
+// FirstOf returns the first of the paths that exists under root, or "". A path that cannot be read is an error.
+func FirstOf(fsys fs.FS, root string, paths []string) (string, error) {
+	for _, name := range paths {
+		if _, err := fs.Stat(fsys, path.Join(root, name)); err == nil {
+			return name, nil
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return name, tree.Fault(name, err)
+		}
+	}
+	return "", nil
 }

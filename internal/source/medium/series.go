@@ -76,3 +76,18 @@ func Brief(names []string) string {
 	}
 	return strings.Join(names, ", ")
 }
+
+// InSuccession reports whether the names make one line: a single series, or one
+// that gained or lost its prefix at some release.
+func (s Series) InSuccession() bool {
+	bare := s[BareSeries]
+	if len(s) != 2 || bare == nil {
+		return len(s) == 1
+	}
+	for series, named := range s {
+		if series != BareSeries {
+			return history.CompareNames(bare[len(bare)-1], named[0]) < 0 || history.CompareNames(named[len(named)-1], bare[0]) < 0
+		}
+	}
+	return false
+}

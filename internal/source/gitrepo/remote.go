@@ -1,0 +1,278 @@
+package gitrepo
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"net/http"
+	neturl "net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/format/packfile"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
+	"github.com/go-git/go-git/v5/plumbing/transport"
+	"github.com/go-git/go-git/v5/plumbing/transport/client"
+	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
+
+	"github.com/vestige-k8s/vestige/internal/fetch"
+	"github.com/vestige-k8s/vestige/internal/source/medium"
+)
+
+// IsURL reports whether text is written as a remote repository is: with a scheme, or as user@host:path.
+func IsURL(text string) bool {
+	matched, _ := regexp.MatchString(`^((https?|ssh|git)://|[\w.-]+@[\w.-]+:)`, text)
+	return matched
+}
+
+// remote is a repository on a server.
+type remote struct {
+	endpoint  *transport.Endpoint
+	downloads *fetch.Client
+	auth      transport.AuthMethod
+	// public is the URL without credentials.
+	public string
+}
+
+func newRemote(url string, downloads *fetch.Client) (*remote, error) {
+	endpoint, err := transport.NewEndpoint(url)
+	if err != nil {
+		return nil, errors.New("the git repository's URL is not valid")
+	}
+	public := *endpoint
+	if public.Password = ""; public.Protocol != "ssh" {
+		public.User = ""
+	}
+	return &remote{endpoint: endpoint, downloads: downloads, public: public.String()}, nil
+}
+
+func openRemote(ctx context.Context, url string, selection Selection, downloads *fetch.Client) (*Repository, error) {
+	server, err := newRemote(url, downloads)
+	if err != nil {
+		return nil, err
+	}
+	r, err := newRepository(server.public, selection)
+	if err != nil {
+		return nil, err
+	}
+	refs, err := server.refs(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", server.public, err)
+	}
+	for name, hash := range refs {
+		r.addRef(plumbing.ReferenceName(name), plumbing.NewHash(hash))
+	}
+	wanted := r.candidates()
+	if len(wanted) == 0 {
+		return nil, (&survey{Repository: r}).errNoRefs()
+	}
+	if len(r.Series) > 0 {
+		inSeries := slices.DeleteFunc(slices.Clone(wanted), func(c ref) bool { return !slices.Contains(r.Series, medium.SeriesOf(c.name)) })
+		if len(inSeries) > 0 {
+			wanted = inSeries
+		}
+	}
+	r.refs = wanted
+	if r.store, err = server.fetch(ctx, wanted); err != nil {
+		return nil, fmt.Errorf("%s: %w", server.public, err)
+	}
+	return r, nil
+}
+
+// Snapshot returns the files of one tag, branch or commit of a remote repository; "" means its default branch.
+func Snapshot(ctx context.Context, url, revision string, downloads *fetch.Client) (files medium.Files, err error) {
+	server, err := newRemote(url, downloads)
+	if err != nil {
+		return files, err
+	}
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("%s: %w", server.public, err)
+		}
+	}()
+	hash := revision
+	if !plumbing.IsHash(revision) {
+		refs, err := server.refs(ctx)
+		if err != nil {
+			return files, err
+		}
+		if hash = resolveRevision(refs, revision); hash == "" {
+			return files, fmt.Errorf("no tag or branch %q", revision)
+		}
+	}
+	objects, err := server.fetch(ctx, []ref{{hash: plumbing.NewHash(hash)}})
+	if err != nil {
+		return files, err
+	}
+	commit, err := objects.commit(plumbing.NewHash(hash))
+	if commit == nil {
+		return files, errors.Join(fmt.Errorf("%q is no commit", revision), err, objects.storage.Close())
+	}
+	return medium.Files{FS: objects.files(commit), Close: objects.storage.Close}, nil
+}
+
+func resolveRevision(refs map[string]string, revision string) string {
+	if revision == "" {
+		revision = "HEAD"
+	}
+	return cmp.Or(refs[revision], refs["refs/tags/"+revision], refs["refs/heads/"+revision])
+}
+
+// refs returns the hash of each tag and branch by its full name.
+func (r *remote) refs(ctx context.Context) (map[string]string, error) {
+	data, err := r.downloads.Read(ctx, fetch.Item{Key: "git refs " + r.public}, func(w io.Writer) error {
+		return r.session(ctx, func(_ transport.UploadPackSession, offer *packp.AdvRefs) error {
+			refs := map[string]string{}
+			for name, hash := range offer.References {
+				if full := plumbing.ReferenceName(name); full.IsTag() || full.IsBranch() {
+					refs[name] = hash.String()
+				}
+			}
+			if offer.Head != nil {
+				refs["HEAD"] = offer.Head.String()
+			}
+			return json.NewEncoder(w).Encode(refs)
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	var refs map[string]string
+	err = json.Unmarshal(data, &refs)
+	return refs, err
+}
+
+// fetch returns a store with the wanted commits and none of their ancestors. It
+// is named by their hashes and appears in the cache by one rename, whole or not at all.
+func (r *remote) fetch(ctx context.Context, wanted []ref) (*store, error) {
+	hashes := map[string]plumbing.Hash{}
+	for _, w := range wanted {
+		hashes[w.hash.String()] = w.hash
+	}
+	stores, err := r.downloads.Dir("git")
+	if err != nil {
+		return nil, err
+	}
+	dir := filepath.Join(stores, fetch.Key(strings.Join(slices.Sorted(maps.Keys(hashes)), " ")))
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		if r.downloads.Offline {
+			return nil, fetch.ErrOffline
+		}
+		if err := r.downloads.Retry(ctx, func() error { return r.download(ctx, slices.Collect(maps.Values(hashes)), dir) }); err != nil {
+			return nil, err
+		}
+	}
+	return openStore(dir), nil
+}
+
+func (r *remote) download(ctx context.Context, hashes []plumbing.Hash, dir string) error {
+	partial, err := r.downloads.Partial()
+	if err != nil {
+		return err
+	}
+	temp, err := os.MkdirTemp(partial, "git")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(temp)
+	err = r.session(ctx, func(session transport.UploadPackSession, offer *packp.AdvRefs) error {
+		request, err := packRequest(offer.Capabilities, hashes)
+		if err != nil {
+			return err
+		}
+		pack, err := session.UploadPack(ctx, request)
+		if err != nil {
+			return err
+		}
+		defer pack.Close()
+		content, done := r.downloads.Track(r.public, -1, pack)
+		defer done()
+		storage := openStore(temp).storage
+		return errors.Join(packfile.UpdateObjectStorage(storage, content), storage.Close())
+	})
+	if err != nil {
+		return err
+	}
+	if err := os.Rename(temp, dir); err != nil {
+		// Another run may have got there first, with the same content.
+		if _, statErr := os.Stat(dir); statErr != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func packRequest(offered *capability.List, hashes []plumbing.Hash) (*packp.UploadPackRequest, error) {
+	request := packp.NewUploadPackRequestFromCapabilities(offered)
+	request.Wants = hashes
+	// Without these the reply is a bare, whole pack.
+	for _, unwanted := range [...]capability.Capability{capability.Sideband, capability.Sideband64k, capability.ThinPack, capability.MultiACK, capability.MultiACKDetailed} {
+		request.Capabilities.Delete(unwanted)
+	}
+	if !offered.Supports(capability.Shallow) {
+		return request, nil
+	}
+	request.Depth = packp.DepthCommits(1)
+	return request, request.Capabilities.Set(capability.Shallow)
+}
+
+// session connects, with the user's credentials if the server asks for them.
+func (r *remote) session(ctx context.Context, use func(transport.UploadPackSession, *packp.AdvRefs) error) error {
+	if r.endpoint.Protocol == "ssh" && r.auth == nil {
+		r.auth = sshKeys(r.endpoint.User)
+	}
+	err := r.connect(ctx, use)
+	if !errors.Is(err, transport.ErrAuthenticationRequired) && !errors.Is(err, transport.ErrAuthorizationFailed) {
+		return err
+	}
+	if r.auth == nil {
+		if r.auth = storedLogin(ctx, r.public); r.auth != nil {
+			return r.session(ctx, use)
+		}
+	}
+	return errors.New("the server refused access; check the URL, and that 'git ls-remote' can read it without a prompt")
+}
+
+func (r *remote) connect(ctx context.Context, use func(transport.UploadPackSession, *packp.AdvRefs) error) error {
+	connector, err := client.NewClient(r.endpoint)
+	if err != nil {
+		return err
+	}
+	if strings.HasPrefix(r.endpoint.Protocol, "http") {
+		connector = githttp.NewClient(&http.Client{Transport: r.downloads.Transport(nil)})
+	}
+	session, err := connector.NewUploadPackSession(r.endpoint, r.auth)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	offer, err := session.AdvertisedReferencesContext(ctx)
+	if err == nil {
+		err = use(session, offer)
+	}
+	return redact(err)
+}
+
+// redact unwraps go-git's errors, which hide their cause from errors.As and may quote the URL's credentials.
+func redact(err error) error {
+	if unexpected, ok := errors.AsType[*plumbing.UnexpectedError](err); ok {
+		err = unexpected.Err
+	}
+	if wrapped, ok := errors.AsType[*neturl.Error](err); ok {
+		return wrapped.Err
+	}
+	if refusal, ok := errors.AsType[*githttp.Err](err); ok {
+		return &fetch.StatusError{Code: refusal.StatusCode()}
+	}
+	return err
+}

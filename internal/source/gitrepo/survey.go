@@ -1,0 +1,147 @@
+package gitrepo
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	gitobject "github.com/go-git/go-git/v5/plumbing/object"
+
+	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/source/medium"
+)
+
+// release is a ref with its files.
+type release struct {
+	ref
+	commit *gitobject.Commit
+	files  fs.FS
+	// path is where the release is in files; "" if it is not there.
+	path string
+}
+
+// survey works out which of a repository's refs are releases of the path.
+type survey struct {
+	*Repository
+	// working is nil if there is no working tree.
+	working *release
+	notices []string
+}
+
+func (s *survey) notef(format string, args ...any) {
+	s.notices = append(s.notices, fmt.Sprintf(format, args...))
+}
+
+func (s *survey) releases(ctx context.Context) ([]release, error) {
+	all, err := s.resolve(ctx, s.candidates())
+	if err != nil {
+		return nil, err
+	}
+	if len(all) == 0 {
+		return nil, s.errNoRefs()
+	}
+	releases, err := s.pickSeries(all)
+	if err != nil {
+		return nil, err
+	}
+	if len(s.Refs) == 0 {
+		if releases, err = s.withoutLater(ctx, withoutAliases(releases)); err != nil {
+			return nil, err
+		}
+	}
+	s.followMoves(ctx, releases)
+	return s.holdingPath(releases)
+}
+
+func (s *survey) resolve(ctx context.Context, refs []ref) ([]release, error) {
+	var all []release
+	for _, candidate := range refs {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		commit, err := s.store.commit(candidate.hash)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %s: %w", s.location, candidate.name, err)
+		}
+		if commit != nil {
+			found := release{ref: candidate, commit: commit, files: s.store.files(commit)}
+			// A path that cannot be read is reported with its release, which may then be skipped.
+			found.path, _ = medium.FirstOf(found.files, ".", s.Paths)
+			all = append(all, found)
+		}
+	}
+	return all, nil
+}
+
+func (s *survey) errNoRefs() error {
+	var names []string
+	for _, known := range s.refs {
+		if len(s.Refs) > 0 || known.full.IsTag() {
+			names = append(names, known.name)
+		}
+	}
+	slices.Sort(names)
+	has := "none"
+	if len(names) > 0 {
+		has = medium.Brief(slices.Compact(names))
+	}
+	if len(s.Refs) > 0 {
+		return fmt.Errorf("no tag or branch of %s matches --refs %s (it has %s); to get them all, run: git fetch --tags origin '+refs/heads/*:refs/remotes/origin/*'",
+			s.location, strings.Join(s.Refs, ", "), has)
+	}
+	return fmt.Errorf("the git repository %s has no tags named like versions (it has %s), so there are no releases to upgrade from; run: git fetch --tags\n"+
+		"Or choose other tags or branches with --refs%s", s.location, has, s.orAlone())
+}
+
+func (s *survey) orAlone() string {
+	if s.working == nil {
+		return ""
+	}
+	return "; if nothing has been released yet, use --no-git"
+}
+
+// withoutAliases keeps one of the tags that name a commit by the same version, as v1.2 and v1.2.3 may.
+func withoutAliases(releases []release) []release {
+	byCommit := map[string][]history.Version{}
+	var kept []release
+	for _, r := range slices.Backward(releases) {
+		v, _ := history.ParseVersion(r.name)
+		commit := r.commit.Hash.String()
+		if !slices.ContainsFunc(byCommit[commit], func(full history.Version) bool {
+			return full.Pre == v.Pre && len(full.Numbers) >= len(v.Numbers) && slices.Equal(full.Numbers[:len(v.Numbers)], v.Numbers)
+		}) {
+			byCommit[commit], kept = append(byCommit[commit], v), append(kept, r)
+		}
+	}
+	slices.Reverse(kept)
+	return kept
+}
+
+func (s *survey) holdingPath(releases []release) ([]release, error) {
+	var holding, lacking []release
+	for _, r := range releases {
+		if r.path == "" {
+			lacking = append(lacking, r)
+		} else {
+			holding = append(holding, r)
+		}
+	}
+	if len(holding) == 0 {
+		return nil, fmt.Errorf("%s is in none of the releases of %s (%s)\nIf it moved, give its old place with --path%s",
+			s.Paths[0], s.location, medium.Brief(names(releases)), s.orAlone())
+	}
+	if len(lacking) > 0 {
+		s.notef("Left out, as they lack %s: %s. If it moved, give its old place with --path.", s.Paths[0], medium.Brief(names(lacking)))
+	}
+	return holding, nil
+}
+
+func names(releases []release) []string {
+	list := make([]string, len(releases))
+	for i, r := range releases {
+		list[i] = r.name
+	}
+	return list
+}

@@ -1,0 +1,114 @@
+// Package kustomize builds a kustomization with kustomize's own library, and
+// traces each field of the result back to the line that set it.
+package kustomize
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/types"
+
+	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/manifest"
+	"github.com/vestige-k8s/vestige/internal/source/medium"
+	"github.com/vestige-k8s/vestige/internal/source/tree"
+)
+
+// Remote fetches what a kustomization names by URL.
+type Remote struct {
+	File func(url string) ([]byte, error)
+	// Repository returns the files of a revision, which is "" for the default branch.
+	Repository func(url, revision string) (medium.Files, error)
+}
+
+// building allows one build at a time, since kustomize keeps its schema in a global.
+var building sync.Mutex
+
+// Is reports whether the tree holds a kustomization.
+func Is(t tree.Tree) bool { return fileOf(t) != "" }
+
+// IsFileName reports whether a file is named as a kustomization is.
+func IsFileName(name string) bool {
+	return slices.Contains(konfig.RecognizedKustomizationFileNames(), name)
+}
+
+// Transforms reports whether the tree holds a kustomization that does more than list the files beside it.
+func Transforms(t tree.Tree) bool {
+	if !Is(t) {
+		return false
+	}
+	var k types.Kustomization
+	if data, err := t.ReadFile(fileOf(t)); err != nil || k.Unmarshal(data) != nil {
+		return true
+	}
+	listed := types.Kustomization{TypeMeta: k.TypeMeta, MetaData: k.MetaData, Resources: k.Resources}
+	return !reflect.DeepEqual(k, listed) || slices.ContainsFunc(k.Resources, func(name string) bool {
+		return !manifest.HasExtension(name) || strings.Contains(name, "://")
+	})
+}
+
+func fileOf(t tree.Tree) string {
+	for _, name := range konfig.RecognizedKustomizationFileNames() {
+		if t.Exists(name) {
+			return name
+		}
+	}
+	return ""
+}
+
+// Load builds the kustomization. Its bases may lie anywhere in the tree's FS.
+func Load(t tree.Tree, remote Remote) (*history.Release, error) {
+	files := newFileSystem(t, remote)
+	defer files.close()
+	text, err := build(files)
+	if err != nil {
+		return nil, files.explain(fileOf(t), err)
+	}
+	built, err := t.Cache.Parse(fileOf(t), text)
+	if fault, ok := errors.AsType[*manifest.Error](err); ok {
+		return nil, fmt.Errorf("%s: in what it builds: %s", fileOf(t), fault.Cause)
+	} else if err != nil {
+		return nil, err
+	}
+	release := t.Release(history.Plain)
+	for _, doc := range built.Docs {
+		release.Manifests = append(release.Manifests, history.Manifest{Doc: files.inputs.trace(doc)})
+	}
+	return release, nil
+}
+
+func build(files *fileSystem) (text []byte, err error) {
+	building.Lock()
+	defer building.Unlock()
+	// kustomize panics on some malformed patches.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("kustomize failed: %v", cause)
+		}
+	}()
+	options := krusty.MakeDefaultOptions()
+	options.Reorder = krusty.ReorderOptionUnspecified
+	resources, err := krusty.MakeKustomizer(options).Run(files, files.root)
+	if err != nil {
+		return nil, err
+	}
+	return resources.AsYaml()
+}
+
+// explain prefers a fault that has a file and line to kustomize's account of it.
+func (f *fileSystem) explain(name string, err error) error {
+	switch cause := strings.ReplaceAll(err.Error(), f.root+"/", ""); {
+	case f.fault != nil:
+		return f.fault
+	case strings.Contains(cause, "--enable-helm") || strings.Contains(cause, "external plugins disabled"):
+		return fmt.Errorf("%s: it needs helm or a plugin, and vestige runs no programs; save the output of 'kustomize build' as one file per release", name)
+	default:
+		return fmt.Errorf("%s: %s", name, cause)
+	}
+}
