@@ -90,16 +90,30 @@ func podSpec(spec node) {
 		spec.required("containers", "")
 	}
 	for _, c := range containers {
-		container(c, volumes)
+		container(c, volumes, spec.o["terminationGracePeriodSeconds"])
 	}
 	unique(containers, "name")
+	hostPorts(spec.items("containers"))
 	if spec.o["dnsPolicy"] == "None" && !spec.has("dnsConfig") {
 		spec.required("dnsConfig", "must provide `dnsConfig` when `dnsPolicy` is None")
 	}
 	seccomp(spec.at("securityContext", "seccompProfile"))
 }
 
-func container(c node, volumes map[string]bool) {
+func hostPorts(containers []node) {
+	seen := map[string]bool{}
+	for _, c := range containers {
+		for _, port := range c.items("ports") {
+			key := fmt.Sprintf("%s/%s/%v", port.o.Text("protocol"), port.o.Text("hostIP"), port.o["hostPort"])
+			if port.has("hostPort") && seen[key] {
+				port.add("hostPort", field.ErrorTypeDuplicate, key, "")
+			}
+			seen[key] = true
+		}
+	}
+}
+
+func container(c node, volumes map[string]bool, gracePeriod any) {
 	if !c.has("image") {
 		c.required("image", "")
 	}
@@ -129,6 +143,10 @@ func container(c node, volumes map[string]bool) {
 		handler := c.at(path...)
 		if handler.o != nil && !handler.oneOf("may not specify more than 1 handler type", "exec", "httpGet", "tcpSocket", "grpc", "sleep") {
 			handler.required("", "must specify a handler type")
+		}
+		seconds, _ := handler.o.Get("sleep", "seconds").(int64)
+		if limit, ok := gracePeriod.(int64); ok && seconds > limit {
+			handler.invalid("sleep", seconds, fmt.Sprintf("must be non-negative and less than terminationGracePeriodSeconds (%d)", limit))
 		}
 	}
 }
