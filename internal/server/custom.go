@@ -17,6 +17,8 @@ type customSchema struct {
 	structural *structuralschema.Structural
 	// keepsUnknown is the CRD's preserveUnknownFields, which turns pruning off.
 	keepsUnknown bool
+	// coerced holds the result of coerce for each spec, by its object.Ref.
+	coerced sync.Map
 	// mergeType is built at the first server-side apply.
 	mergeType func() typed.ParseableType
 }
@@ -93,6 +95,25 @@ func structural(written object.Object) *structuralschema.Structural {
 
 // coerce prunes and defaults a custom resource, as the server does on every read and write.
 func (c *customSchema) coerce(o object.Object) object.Object {
+	const typeMetadataAndSpec = 4
+	spec := o.Map("spec")
+	if c == nil || spec == nil || len(o) != typeMetadataAndSpec {
+		return c.coerceAnew(o)
+	}
+	if known, ok := c.coerced.Load(spec.Ref()); ok {
+		if object.Same(known.(object.Object), spec) {
+			return o
+		}
+		return o.With(known, "spec")
+	}
+	o = c.coerceAnew(o)
+	if len(o) == typeMetadataAndSpec && o.Map("spec") != nil {
+		c.coerced.Store(spec.Ref(), o.Map("spec"))
+	}
+	return o
+}
+
+func (c *customSchema) coerceAnew(o object.Object) object.Object {
 	return c.rewrite(o, func(content map[string]any) {
 		if !c.keepsUnknown {
 			pruning.Prune(content, c.structural, true)

@@ -6,7 +6,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/object"
 )
 
-// prepare does what a kind's registry does between decoding and validation.
+// prepare does what admission and a kind's registry do between decoding and validation.
 // Nobody owns the fields that it sets. Live is nil for a create.
 func prepare(id object.ID, live, next, sent object.Object) object.Object {
 	switch {
@@ -23,6 +23,8 @@ func prepare(id object.ID, live, next, sent object.Object) object.Object {
 			}
 			return object.Object{"name": secret["name"]}
 		}, "secrets")
+	case id.Is("", "Pod"):
+		return preparePod(next)
 	case id.Is("batch", "Job") && live == nil:
 		return prepareJob(next, sent)
 	}
@@ -50,6 +52,19 @@ func prepareCRD(live, next object.Object) object.Object {
 		}
 	}
 	return next.With(stored, "status", "storedVersions")
+}
+
+// preparePod adds the default tolerations, as admission does on every write.
+func preparePod(pod object.Object) object.Object {
+	for _, taint := range [...]string{"node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"} {
+		if !slices.ContainsFunc(pod.Items("spec", "tolerations"), func(t object.Object) bool {
+			return (t["key"] == taint || t["key"] == nil) && (t["effect"] == "NoExecute" || t["effect"] == nil)
+		}) {
+			toleration := map[string]any{"key": taint, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": int64(300)}
+			pod = pod.With(append(slices.Clip(pod.List("spec", "tolerations")), toleration), "spec", "tolerations")
+		}
+	}
+	return pod
 }
 
 // prepareJob adds the generated labels, but for those that hold the Job's UID.

@@ -61,7 +61,7 @@ func TestCausesAndFixes(t *testing.T) {
 		{"headless Service", "replace replace", service, "clusterIP: None, ports: [port: 80]", "ports: [port: 80]", "keeps a Service's clusterIP", "delete the object"},
 		{"written by another tool", "ssa kubectl", configMap, "data: {a: b, c: d}", "data: {a: b}", "another tool wrote", "Set data.c to null"},
 		{"key of another manager", "ssa:old ssa:new", configMap, "data: {a: b, c: d}", "data: {a: b}", `owned by "old"`, "No manifest change"},
-		{"text of another manager", "kubectl raw-ssa:operator", container, "workingDir: /srv", "", `owned by "kubectl-client-side-apply"`, `workingDir to ""`},
+		{"text of another manager", "kubectl raw-ssa:operator", container, "workingDir: /srv", "", `owned by "kubectl-client-side-apply"`, "workingDir to null"},
 		{"item of another manager", "ssa:old ssa:new", container, "env: [{name: A}, {name: B}]", "env: [{name: A}]", `owned by "old"`, "No manifest change"},
 		{"default beside Recreate", "ssa ssa", strategy, "", "strategy: {type: Recreate}", "keeps defaults", "before the upgrade"},
 		{"second probe handler", "ssa kubectl", container, "livenessProbe: {httpGet: {port: 80}}", "livenessProbe: {tcpSocket: {port: 80}}", "old field beside", "httpGet to null"},

@@ -8,7 +8,7 @@ import (
 )
 
 // Comparable returns a real object's content without what the server in memory
-// leaves out: UIDs, the finalizers and Pod fields that admission adds, and the
+// leaves out: UIDs, the finalizers and Pod priority that admission adds, and the
 // addresses and ports that are absent from model, the same object in memory.
 func Comparable(actual, model object.Object) object.Object {
 	if actual == nil {
@@ -22,28 +22,15 @@ func Comparable(actual, model object.Object) object.Object {
 				Without("spec", "selector", "matchLabels", label)
 		}
 	case id.Is("", "PersistentVolumeClaim"), id.Is("", "PersistentVolume"):
-		o = withoutItems(o, func(v any) bool {
+		o = o.With(slices.DeleteFunc(slices.Clone(o.List("metadata", "finalizers")), func(v any) bool {
 			return v == "kubernetes.io/pvc-protection" || v == "kubernetes.io/pv-protection"
-		}, "metadata", "finalizers")
+		}), "metadata", "finalizers")
 	case id.Is("", "Pod"):
 		for _, field := range [...]string{"priority", "preemptionPolicy"} {
 			if model.Get("spec", field) == nil {
 				o = o.Without("spec", field)
 			}
 		}
-		o = withoutItems(o, func(v any) bool {
-			toleration, _ := v.(map[string]any)
-			key := toleration["key"]
-			return (key == "node.kubernetes.io/not-ready" || key == "node.kubernetes.io/unreachable") &&
-				!slices.ContainsFunc(model.List("spec", "tolerations"), func(own any) bool { return object.Equal(own, v) })
-		}, "spec", "tolerations")
 	}
 	return o
-}
-
-func withoutItems(o object.Object, drop func(any) bool, keys ...string) object.Object {
-	if kept := slices.DeleteFunc(slices.Clone(o.List(keys...)), drop); len(kept) > 0 {
-		return o.With(kept, keys...)
-	}
-	return o.Without(keys...)
 }

@@ -136,6 +136,14 @@ func podChange(n node) {
 		spec.forbidden("containers", "pod updates may not add or remove containers").Immutable = true
 		return
 	}
+	for _, before := range spec.old.Items("tolerations") {
+		if !slices.ContainsFunc(spec.o.Items("tolerations"), func(after object.Object) bool {
+			return object.Equal(before.Without("tolerationSeconds"), after.Without("tolerationSeconds"))
+		}) {
+			spec.forbidden("tolerations", "existing toleration can not be modified except its tolerationSeconds").Immutable = true
+			break
+		}
+	}
 	withoutImage := func(c object.Object) object.Object { return c.Without("image") }
 	for _, list := range [...]string{"containers", "initContainers"} {
 		spec.o, spec.old = spec.o.MapItems(withoutImage, list), spec.old.MapItems(withoutImage, list)

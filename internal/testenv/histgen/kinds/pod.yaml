@@ -55,14 +55,14 @@ choices:
   - {volumes: [{name: data, configMap: {name: settings}}], containers: [{name: web, volumeMounts: [{name: data, mountPath: /etc/web, readOnly: true}]}]}
   - volumes: [{name: data, secret: {secretName: settings, defaultMode: 256}}]
   - volumes: [{name: data, hostPath: {path: /var/lib/web}}]
-  - volumes: [{name: token, projected: {sources: [{serviceAccountToken: {path: token}}, {downwardAPI: {items: [{path: name, fieldRef: {fieldPath: metadata.name}}]}}]}}]
+  - volumes: [{name: data, projected: {sources: [{configMap: {name: settings}}, {downwardAPI: {items: [{path: name, fieldRef: {fieldPath: metadata.name}}]}}]}}]
   - volumes: [{name: scratch, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}}]
 - any:
   - containers: [{name: proxy, image: example.com/proxy}]
   - initContainers: [{name: proxy, image: example.com/proxy:1.0, restartPolicy: Always}]
   - initContainers: [{name: migrate, image: example.com/web:1.0}, {name: warm, image: example.com/web:1.0}]
 - any:
-  - serviceAccountName: web
+  - {serviceAccountName: web, volumes: [{name: token, projected: {sources: [serviceAccountToken: {path: token}]}}]}
   - serviceAccountName: admin
   - serviceAccount: legacy
   - {serviceAccountName: "", automountServiceAccountToken: false}
