@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"log"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -67,6 +68,8 @@ func (f *historyFlags) read(cmd *cobra.Command, sources []string) (*history.Hist
 	if err != nil {
 		return nil, err
 	}
+	// Helm's libraries log a warning for each rendering, and some quote the user's values.
+	log.SetOutput(io.Discard)
 	h, err := source.Open(cmd.Context(), sources, options)
 	if err != nil {
 		return nil, err
