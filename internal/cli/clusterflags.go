@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -8,6 +9,8 @@ import (
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // kubeconfigs may name an auth provider
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/vestige-k8s/vestige/internal/kube"
 )
 
 // clusterFlags are kubectl's usual flags. -n is not among them, as its meaning differs by command.
@@ -47,4 +50,13 @@ func (f *clusterFlags) config() (*rest.Config, error) {
 	config.UserAgent = "vestige"
 	config.WarningHandler = rest.NoWarnings{}
 	return config, nil
+}
+
+// connect returns a client that knows the cluster's kinds.
+func (f *clusterFlags) connect(ctx context.Context) (*kube.Client, error) {
+	config, err := f.config()
+	if err != nil {
+		return nil, err
+	}
+	return kube.Connect(ctx, config)
 }

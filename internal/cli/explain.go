@@ -19,7 +19,7 @@ func newExplainCommand() *cobra.Command {
   vestige explain scc-bypassed`,
 		Args: cobra.MaximumNArgs(1),
 		ValidArgsFunction: func(*cobra.Command, []string, string) (ids []string, _ cobra.ShellCompDirective) {
-			for _, r := range rule.All() {
+			for _, r := range append(rule.All(), rule.Outcomes()...) {
 				ids = append(ids, cobra.CompletionWithDesc(r.ID, r.Title))
 			}
 			return ids, cobra.ShellCompDirectiveNoFileComp
@@ -40,7 +40,7 @@ func newExplainCommand() *cobra.Command {
 
 func listRules(w io.Writer) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	for _, r := range rule.All() {
+	for _, r := range append(rule.All(), rule.Outcomes()...) {
 		fmt.Fprintf(table, "%s\t%s\t%s\n", r.ID, r.Severity, r.Title)
 	}
 	return table.Flush()

@@ -73,6 +73,7 @@ Exit status: 0 nothing at or above --fail-on, 1 findings, 2 bad usage, bad input
 	root.AddCommand(
 		newReplayCommand(),
 		newAdmitCommand(),
+		newAuditCommand(),
 		newFixCommand(),
 		newExplainCommand(),
 		newAllocateCommand(),

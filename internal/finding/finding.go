@@ -49,6 +49,8 @@ type Finding struct {
 	WrittenBy    []Writer      `json:"writtenBy,omitempty"`
 	Consequences []Consequence `json:"consequences"`
 	Fix          Fix           `json:"fix"`
+	// ExplainedBy holds the IDs of the audit findings that have this one among their consequences.
+	ExplainedBy []string `json:"explainedBy,omitempty"`
 	// Timeline is what the manifests say of the field, release by release.
 	Timeline []Span `json:"timeline,omitempty"`
 	// Location is the nearest line that exists in the target, relative to the release's root.

@@ -45,6 +45,16 @@ func Entries(o object.Object) []Entry {
 // Tracked reports whether the server records who writes the object.
 func Tracked(o object.Object) bool { return len(Entries(o)) > 0 }
 
+// HasFields reports whether an object holds anything that a manager could own.
+// One that does not, such as an empty ConfigMap, is untracked however new it is.
+func HasFields(o object.Object) bool {
+	content := o.Without("apiVersion").Without("kind").Without("status").Without("metadata")
+	if o.ID().IsNamespace() {
+		content = content.Without("spec")
+	}
+	return object.Prune(content) != nil || len(o.Map("metadata", "labels")) > 0 || len(o.Map("metadata", "annotations")) > 0
+}
+
 func (e Entry) text(key string) string { return object.Object(e).Text(key) }
 
 // Manager names the writer.
@@ -90,6 +100,16 @@ func (e Entry) withFields(set *fieldpath.Set) (Entry, error) {
 		return nil, err
 	}
 	return Entry(object.Object(e).With(fields, "fieldsV1")), nil
+}
+
+// Shares reports whether two entries own a field together.
+func (e Entry) Shares(other Entry) bool {
+	return !e.fields().Leaves().Intersection(other.fields()).Empty()
+}
+
+// WritesBody reports whether the entry owns anything outside metadata.
+func (e Entry) WritesBody() bool {
+	return slices.ContainsFunc(e.Paths(), func(p object.Path) bool { return !p.HasPrefix("metadata") })
 }
 
 // Paths returns the innermost fields that the entry owns, sorted.

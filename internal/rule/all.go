@@ -4,7 +4,7 @@ import "slices"
 
 // All returns every rule.
 func All() []Rule {
-	return []Rule{
+	return append([]Rule{
 		sccBypassed(),
 		podWillNotStart(),
 		podRefused(),
@@ -17,7 +17,7 @@ func All() []Rule {
 		labelSelected(),
 		networkPolicyDiffers(),
 		schedulingDiffers(),
-	}
+	}, realRules()...)
 }
 
 // InScope returns the rules of the given scopes.
@@ -27,7 +27,7 @@ func InScope(scopes ...Scope) []Rule {
 
 // Find returns the rule with that ID.
 func Find(id string) (Rule, bool) {
-	rules := All()
+	rules := append(All(), Outcomes()...)
 	if i := slices.IndexFunc(rules, func(r Rule) bool { return r.ID == id }); i >= 0 {
 		return rules[i], true
 	}

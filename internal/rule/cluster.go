@@ -5,9 +5,11 @@ import (
 	"maps"
 	"sync"
 
+	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/podsecurity"
 	"github.com/vestige-k8s/vestige/internal/podsecurity/workload"
+	"github.com/vestige-k8s/vestige/internal/snapshot"
 )
 
 // Cluster is what rules look at. It must not change once they have, and is safe for concurrent use.
@@ -22,10 +24,16 @@ type Cluster struct {
 	Gone func(object.ID) bool
 	// Only, unless empty, limits the hits to those subjects.
 	Only []object.ID
+	// Snapshot says how a real cluster was read; Predicted is what replay expects to find in it.
+	Snapshot  *snapshot.Snapshot
+	Predicted []finding.Finding
 
 	once      sync.Once
 	evaluator *podsecurity.Evaluator
 	judged    sync.Map
+
+	kindsOnce sync.Once
+	kinds     map[object.ID][]object.ID
 
 	bindingsOnce sync.Once
 	bindings     map[object.ID][]object.ID

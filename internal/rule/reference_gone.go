@@ -9,10 +9,13 @@ import (
 	"github.com/vestige-k8s/vestige/internal/object"
 )
 
+// ReferenceGone is the ID of the rule about what pods need and lack.
+const ReferenceGone = "reference-gone"
+
 func referenceGone() Rule {
 	named := exampleDeployment("serviceAccountName: web")
 	return Rule{
-		ID: "reference-gone", Title: "A pod refers to an object that is gone", Severity: finding.High,
+		ID: ReferenceGone, Title: "A pod refers to an object that is gone", Severity: finding.High,
 		Why: "A pod whose service account is missing is refused. One whose volume or environment needs a missing ConfigMap, Secret " +
 			"or claim never starts. References marked optional are not reported.",
 		Fix:     "Remove the reference, or ship the object for as long as anything refers to it.",

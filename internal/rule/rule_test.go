@@ -3,6 +3,7 @@ package rule
 import (
 	"testing"
 
+	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/testenv"
 )
@@ -13,6 +14,7 @@ func exampleCluster(t *testing.T, text, fresh string) *Cluster {
 	c := &Cluster{Objects: testenv.Set(t, text), Gone: func(id object.ID) bool { return !isBuiltinRole(id) && id.Kind != "Group" && id.Kind != "User" }}
 	if fresh != "" {
 		c.Fresh = exampleCluster(t, fresh, "")
+		c.Predicted = []finding.Finding{{Type: finding.LeftoverField, ID: object.NamespaceID("shop"), Path: object.Path{"metadata", "labels", "tier"}, Value: "old"}}
 	}
 	return c
 }

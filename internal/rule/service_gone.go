@@ -7,9 +7,12 @@ import (
 	"github.com/vestige-k8s/vestige/internal/object"
 )
 
+// ServiceGone is the ID of the rule about callbacks that nothing answers.
+const ServiceGone = "service-gone"
+
 func serviceGone() Rule {
 	return Rule{
-		ID: "service-gone", Title: "A webhook or aggregated API has lost its Service", Severity: finding.High,
+		ID: ServiceGone, Title: "A webhook or aggregated API has lost its Service", Severity: finding.High,
 		Why: "The API server goes on calling an admission webhook, a CRD's conversion webhook or an APIService after its Service " +
 			"is deleted. The requests that depend on it then fail, across the whole cluster.",
 		Fix:     "Delete the webhook configuration or APIService with its Service, or set the CRD's conversion strategy to None.",

@@ -34,7 +34,7 @@ func Kinds() []Kind {
 		full("", "Pod", "pods"),
 		full("", "ReplicationController", "replicationcontrollers"),
 		named("Secret", "secrets"),
-		named("ServiceAccount", "serviceaccounts"),
+		full("", "ServiceAccount", "serviceaccounts"),
 		full("", "Service", "services"),
 		full(admission, "MutatingWebhookConfiguration", "mutatingwebhookconfigurations"),
 		full(admission, "ValidatingWebhookConfiguration", "validatingwebhookconfigurations"),

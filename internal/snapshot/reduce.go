@@ -27,6 +27,9 @@ func reduce(o object.Object) object.Object {
 		return o
 	}
 	delete(o.Map("metadata", "annotations"), object.LastApplied)
+	if !KeepsManagers(o) {
+		delete(o.Map("metadata"), "managedFields")
+	}
 	switch kind, _ := KindOf(schema.GroupKind{Group: id.Group, Kind: id.Kind}); {
 	case id.Is("", "Event"):
 		return reduceEvent(o)
@@ -75,21 +78,15 @@ func asCoreEvent(o object.Object) object.Object {
 }
 
 func reducePod(pod object.Object) {
-	delete(pod.Map("metadata"), "managedFields")
 	maps.DeleteFunc(pod.Map("metadata", "annotations"), func(_ string, v any) bool {
 		text, _ := v.(string)
 		return len(text) > maxAnnotation
 	})
 	spec := pod.Map("spec")
 	reducePodSpec(spec)
-	// Without these two, the replicas of a workload share one spec.
+	// Without their node and token volume, the replicas of a workload share one spec.
 	delete(spec, "nodeName")
-	if volumes := spec.List("volumes"); volumes != nil {
-		spec["volumes"] = slices.DeleteFunc(volumes, func(v any) bool {
-			volume, _ := v.(map[string]any)
-			return volume["projected"] != nil && strings.HasPrefix(object.Object(volume).Text("name"), "kube-api-access-")
-		})
-	}
+	dropItems(spec, "volumes", isTokenVolume)
 	status := pod.Map("status")
 	keep(status, "phase", "reason", "message", "initContainerStatuses", "containerStatuses")
 	for _, container := range slices.Concat(status.Items("initContainerStatuses"), status.Items("containerStatuses")) {
@@ -103,9 +100,8 @@ func reducePod(pod object.Object) {
 func reduceTemplate(o object.Object) {
 	reducePodSpec(o.Map("spec", "template", "spec"))
 	reducePodSpec(o.Map("spec", "jobTemplate", "spec", "template", "spec"))
-	if _, controlled := Controller(o); controlled && (o.Kind() == "ReplicaSet" || o.Kind() == "ReplicationController") {
-		// Its Deployment or DeploymentConfig speaks for it.
-		delete(o.Map("metadata"), "managedFields")
+	if _, controlled := controller(o); controlled {
+		// Its Deployment or CronJob speaks for it.
 		keep(o.Map("spec"), "replicas")
 	}
 }
@@ -114,22 +110,24 @@ func reduceTemplate(o object.Object) {
 func reducePodSpec(spec object.Object) {
 	delete(spec, "affinity")
 	for _, container := range slices.Concat(spec.Items("initContainers"), spec.Items("containers"), spec.Items("ephemeralContainers")) {
-		keep(container, "name", "image", "securityContext", "ports", "env", "envFrom", "restartPolicy")
-		if env := container.List("env"); env != nil {
-			container["env"] = slices.DeleteFunc(env, func(v any) bool {
-				variable, _ := v.(map[string]any)
-				return variable["valueFrom"] == nil
-			})
+		keep(container, "name", "image", "securityContext", "ports", "env", "envFrom", "volumeMounts", "restartPolicy")
+		dropItems(container, "env", func(variable object.Object) bool { return variable["valueFrom"] == nil })
+		dropItems(container, "volumeMounts", isTokenVolume)
+		for _, mount := range container.Items("volumeMounts") {
+			keep(mount, "name")
 		}
 	}
 }
 
-// Controller returns the identity of the object that controls o.
-func Controller(o object.Object) (object.ID, bool) {
-	for _, ref := range o.Items("metadata", "ownerReferences") {
-		if ref["controller"] == true {
-			return object.ID{Group: object.CurrentGroup(ref.GVK().Group, ref.Kind()), Kind: ref.Kind(), Namespace: o.Namespace(), Name: ref.Text("name")}, true
-		}
+func isTokenVolume(volume object.Object) bool {
+	return strings.HasPrefix(volume.Text("name"), "kube-api-access-")
+}
+
+func dropItems(o object.Object, key string, drop func(object.Object) bool) {
+	if list := o.List(key); list != nil {
+		o[key] = slices.DeleteFunc(list, func(v any) bool {
+			item, _ := v.(map[string]any)
+			return drop(item)
+		})
 	}
-	return object.ID{}, false
 }

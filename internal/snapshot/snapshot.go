@@ -3,6 +3,8 @@
 package snapshot
 
 import (
+	"maps"
+	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -10,6 +12,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/ownership"
+	"github.com/vestige-k8s/vestige/internal/rollout/record"
 )
 
 // Snapshot is what was read of one cluster. It holds no Secret's values.
@@ -23,7 +26,9 @@ type Snapshot struct {
 	// Served lists the API versions of each kind, where the source tells.
 	Served map[schema.GroupKind][]string
 	// Helm holds the revisions that Helm recorded, in no order.
-	Helm    []HelmRevision
+	Helm []HelmRevision
+	// Records holds those of `vestige apply`, in no order.
+	Records []*record.Record
 	Unknown []finding.Unknown
 	// Seen counts the objects read, kept or not; SkippedFiles the files that held none.
 	Seen, SkippedFiles int
@@ -31,6 +36,7 @@ type Snapshot struct {
 	complete map[scope]bool
 	absent   map[object.ID]bool
 	partial  map[object.ID]bool
+	cut      map[object.ID]bool
 }
 
 // scope is a kind in one namespace, or in all if the namespace is "".
@@ -56,6 +62,9 @@ func (s *Snapshot) Whole(id object.ID) bool {
 	return wanted && !partial
 }
 
+// Cut reports whether an object without managedFields has, or may have, fields that the snapshot lacks.
+func (s *Snapshot) Cut(id object.ID) bool { return s.cut[id] }
+
 // Options say what to keep beyond what rules read.
 type Options struct {
 	// Whole names the objects to keep uncut, each with the API version to read it in.
@@ -73,6 +82,7 @@ type Builder struct {
 	snapshot *Snapshot
 	shared   interner
 	helm     map[object.ID]HelmRevision
+	records  map[object.ID]*record.Record
 	dropped  map[object.ID]bool
 }
 
@@ -80,10 +90,10 @@ type Builder struct {
 func NewBuilder(options Options) *Builder {
 	b := &Builder{
 		options: options, namespaces: map[string]bool{}, shared: newInterner(),
-		helm: map[object.ID]HelmRevision{}, dropped: map[object.ID]bool{},
+		helm: map[object.ID]HelmRevision{}, records: map[object.ID]*record.Record{}, dropped: map[object.ID]bool{},
 		snapshot: &Snapshot{
 			Objects: object.Set{}, Stripped: true,
-			complete: map[scope]bool{}, absent: map[object.ID]bool{}, partial: map[object.ID]bool{},
+			complete: map[scope]bool{}, absent: map[object.ID]bool{}, partial: map[object.ID]bool{}, cut: map[object.ID]bool{},
 		},
 	}
 	for _, namespace := range options.Namespaces {
@@ -106,7 +116,11 @@ func (b *Builder) add(o object.Object, full bool) {
 		return
 	}
 	tracked := ownership.Tracked(o)
+	hasFields := !tracked && (!full || ownership.HasFields(o))
 	revision, isHelm := helmRevision(o)
+	if full && record.Is(o) {
+		b.addRecord(o)
+	}
 	if wanted {
 		o = o.Redacted()
 	} else {
@@ -124,6 +138,9 @@ func (b *Builder) add(o object.Object, full bool) {
 		b.dropped[id] = true
 		return
 	}
+	if !tracked && KeepsManagers(o) {
+		s.cut[id] = hasFields
+	}
 	if old := s.Objects[id]; old != nil && !s.partial[id] && !newer(o, old) {
 		return
 	}
@@ -131,6 +148,17 @@ func (b *Builder) add(o object.Object, full bool) {
 	if wanted {
 		s.partial[id] = !full
 	}
+}
+
+func (b *Builder) addRecord(configMap object.Object) {
+	r, err := record.Read(configMap)
+	if err != nil {
+		b.Unknown("the history in "+configMap.ID().String(), err.Error())
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.records[configMap.ID()] = r
 }
 
 func (b *Builder) inScope(id object.ID) bool {
@@ -177,6 +205,21 @@ func (b *Builder) Settled(id object.ID) bool {
 	return b.snapshot.Whole(id) || b.snapshot.Gone(id)
 }
 
+// MaybeEmpty lists the objects that have no managedFields and, in the metadata that was read, nothing to own.
+func (b *Builder) MaybeEmpty() []object.ID {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	var ids []object.ID
+	for id, cut := range b.snapshot.cut {
+		// Every Secret has a type.
+		if cut && !id.IsSecret() && !ownership.HasFields(b.snapshot.Objects[id]) {
+			ids = append(ids, id)
+		}
+	}
+	slices.SortFunc(ids, object.ID.Compare)
+	return ids
+}
+
 // Unknown records something that could not be read.
 func (b *Builder) Unknown(what, why string) {
 	b.mu.Lock()
@@ -188,8 +231,6 @@ func (b *Builder) Unknown(what, why string) {
 func (b *Builder) Snapshot() *Snapshot {
 	s := b.snapshot
 	s.Seen = len(s.Objects) + len(b.dropped)
-	for _, revision := range b.helm {
-		s.Helm = append(s.Helm, revision)
-	}
+	s.Helm, s.Records = slices.Collect(maps.Values(b.helm)), slices.Collect(maps.Values(b.records))
 	return s
 }

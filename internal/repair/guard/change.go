@@ -30,6 +30,10 @@ type Change struct {
 	kube.Target
 	// UID tells the object from a later one of the same name.
 	UID string `json:"uid"`
+	// Reason says why an object is adopted or deleted.
+	Reason string `json:"reason,omitempty"`
+	// Needs lists the objects whose changes, if any, must have been made first.
+	Needs []object.ID `json:"-"`
 	// Fields are removed, each only while it has its value.
 	Fields []Field `json:"fields,omitempty"`
 	// Manager adopts the fields that Manifest holds; see ownership.Claim.
@@ -47,6 +51,8 @@ type Field struct {
 	Path object.Path `json:"path"`
 	// Value may be left nil for Rehearse to fill in, as snapshots hold no Secret's values.
 	Value any `json:"value"`
+	// Reason says why it is removed.
+	Reason string `json:"reason,omitempty"`
 	// Index is where in its list an item stood, since order can matter, as in env.
 	Index int `json:"index,omitempty"`
 }

@@ -28,6 +28,11 @@ type UndoFile struct {
 	Changes []Change `json:"changes"`
 }
 
+// Creates reports whether undoing the file would create an object.
+func (f *UndoFile) Creates() bool {
+	return slices.ContainsFunc(f.Changes, func(c Change) bool { return c.Action == Delete })
+}
+
 // ReadUndo reads an undo file.
 func ReadUndo(path string) (*UndoFile, error) {
 	data, err := os.ReadFile(path)

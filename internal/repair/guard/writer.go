@@ -57,14 +57,22 @@ func (w Writer) Apply(ctx context.Context, rehearsed []Result, undoPath string) 
 	if err := journal.save(changesWith(results, Planned)); err != nil {
 		return results, err
 	}
+	missed := map[object.ID]bool{}
 	for i := range results {
-		if change := results[i].Change; results[i].Outcome == Planned {
-			result, err := w.attempt(ctx, &change, Done, func(live object.Object) error { return w.make(ctx, &change, live, false) })
-			if err != nil {
-				return results, fmt.Errorf("%w; run the command again to finish, or undo what was done with: vestige fix undo %s", err, undoPath)
-			}
-			results[i] = result
+		change := results[i].Change
+		if results[i].Outcome != Planned {
+			continue
 		}
+		result, err := w.attempt(ctx, &change, Done, func(live object.Object) error {
+			if j := slices.IndexFunc(change.Needs, func(id object.ID) bool { return missed[id] }); j >= 0 {
+				return leftAlone(fmt.Sprintf("the change to %s, which it needs, was not made", change.Needs[j]))
+			}
+			return w.make(ctx, &change, live, false)
+		})
+		if err != nil {
+			return results, fmt.Errorf("%w; run the command again to finish", err)
+		}
+		results[i], missed[change.ID] = result, missed[change.ID] || result.Outcome == LeftAlone
 	}
 	// What others did meanwhile is not ours to undo.
 	return results, journal.save(changesWith(results, Done))

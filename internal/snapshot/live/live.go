@@ -15,11 +15,15 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/kube"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/rollout/record"
 	"github.com/vestige-k8s/vestige/internal/snapshot"
 )
 
 // parallelReads hides the network's latency without crowding the server.
 const parallelReads = 4
+
+// maxEmptyChecks bounds the reads spent on sparing a finding of severity info.
+const maxEmptyChecks = 500
 
 type reader struct {
 	client  *kube.Client
@@ -133,11 +137,14 @@ func (r *reader) inWantedVersion(add func(object.Object)) func(object.Object) {
 func queries(kind snapshot.Kind) []kube.Query {
 	// Helm's records and CRDs run to a megabyte each.
 	const smallPage = 25
+	helmRecords := kube.Query{Labels: snapshot.HelmSelector, PageSize: smallPage}
 	switch id := (object.ID{Group: kind.Group, Kind: kind.Kind}); {
 	case id.Is("", "Event"):
 		return []kube.Query{{Fields: "reason=" + snapshot.FailedCreate}, {Fields: "reason=" + snapshot.RangesCreated}}
-	case id.IsSecret(), id.Is("", "ConfigMap"):
-		return []kube.Query{{MetadataOnly: true}, {Labels: snapshot.HelmSelector, PageSize: smallPage}}
+	case id.IsSecret():
+		return []kube.Query{{MetadataOnly: true}, helmRecords}
+	case id.Is("", "ConfigMap"):
+		return []kube.Query{{MetadataOnly: true}, helmRecords, {Labels: record.Label, PageSize: smallPage}}
 	case id.IsCRD():
 		return []kube.Query{{PageSize: smallPage}}
 	}
@@ -170,10 +177,17 @@ func (r *reader) unreadable(ctx context.Context, what string, err error) error {
 	return nil
 }
 
-// getWanted reads the objects that are wanted whole and that the lists did not settle.
+// getWanted reads the objects that are wanted whole and that the lists did not
+// settle, and those that may lack managedFields only because they are empty.
 func (r *reader) getWanted(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelReads)
+	maybeEmpty := r.builder.MaybeEmpty()
+	for _, id := range maybeEmpty[:min(len(maybeEmpty), maxEmptyChecks)] {
+		if _, wanted := r.options.Whole[id]; !wanted {
+			group.Go(func() error { return r.get(ctx, kube.Target{ID: id}) })
+		}
+	}
 	for id, version := range r.options.Whole {
 		if !r.builder.Settled(id) {
 			group.Go(func() error { return r.get(ctx, kube.Target{ID: id, APIVersion: version}) })

@@ -1,0 +1,154 @@
+// Package audit judges one real cluster: its past, the rules, the residue that
+// its history predicts, and what its next upgrade would do. It is pure.
+package audit
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/podsecurity"
+	"github.com/vestige-k8s/vestige/internal/podsecurity/ocp"
+	"github.com/vestige-k8s/vestige/internal/podsecurity/runlevel"
+	"github.com/vestige-k8s/vestige/internal/podsecurity/uidrange"
+	"github.com/vestige-k8s/vestige/internal/replay"
+	"github.com/vestige-k8s/vestige/internal/rule"
+	"github.com/vestige-k8s/vestige/internal/snapshot"
+)
+
+// Options are the settings of an audit. The zero value runs the rules alone.
+type Options struct {
+	// History, if any, holds the releases that the cluster went through.
+	History *history.History
+	// Replay says how they were applied. Its To is the release to look ahead to;
+	// its Born stands in for a birth that the cluster does not record.
+	Replay replay.Options
+	// Version overrides the release that the cluster records, or seems to be at.
+	Version string
+	// NoLookahead makes Replay.To only the newest release that the cluster can be at.
+	NoLookahead bool
+	// Release picks one among several; either part may be empty.
+	Release Release
+}
+
+// Result is a report, with what a repair needs to know.
+type Result struct {
+	Report   *finding.Report
+	Snapshot *snapshot.Snapshot
+	// Pods describes the cluster's pod admission.
+	Pods podsecurity.Options
+	// Engine replays the history, and Current is its release that the cluster
+	// is at. Engine is nil if there is no history or it does not fit.
+	Engine  *replay.Engine
+	Current string
+}
+
+type auditor struct {
+	options  Options
+	snapshot *snapshot.Snapshot
+	report   *finding.Report
+	past     past
+	engine   *replay.Engine
+	current  string
+	cluster  *rule.Cluster
+	observed *observed
+	rules    map[string]rule.Rule
+	// exhibits are the replayed objects that predicted findings refer to.
+	exhibits map[string]object.Object
+}
+
+func newAuditor(s *snapshot.Snapshot, options Options) *auditor {
+	rules := map[string]rule.Rule{}
+	for _, r := range append(rule.All(), rule.Outcomes()...) {
+		rules[r.ID] = r
+	}
+	return &auditor{options: options, snapshot: s, rules: rules, report: &finding.Report{
+		ObjectCount: s.Seen, SkippedFiles: s.SkippedFiles, Unknown: slices.Clone(s.Unknown),
+	}}
+}
+
+// Run audits a snapshot. With a history, the snapshot must have been read with Wanted.
+func Run(ctx context.Context, s *snapshot.Snapshot, options Options) (*Result, error) {
+	a := newAuditor(s, options)
+	a.choosePast()
+	a.noteGaps()
+	predicted, err := a.predict(ctx)
+	if err != nil {
+		return nil, err
+	}
+	pods, err := a.podAdmission()
+	if err != nil {
+		return nil, err
+	}
+	a.cluster = &rule.Cluster{Objects: s.Objects, Pods: pods, Gone: s.Gone, Snapshot: s, Predicted: predicted}
+	a.observed = observe(a.cluster)
+	for _, hit := range a.hits() {
+		a.report.Findings = append(a.report.Findings, a.finding(hit))
+	}
+	a.addResidue()
+	if err := a.lookAhead(ctx); err != nil {
+		return nil, err
+	}
+	a.link()
+	a.report.Normalize()
+	return &Result{Report: a.report, Snapshot: s, Pods: pods, Engine: a.engine, Current: a.current}, ctx.Err()
+}
+
+func (a *auditor) unknown(what, why string) {
+	a.report.Unknown = append(a.report.Unknown, finding.Unknown{What: what, Why: why})
+}
+
+func (a *auditor) notice(text string) { a.report.Notices = append(a.report.Notices, text) }
+
+// noteGaps says what a dump cannot show.
+func (a *auditor) noteGaps() {
+	if a.snapshot.Live {
+		return
+	}
+	a.unknown("objects that the dump does not hold", "a dump is partial, so what it lacks is not taken to be gone")
+	if a.snapshot.Stripped {
+		a.unknown("who wrote each field, and which objects are untracked",
+			"the dump has no managedFields; use kubectl get --show-managed-fields, or gather with oc 4.10 or later")
+	}
+}
+
+// podAdmission takes any trace of OpenShift as a sign of SCC admission: a dump
+// may hold nothing but namespaces.
+func (a *auditor) podAdmission() (podsecurity.Options, error) {
+	options := podsecurity.Options{ImageUsers: a.options.Replay.ImageUsers, NoSCC: true}
+	var err error
+	if a.engine != nil {
+		if options, err = a.engine.PodAdmission(a.current); err != nil {
+			return options, err
+		}
+	}
+	for id, o := range a.snapshot.Objects {
+		if showsSCCs(id, o) || id.IsNamespace() && runlevel.ByLabel(o.TextMap("metadata", "labels")) {
+			options.NoSCC = false
+		}
+	}
+	if platform := a.snapshot.Objects[clusterVersionID()]; platform != nil {
+		p := platformPast(platform)
+		// A version that is not OpenShift 4's leaves the default.
+		options.Release, _ = ocp.Parse(p.Version)
+		options.Born, _ = ocp.Parse(p.BornIn)
+	}
+	if asked := a.options.Replay.OpenShift; asked != "" {
+		if options.Release, err = ocp.Parse(asked); err != nil {
+			return options, fmt.Errorf("--openshift: %w", err)
+		}
+		options.NoSCC = false
+	}
+	return options, nil
+}
+
+func showsSCCs(id object.ID, o object.Object) bool {
+	return podsecurity.IsSCC(id) || id.Group == configGroup || o.Annotation(uidrange.UIDRangeAnnotation) != "" || o.Annotation(rule.SCCAnnotation) != ""
+}
+
+func clusterVersionID() object.ID {
+	return object.ID{Group: configGroup, Kind: "ClusterVersion", Name: "version"}
+}

@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vestige-k8s/vestige/internal/audit"
+)
+
+func newAuditCommand() *cobra.Command {
+	var (
+		subject   auditFlags
+		output    reportFlags
+		printRBAC bool
+	)
+	cmd := &cobra.Command{
+		Use:   "audit",
+		Short: "Say what is wrong with one cluster or its dump, and who did it",
+		Long: `Audit reads a live cluster, changing nothing, or with --from a must-gather, an
+oc adm inspect, a cluster-info dump or kubectl get output. It shows the cluster's birth
+and upgrades, runs the rules, and says who wrote each field at fault.
+
+With --history it also says which of the predicted residue is really there, and with
+--to what the next upgrade would refuse or break.`,
+		Example: `  # The cluster of the current context
+  vestige audit
+
+  # A must-gather, against the releases that it went through
+  vestige audit --from must-gather.tar.gz --history ./payloads
+
+  # Whatever kubectl prints
+  kubectl get namespaces,pods -A -o yaml --show-managed-fields | vestige audit --from -
+
+  # What would the upgrade to 3.0.0 do to this cluster?
+  vestige audit --history ./releases --to 3.0.0`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("audit takes no arguments; to read a dump, write --from %s", args[0])
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if printRBAC {
+				_, err := fmt.Fprint(cmd.OutOrStdout(), audit.ClusterRole())
+				return err
+			}
+			if err := output.validate(); err != nil {
+				return err
+			}
+			result, err := subject.run(cmd)
+			if err != nil {
+				return err
+			}
+			return output.finish(cmd, result.Report)
+		},
+	}
+	cmd.Flags().StringArrayVar(&subject.from, "from", nil, "read the dump at this `PATH`, a directory, archive, file or - for stdin (repeatable)")
+	cmd.Flags().BoolVar(&printRBAC, "print-rbac", false, "print the least ClusterRole that an audit needs, and exit")
+	subject.add(cmd)
+	cmd.Flags().Lookup("to").Usage = "say what an upgrade of the live objects to this `VERSION` would refuse or break"
+	output.add(cmd.Flags())
+	return cmd
+}

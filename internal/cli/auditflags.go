@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vestige-k8s/vestige/internal/audit"
+	"github.com/vestige-k8s/vestige/internal/kube"
+	"github.com/vestige-k8s/vestige/internal/replay"
+	"github.com/vestige-k8s/vestige/internal/snapshot"
+	"github.com/vestige-k8s/vestige/internal/snapshot/dump"
+	"github.com/vestige-k8s/vestige/internal/snapshot/live"
+)
+
+// auditFlags say which cluster to audit against which history, for audit and fix cluster.
+type auditFlags struct {
+	cluster       clusterFlags
+	history       historyFlags
+	options       audit.Options
+	from, sources []string
+	allNamespaces bool
+
+	// client is set once a live cluster has been read.
+	client *kube.Client
+}
+
+func (f *auditFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.sources, "history", nil, "the `SOURCE` of the releases that the cluster went through, as for replay (repeatable)")
+	flags.StringVar(&f.options.Version, "cluster-version", "", "the `VERSION` in the history that the cluster is at (default the one it records, else the best match)")
+	flags.StringVarP(&f.options.Release.Namespace, "namespace", "n", "", "read only the namespace of this `NAME` and the history's; manifests that name none go there (default all)")
+	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "read every namespace, even with --namespace")
+	f.history.addRoutes(flags)
+	f.history.add(flags)
+	f.cluster.register(cmd)
+	flags.Lookup("born").Usage = "replay births in this `VERSION`, in place of the recorded route (repeatable)"
+}
+
+// run reads the history and the cluster, and audits them.
+func (f *auditFlags) run(cmd *cobra.Command) (*audit.Result, error) {
+	for _, name := range [...]string{"to", "cluster-version", "born", "applier"} {
+		if cmd.Flags().Changed(name) && !f.hasHistory() {
+			return nil, fmt.Errorf("--%s needs the releases; give them with --history", name)
+		}
+	}
+	f.options.Release.Name = f.history.replay.ReleaseName
+	f.history.replay.Namespace = cmp.Or(f.options.Release.Namespace, replay.DefaultNamespace)
+	s, err := f.read(cmd)
+	if err == nil && f.hasHistory() {
+		s, err = f.followHelmRelease(cmd, s)
+	}
+	if err != nil {
+		return nil, err
+	}
+	f.options.Replay = f.history.replay
+	return audit.Run(cmd.Context(), s, f.options)
+}
+
+func (f *auditFlags) hasHistory() bool {
+	return len(f.sources) > 0 || f.history.source.Git != ""
+}
+
+// followHelmRelease reads again if the chart turns out to be installed under a
+// name or namespace that the user did not give, since its objects are named by them.
+func (f *auditFlags) followHelmRelease(cmd *cobra.Command, s *snapshot.Snapshot) (*snapshot.Snapshot, error) {
+	h, o := f.options.History, &f.history.replay
+	release, serverSide, ok := audit.HelmRelease(s, h, f.options.Release)
+	if ok && serverSide && len(o.Appliers) == 0 {
+		o.Appliers = []string{"helm4"}
+	}
+	if !ok || release.Namespace == o.Namespace && release.Name == cmp.Or(o.ReleaseName, h.Releases[len(h.Releases)-1].InstallName) {
+		return s, nil
+	}
+	if slices.Contains(f.from, dump.Stdin) {
+		return nil, fmt.Errorf("the chart is installed as %s in %s; pass --release-name %[1]s --namespace %[2]s --all-namespaces", release.Name, release.Namespace)
+	}
+	o.Namespace, o.ReleaseName = release.Namespace, release.Name
+	return f.read(cmd)
+}
+
+func (f *auditFlags) read(cmd *cobra.Command) (*snapshot.Snapshot, error) {
+	// A wrong kubeconfig should not cost the download of a history.
+	err := f.connect(cmd)
+	var options snapshot.Options
+	if err == nil && f.hasHistory() {
+		if f.options.History, err = f.history.read(cmd, f.sources); err == nil {
+			options.Whole, err = audit.Wanted(f.options.History, f.history.replay)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if namespace := f.options.Release.Namespace; namespace != "" && !f.allNamespaces {
+		namespaces := map[string]bool{namespace: true}
+		for id := range options.Whole {
+			if id.IsNamespace() {
+				id.Namespace = id.Name
+			}
+			namespaces[cmp.Or(id.Namespace, namespace)] = true
+		}
+		options.Namespaces = slices.Sorted(maps.Keys(namespaces))
+	}
+	if len(f.from) > 0 {
+		return dump.Read(cmd.Context(), f.from, cmd.InOrStdin(), options)
+	}
+	return live.Read(cmd.Context(), f.client, options)
+}
+
+func (f *auditFlags) connect(cmd *cobra.Command) (err error) {
+	switch {
+	case len(f.from) > 0 && (cmd.Flags().Changed("context") || cmd.Flags().Changed("server")):
+		return errors.New("--from reads a dump and contacts no cluster; leave out --context and --server")
+	case len(f.from) == 0 && f.client == nil:
+		f.client, err = f.cluster.connect(cmd.Context())
+	}
+	return err
+}

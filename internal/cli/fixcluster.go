@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/vestige-k8s/vestige/internal/repair"
+	"github.com/vestige-k8s/vestige/internal/report"
+	"github.com/vestige-k8s/vestige/internal/waiver"
+)
+
+type fixClusterFlags struct {
+	subject  auditFlags
+	config   configFlag
+	output   summaryFlag
+	request  repair.Request
+	adopt    []string
+	apply    bool
+	undoFile string
+}
+
+func newFixClusterCommand() *cobra.Command {
+	var f fixClusterFlags
+	cmd := &cobra.Command{
+		Use:   "cluster [ID...]",
+		Short: "Remove residue from a live cluster, with a way back",
+		Long: `Fix cluster audits the cluster and prints a plan; --apply carries it out. It removes a
+field only if --history proves that an earlier release shipped it with that value and
+the current one does not, or if you name the finding's ID. It adopts untracked objects,
+taking only the fields that their manifests hold.
+
+Each write is dry-run first and guarded by resourceVersion and UID, and an undo file is
+on disk before the first one. A change that would get a pod refused is withheld.
+
+Exit status: 0 the plan is whole, 1 something was withheld, 2 bad usage or failure.`,
+		Example: `  # What would be removed?
+  vestige fix cluster --history ./releases
+
+  # Remove it, and the objects that the releases dropped
+  vestige fix cluster --history ./releases --delete-orphans --apply
+
+  # End a bypass that no release shipped, by the ID that audit gave it
+  vestige fix cluster 5f0c2a9d41e7 --apply
+
+  # Give an untracked object that no manifest holds an owner
+  vestige fix cluster --adopt configmap/shop/ca --manager shop-operator --apply`,
+		RunE: f.run,
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&f.apply, "apply", false, "make the changes")
+	flags.StringSliceVar(&f.request.IDs, "id", nil, "repair only the finding with this `ID`, without proof; the same as an argument (repeatable)")
+	flags.BoolVar(&f.request.DeleteOrphans, "delete-orphans", false, "delete the objects that the releases dropped; never a CRD, Namespace, claim or volume")
+	flags.StringArrayVar(&f.adopt, "adopt", nil, "adopt this untracked `OBJECT`, as KIND/NAMESPACE/NAME or KIND/NAME (repeatable)")
+	flags.StringVar(&f.request.Manager, "manager", "", "the `NAME` of the field manager that adopts (default the applier's)")
+	flags.StringVar(&f.undoFile, "undo-file", "", "the `FILE` to add the changes to (default vestige-undo-TIME.json)")
+	f.subject.add(cmd)
+	flags.Lookup("to").Usage = "the newest `VERSION` that a cluster which records none can be at"
+	f.config.add(flags)
+	f.output.add(flags)
+	return cmd
+}
+
+func (f *fixClusterFlags) validate() error {
+	for _, id := range f.request.IDs {
+		if raw, err := hex.DecodeString(id); err != nil || len(raw) != 6 {
+			return fmt.Errorf("%q is not a finding's ID, which vestige audit prints as 12 hexadecimal digits; releases go after --history", id)
+		}
+	}
+	switch {
+	case len(f.adopt) > 0 && f.request.Manager == "":
+		return errors.New("--adopt needs --manager, the field manager that is to own the object")
+	case f.request.DeleteOrphans && !f.subject.hasHistory():
+		return errors.New("--delete-orphans needs the releases; give them with --history")
+	}
+	return f.config.load()
+}
+
+func (f *fixClusterFlags) run(cmd *cobra.Command, ids []string) error {
+	f.request.IDs = append(f.request.IDs, ids...)
+	if err := f.validate(); err != nil {
+		return err
+	}
+	f.subject.options.NoLookahead = true
+	audited, err := f.subject.run(cmd)
+	if err != nil {
+		return err
+	}
+	waiver.Apply(audited.Report, f.config.file.Waivers, time.Now())
+	for _, reference := range f.adopt {
+		id, err := repair.Resolve(cmd.Context(), f.subject.client, reference, f.subject.options.Release.Namespace)
+		if err != nil {
+			return fmt.Errorf("--adopt: %w", err)
+		}
+		f.request.Adopt = append(f.request.Adopt, id)
+	}
+	if f.apply {
+		f.request.UndoFile = cmp.Or(f.undoFile, time.Now().UTC().Format("vestige-undo-20060102-150405.json"))
+	}
+	summary, err := repair.Run(cmd.Context(), f.subject.client, audited, f.request)
+	return f.output.finish(cmd, summary, err)
+}
+
+// summaryFlag is -o for the commands that change a cluster.
+type summaryFlag struct{ format report.Format }
+
+func (f *summaryFlag) add(flags *pflag.FlagSet) {
+	f.format = report.Text
+	flags.VarP(choice[report.Format]{&f.format, []report.Format{report.Text, report.JSON}}, "output", "o", "the summary's `FORMAT`: text, json")
+}
+
+// finish prints what was done, even by a run that failed midway.
+func (f *summaryFlag) finish(cmd *cobra.Command, summary *repair.Summary, failure error) error {
+	var err error
+	switch {
+	case summary == nil:
+	case f.format == report.JSON:
+		err = report.WriteJSON(cmd.OutOrStdout(), summary)
+	default:
+		err = summary.WriteText(cmd.OutOrStdout())
+	}
+	if err = errors.Join(failure, err); err == nil && summary.Incomplete() {
+		return errFindings
+	}
+	return err
+}

@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vestige-k8s/vestige/internal/repair"
+	"github.com/vestige-k8s/vestige/internal/repair/guard"
+)
+
+func newFixUndoCommand() *cobra.Command {
+	var (
+		cluster       clusterFlags
+		output        summaryFlag
+		dryRun, moved bool
+	)
+	cmd := &cobra.Command{
+		Use:   "undo FILE",
+		Short: "Reverse what fix cluster --apply did",
+		Long: `Fix undo restores the fields, field managers and objects in an undo file. What others
+have written since stays. It is safe after a fix that was killed, and safe to run twice.
+
+Exit status: 0 all is restored, 1 something was left alone, 2 bad usage or failure.`,
+		Example: `  vestige fix undo vestige-undo-20260105-091500.json --dry-run
+  vestige fix undo vestige-undo-20260105-091500.json`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			file, err := guard.ReadUndo(args[0])
+			if err != nil {
+				return err
+			}
+			client, err := cluster.connect(cmd.Context())
+			if err != nil {
+				return err
+			}
+			// UIDs guard every other change, but a deleted object would be created in any cluster.
+			if file.Server != client.Host && file.Creates() && !moved {
+				return fmt.Errorf("%s is for the cluster at %s, and this one is at %s; if they are the same, pass --same-cluster", args[0], file.Server, client.Host)
+			}
+			summary, err := repair.Undo(cmd.Context(), client, file, dryRun)
+			return output.finish(cmd, summary, err)
+		},
+	}
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only show what would be restored")
+	cmd.Flags().BoolVar(&moved, "same-cluster", false, "go on though the cluster's address is not the one in the file")
+	cluster.register(cmd)
+	output.add(cmd.Flags())
+	return cmd
+}

@@ -1,0 +1,213 @@
+package repair
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vestige-k8s/vestige/internal/audit"
+	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/kube"
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/ownership"
+	"github.com/vestige-k8s/vestige/internal/podsecurity/runlevel"
+	"github.com/vestige-k8s/vestige/internal/repair/guard"
+	"github.com/vestige-k8s/vestige/internal/rule"
+)
+
+// planner turns findings into changes. It is pure.
+type planner struct {
+	*audit.Result
+	request Request
+	// shipped holds the manifests of the release that the cluster is at.
+	shipped map[object.ID][]history.Manifest
+
+	// The changes are made in this order: a bypass ends last, once all else in its namespace is right.
+	removals, adoptions, deletions, bypassEnds []guard.Change
+	// removalOf finds an object's change among removals.
+	removalOf map[object.ID]int
+	skipped   []Skip
+}
+
+func plan(result *audit.Result, request Request) ([]guard.Change, []Skip, error) {
+	p := &planner{Result: result, request: request, removalOf: map[object.ID]int{}}
+	if p.Engine != nil {
+		var err error
+		if p.shipped, err = p.Engine.Shipped(p.Current); err != nil {
+			return nil, nil, err
+		}
+	}
+	for _, id := range request.Adopt {
+		p.adopt(id, request.Manager, "named with --adopt")
+	}
+	for i := range p.Report.Findings {
+		f := &p.Report.Findings[i]
+		named := slices.Contains(request.IDs, f.Key)
+		if !named && (len(request.IDs) > 0 || len(request.Adopt) > 0 && p.Engine == nil) {
+			continue
+		}
+		if why := p.consider(f, named); why != "" {
+			p.skipped = append(p.skipped, Skip{Finding: f.Key, Rule: f.Rule, Severity: f.Severity, ID: f.ID, Path: f.Path, Named: named, Why: why})
+		}
+	}
+	p.skipped = slices.DeleteFunc(p.skipped, func(s Skip) bool { return p.removes(s.ID, s.Path) })
+	return slices.Concat(p.removals, p.adoptions, p.deletions, p.bypassEnds), p.skipped, nil
+}
+
+// consider plans a finding's repair, or says why not. It says nothing of findings that no write repairs.
+func (p *planner) consider(f *finding.Finding, named bool) (why string) {
+	switch {
+	case f.Suppressed != nil && !named:
+		return "it is waived"
+	case f.Rule == rule.UntrackedObject:
+		return p.considerUntracked(f, named)
+	case f.Rule == rule.Residue && f.Type == finding.Orphan:
+		return p.considerOrphan(f, named)
+	case audit.Removable(f) && named:
+		p.remove(f, "named by its ID")
+	case f.Rule == rule.Residue && audit.Removable(f):
+		if why := p.disproof(f); why != "" {
+			return why + "; to remove it all the same, name its ID"
+		}
+		p.remove(f, fmt.Sprintf("shipped in %s, and not in %s", f.Cause.LastSet.Release, p.Current))
+	case audit.Removable(f) && f.Severity.AtLeast(finding.Medium) && len(f.ExplainedBy) == 0:
+		return "no release is shown to have shipped it; to remove it, name its ID"
+	case f.Rule == rule.Residue || named:
+		return "removing a field does not repair it; vestige audit shows what does"
+	}
+	return ""
+}
+
+// disproof says why the history does not prove a field to be a leftover, or "".
+func (p *planner) disproof(f *finding.Finding) string {
+	switch {
+	case f.Cause.Defaulted || f.Cause.LastSet == nil:
+		return "the server filled it in, and no release shipped it"
+	case f.Redacted:
+		return "a Secret's value is not compared with the one that was shipped"
+	case p.manifest(f.ID).Annotation("release.openshift.io/create-only") == "true":
+		return "the object is create-only, so it is the administrator's"
+	}
+	writers := slices.DeleteFunc(slices.Clone(f.WrittenBy), func(w finding.Writer) bool { return w.Manager == ownership.BeforeFirstApply })
+	for _, writer := range writers {
+		if len(writers) > 1 && writer.Operation == ownership.Apply && !p.isReleaseManager(writer.Manager) {
+			return writer.Manager + " applies it too"
+		}
+	}
+	return ""
+}
+
+func (p *planner) manifest(id object.ID) object.Object {
+	if manifests := p.shipped[id]; len(manifests) > 0 {
+		return manifests[len(manifests)-1].Object
+	}
+	return nil
+}
+
+// managerOf returns the field manager that an applier writes as, or "" if that is each operator's own choice.
+func managerOf(applier string) string {
+	switch tool, manager, _ := strings.Cut(applier, ":"); {
+	case manager != "":
+		return manager
+	case tool == "kubectl", tool == "ssa", tool == "replace":
+		return "kubectl"
+	case tool == "helm3", tool == "helm4":
+		return "helm"
+	case tool == "cvo":
+		return "cluster-version-operator"
+	}
+	return ""
+}
+
+func (p *planner) isReleaseManager(manager string) bool {
+	return slices.ContainsFunc(p.Report.Appliers, func(span finding.ApplierSpan) bool { return managerOf(span.Name) == manager })
+}
+
+func (p *planner) change(action guard.Action, id object.ID, reason string) guard.Change {
+	live := p.Snapshot.Objects[id]
+	return guard.Change{Action: action, Target: kube.Target{ID: id, APIVersion: live.APIVersion()}, UID: live.Text("metadata", "uid"), Reason: reason}
+}
+
+func (p *planner) remove(f *finding.Finding, reason string) {
+	field := guard.Field{Path: f.Path, Value: f.Value, Reason: reason}
+	if f.IsNamespace() && slices.Equal(f.Path, runLevelPath()) && runlevel.ByLabel(p.Snapshot.Objects[f.ID].TextMap("metadata", "labels")) {
+		if !slices.ContainsFunc(p.bypassEnds, func(c guard.Change) bool { return c.ID == f.ID }) {
+			change := p.change(guard.Remove, f.ID, "")
+			change.Fields = []guard.Field{field}
+			p.bypassEnds = append(p.bypassEnds, change)
+		}
+		return
+	}
+	// The live value, since it may have empty parts that the predicted one lacks.
+	field.Value, _ = p.Snapshot.Objects[f.ID].At(f.Path)
+	p.addField(f.ID, field)
+	// The server restores the account's name from its deprecated alias.
+	if f.Path.Last() == "serviceAccountName" {
+		field.Path = f.Path[:len(f.Path)-1].Child("serviceAccount")
+		p.addField(f.ID, field)
+	}
+}
+
+func (p *planner) addField(id object.ID, field guard.Field) {
+	i, known := p.removalOf[id]
+	if !known {
+		i, p.removalOf[id] = len(p.removals), len(p.removals)
+		p.removals = append(p.removals, p.change(guard.Remove, id, ""))
+	}
+	if !p.removes(id, field.Path) {
+		p.removals[i].Fields = append(p.removals[i].Fields, field)
+	}
+}
+
+func (p *planner) removes(id object.ID, path object.Path) bool {
+	i, known := p.removalOf[id]
+	return known && slices.ContainsFunc(p.removals[i].Fields, func(f guard.Field) bool { return slices.Equal(f.Path, path) })
+}
+
+func runLevelPath() object.Path { return object.Path{"metadata", "labels", runlevel.Label} }
+
+func (p *planner) considerOrphan(f *finding.Finding, named bool) string {
+	live := p.Snapshot.Objects[f.ID]
+	switch {
+	case f.HoldsData():
+		return "a CRD, Namespace, claim or volume is never deleted"
+	case !p.request.DeleteOrphans:
+		return "orphans are deleted only with --delete-orphans"
+	case named:
+	case f.Uncertain:
+		return "an operator may have adopted it; to delete it, name its ID"
+	case live.Annotation("helm.sh/resource-policy") == "keep":
+		return "it is marked to be kept; to delete it, name its ID"
+	case len(live.List("metadata", "ownerReferences")) > 0:
+		return "another object owns it; to delete it, name its ID"
+	}
+	p.deletions = append(p.deletions, p.change(guard.Delete, f.ID, "release "+p.Current+" does not ship it"))
+	return ""
+}
+
+func (p *planner) considerUntracked(f *finding.Finding, named bool) string {
+	if slices.Contains(p.request.Adopt, f.ID) {
+		return ""
+	}
+	manager := p.request.Manager
+	if p.manifest(f.ID) != nil && (manager == "" || len(p.request.Adopt) > 0) {
+		owner, _ := p.Engine.Applier(p.Current, f.ID)
+		manager = managerOf(owner.Traits().Name)
+	}
+	switch {
+	case manager != "" && p.manifest(f.ID) != nil:
+		p.adopt(f.ID, manager, "untracked, and shipped in "+p.Current)
+	case manager != "" && named:
+		p.adopt(f.ID, manager, "named by its ID")
+	case named || p.manifest(f.ID) != nil || f.Severity.AtLeast(finding.Medium):
+		return "its owner is not known; name it with --adopt " + audit.Reference(f.ID) + " --manager NAME"
+	}
+	return ""
+}
+
+func (p *planner) adopt(id object.ID, manager, reason string) {
+	change := p.change(guard.Adopt, id, reason)
+	change.Manager, change.Manifest = manager, p.manifest(id)
+	p.adoptions = append(p.adoptions, change)
+}
