@@ -37,12 +37,29 @@ func (v *Verifier) Close() error {
 	return plane.Stop()
 }
 
-func (v *Verifier) start() (err error) {
+// start always waits for the servers, since only then can they be stopped.
+func (v *Verifier) start(ctx context.Context) error {
 	if v.plane != nil {
 		return nil
 	}
 	fmt.Fprintln(v.Progress, "verify: starting kube-apiserver and etcd on loopback")
-	v.plane, err = controlplane.Start(controlplane.Options{
+	started := make(chan error)
+	go func() {
+		var err error
+		v.plane, err = controlplane.Start(v.planeOptions())
+		started <- err
+	}()
+	select {
+	case err := <-started:
+		return err
+	case <-ctx.Done():
+		fmt.Fprintln(v.Progress, "verify: stopping the servers as soon as they are up")
+		return errors.Join(ctx.Err(), <-started)
+	}
+}
+
+func (v *Verifier) planeOptions() controlplane.Options {
+	return controlplane.Options{
 		APIServer: v.Binaries.APIServer, Etcd: v.Binaries.Etcd,
 		APIServerFlags: map[string]string{
 			// These would call out, or wait for controllers that are not running.
@@ -52,8 +69,7 @@ func (v *Verifier) start() (err error) {
 			"enable-aggregator-routing": "true",
 			"service-cluster-ip-range":  "10.0.0.0/12",
 		},
-	})
-	return err
+	}
 }
 
 // Verify sets Verified on each of a replay's findings. A route that the server
@@ -62,7 +78,7 @@ func (v *Verifier) Verify(ctx context.Context, engine *replay.Engine, report *fi
 	if len(report.Findings) == 0 {
 		return nil
 	}
-	if err := cmp.Or(v.start(), ctx.Err()); err != nil {
+	if err := cmp.Or(v.start(ctx), ctx.Err()); err != nil {
 		return err
 	}
 	c, err := connect(ctx, v.plane.Config)

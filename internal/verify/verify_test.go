@@ -164,7 +164,7 @@ func TestCancellingStopsTheRoutes(t *testing.T) {
 
 func TestServedAPIsAreTheRealServers(t *testing.T) {
 	v := verifier(t)
-	if err := v.start(); err != nil {
+	if err := v.start(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	client := discovery.NewDiscoveryClientForConfigOrDie(v.plane.Config)

@@ -18,8 +18,12 @@ import (
 	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
 
-// maxChartDepth ends a loop of dependencies.
-const maxChartDepth = 16
+const (
+	// maxChartDepth ends a loop of dependencies.
+	maxChartDepth = 16
+	// maxUnpacked bounds archives within archives, which are all held in memory.
+	maxUnpacked = 512 << 20
+)
 
 // assembler joins a chart to its dependencies. Helm's loader would read charts/
 // too, but in random order and forgetting where each file came from.
@@ -28,6 +32,8 @@ type assembler struct {
 	fetch   func(Dependency) ([]byte, error)
 	paths   map[*common.File]string
 	missing map[string]error
+	// unpacked counts the bytes of every archive, since Helm's limit is for one at a time.
+	unpacked int
 }
 
 // place is where a chart lies, from the release's root.
@@ -103,6 +109,11 @@ func (a *assembler) packaged(tgz []byte, name string, depth int) (*helmchart.Cha
 	files, err := readArchive(tgz)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	for _, f := range files {
+		if a.unpacked += len(f.Data); a.unpacked > maxUnpacked {
+			return nil, fmt.Errorf("%s: the chart's dependencies unpack to more than the limit of %d MiB", name, maxUnpacked>>20)
+		}
 	}
 	return a.assemble(files, place{path: name}, depth+1)
 }

@@ -232,6 +232,7 @@ func TestFaultsNameFileAndLine(t *testing.T) {
 		"a loop":                 {files: files{"Chart.yaml": dependsOn("name: app, repository: file://.")}, want: "dependencies nest more than 16 deep"},
 		"a broken archive":       {files: files{"charts/x.tgz": "text"}, want: "charts/x.tgz: not a chart archive"},
 		"a missing values file":  {options: chart.Options{Values: chart.Values{Files: []string{"absent.yaml"}}}, want: "--values absent.yaml: no such file"},
+		"the user's values":      {options: chart.Options{Values: chart.Values{Files: []string{"mine.yaml"}, ReadFile: func(string) ([]byte, error) { return []byte("a: 1\nb: c: d"), nil }}}, want: "--values mine.yaml:2: invalid YAML"},
 		"a bad --set":            {options: chart.Options{Values: chart.Values{Set: []string{"a"}}}, want: `--set: key "a" has no value`},
 		"a bad version":          {options: chart.Options{KubeVersion: func(string) string { return "new" }}, want: `--kube-version: "new" is not a Kubernetes version`},
 		"the schema, without the value": {

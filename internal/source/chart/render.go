@@ -145,6 +145,9 @@ func (j *job) readCRDs() error {
 			return err
 		}
 		j.warnings = append(j.warnings, file.Warnings...)
+		if file.Skipped {
+			j.warnings = append(j.warnings, *faultAt(j.paths[crd.File], 0, "skipped, as it holds no Kubernetes object; files in crds/ are not templates"))
+		}
 		for _, doc := range file.Docs {
 			j.crds = append(j.crds, history.Manifest{Doc: doc, Role: history.ChartCRD})
 		}

@@ -32,7 +32,7 @@ func (v Values) merge() (map[string]any, error) {
 		}
 		values, err := parseValues(name, data)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("--values %w", err)
 		}
 		merged = loader.MergeMaps(merged, values)
 	}

@@ -1,0 +1,4 @@
+{{- define "shop.selector" -}}
+app: {{ .Release.Name }}
+tier: web
+{{- end }}
