@@ -71,6 +71,7 @@ Exit status: 0 nothing at or above --fail-on, 1 findings, 2 bad usage, bad input
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newDemoCommand(),
 		newReplayCommand(),
 		newAdmitCommand(),
 		newAuditCommand(),

@@ -183,7 +183,10 @@ func number(text string) (any, bool) {
 	if i, err := strconv.ParseInt(text, 0, 64); err == nil {
 		return i, true
 	}
-	if strings.Trim(text, "+-.0123456789eE") != "" {
+	if u, err := strconv.ParseUint(text, 0, 64); err == nil {
+		return float64(u), true
+	}
+	if strings.Trim(text, "+-._0123456789eE") != "" {
 		return nil, false
 	}
 	f, err := strconv.ParseFloat(text, 64)

@@ -40,8 +40,12 @@ func (r *reader) collect(doc Doc, node *yaml.Node, v any) error {
 	case m != nil && len(m) == 0:
 		return nil
 	case !looksLikeObject(o):
-		if r.stray == nil {
-			r.stray = errorAt(node.Line, "this document is not a Kubernetes object: it needs apiVersion, kind and metadata.name")
+		stray := errorAt(node.Line, "this document is not a Kubernetes object: it needs apiVersion, kind and metadata.name")
+		if len(doc.prefix) > 0 && v != nil {
+			return stray
+		}
+		if r.stray == nil && v != nil {
+			r.stray = stray
 		}
 		return nil
 	}

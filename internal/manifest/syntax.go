@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"go.yaml.in/yaml/v4"
 	"golang.org/x/text/encoding"
@@ -51,6 +52,9 @@ func yamlNodes(data []byte) ([]*yaml.Node, error) {
 			return roots, nil
 		}
 		if err != nil {
+			if roots, ok := lenientNodes(data); ok {
+				return roots, nil
+			}
 			return nil, syntaxError(data, err)
 		}
 		roots = append(roots, document.Content...)
@@ -63,6 +67,9 @@ func syntaxError(data []byte, err error) error {
 		return errorAt(0, "invalid YAML: %v", err)
 	}
 	line, cause := load.Mark.Line, load.Message
+	if strings.Contains(cause, "exceeded max depth") {
+		return TooDeep(line)
+	}
 	if load.Stage == yaml.ReaderStage {
 		line, cause = 1+bytes.Count(data[:min(load.Mark.Index, len(data))], []byte("\n")), cause+"; save the file as UTF-8"
 	}

@@ -1,0 +1,47 @@
+# One set of build flags for every target, so that they share one build cache.
+export CGO_ENABLED := 0
+override GOFLAGS += -trimpath
+export GOFLAGS
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+LDFLAGS := -s -w -X github.com/vestige-k8s/vestige/internal/cli.stampedVersion=$(VERSION)
+TEST_TOOLS := kube-apiserver kube-controller-manager etcd kubectl helm helm3 actionlint
+IMAGE ?= vestige:dev
+FUZZTIME ?= 2m
+
+.PHONY: build tools test lint race fuzz bench docs dist image
+
+build:
+	go build -ldflags '$(LDFLAGS)' -o bin/vestige ./cmd/vestige
+
+tools:
+	hack/tools.sh $(TEST_TOOLS)
+
+test: tools
+	go test -timeout 45m $(TESTFLAGS) ./...
+
+lint:
+	hack/tools.sh golangci-lint
+	go vet ./...
+	.tools/bin/golangci-lint run ./...
+
+race: tools
+	CGO_ENABLED=1 go test -race -timeout 90m ./...
+
+fuzz:
+	hack/fuzz.sh $(FUZZTIME)
+
+# One package at a time: the figures are wall times.
+bench: tools
+	go test -p 1 -timeout 60m -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x ./... | grep -Ev '^(\?|ok|PASS|goos|goarch|pkg|cpu)'
+
+# Rewrites what is generated from the code; the tests fail while any of it is stale.
+docs:
+	go test ./internal/cli ./internal/schema -run 'IsCurrent|FollowClientGo' -update
+
+dist:
+	go run ./hack/dist -version '$(VERSION)' -ldflags '$(LDFLAGS)' $(if $(PLATFORMS),-platforms '$(PLATFORMS)') $(if $(DIST_URL),-url '$(DIST_URL)')
+
+image:
+	GOOS=linux go build -ldflags '$(LDFLAGS)' -o bin/vestige-linux ./cmd/vestige
+	go run ./hack/image -binary bin/vestige-linux -tag '$(IMAGE)' $(if $(PUSH),-push,-output bin/vestige-image.tar)
