@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
@@ -30,6 +31,9 @@ type Options struct {
 	ServiceAccountAdmission bool
 	// Controllers, if any, are run by kube-controller-manager.
 	Controllers []string
+	// ControllerAccounts has each controller act as its own service account, as on a real
+	// cluster, and not as the administrator.
+	ControllerAccounts bool
 }
 
 // Plane is a running control plane.
@@ -94,6 +98,7 @@ func (p *Plane) startControllers(options Options) error {
 	manager := exec.Command(filepath.Join(options.BinDir, "kube-controller-manager"),
 		"--kubeconfig="+p.Kubeconfig, "--leader-elect=false", "--secure-port=0", "--root-ca-file="+ca,
 		"--service-account-private-key-file="+filepath.Join(p.Env.ControlPlane.GetAPIServer().CertDir, "sa-signer.key"),
+		"--use-service-account-credentials="+strconv.FormatBool(options.ControllerAccounts),
 		"--kube-api-qps=500", "--kube-api-burst=1000", "--controllers="+strings.Join(options.Controllers, ","))
 	if err := manager.Start(); err != nil {
 		return fmt.Errorf("starting kube-controller-manager: %w", err)
