@@ -54,6 +54,7 @@ type replica struct {
 	watches  []toolscache.InformerSynced
 	synced   chan struct{}
 	draining atomic.Bool
+	stopped  <-chan struct{}
 }
 
 // Run serves until ctx ends, and then shuts down without dropping a request. Admission waits on
@@ -62,8 +63,11 @@ func Run(ctx context.Context, cluster *rest.Config, options Options, log logr.Lo
 	if err := options.Validate(); err != nil {
 		return err
 	}
-	r, err := newReplica(ctx, cluster, &options, log)
-	if err != nil {
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	r := &replica{Options: &options, log: log, registry: prometheus.NewRegistry(), synced: make(chan struct{}), stopped: running.Done()}
+	r.metrics = metrics.New(r.registry)
+	if err := r.connect(ctx, cluster); err != nil {
 		return err
 	}
 	handlers, err := r.admission(ctx)
@@ -81,8 +85,6 @@ func Run(ctx context.Context, cluster *rest.Config, options Options, log logr.Lo
 		return err
 	}
 
-	running, stop := context.WithCancel(context.WithoutCancel(ctx))
-	defer stop()
 	defer context.AfterFunc(ctx, func() {
 		// It takes a moment for a Service to stop sending requests to a replica that is not ready.
 		r.draining.Store(true)
@@ -92,25 +94,23 @@ func Run(ctx context.Context, cluster *rest.Config, options Options, log logr.Lo
 	return r.mgr.Start(running)
 }
 
-func newReplica(ctx context.Context, cluster *rest.Config, options *Options, log logr.Logger) (*replica, error) {
+func (r *replica) connect(ctx context.Context, cluster *rest.Config) error {
 	api, err := discovery.NewDiscoveryClientForConfig(cluster)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := preflight(ctx, api.RESTClient(), options.IgnoreClusterVersion); err != nil {
-		return nil, err
+	if err := preflight(ctx, api.RESTClient(), r.IgnoreClusterVersion); err != nil {
+		return err
 	}
 	kinds := runtime.NewScheme()
 	if err := errors.Join(scheme.AddToScheme(kinds), securityv1.Install(kinds), internalv1.Install(kinds)); err != nil {
-		return nil, err
+		return err
 	}
-	r := &replica{Options: options, log: log, registry: prometheus.NewRegistry(), synced: make(chan struct{})}
-	r.metrics = metrics.New(r.registry)
 	if r.mgr, err = manager.New(cluster, r.managerOptions(kinds)); err != nil {
-		return nil, fmt.Errorf("connecting to the cluster: %w", err)
+		return fmt.Errorf("connecting to the cluster: %w", err)
 	}
 	r.live, err = client.New(cluster, client.Options{Scheme: kinds, HTTPClient: r.mgr.GetHTTPClient(), Mapper: r.mgr.GetRESTMapper()})
-	return r, err
+	return err
 }
 
 func (r *replica) managerOptions(kinds *runtime.Scheme) manager.Options {
@@ -121,6 +121,7 @@ func (r *replica) managerOptions(kinds *runtime.Scheme) manager.Options {
 		Scheme:     kinds,
 		Logger:     r.log,
 		Cache:      cache.Options{ByObject: watched, DefaultTransform: cache.TransformStripManagedFields(), SyncPeriod: new(time.Duration(0))},
+		NewCache:   r.newCache,
 		Metrics:    metricsserver.Options{BindAddress: "0"}, // served in listen, with our own
 		Controller: config.Controller{SkipNameValidation: new(true)},
 
@@ -131,38 +132,6 @@ func (r *replica) managerOptions(kinds *runtime.Scheme) manager.Options {
 		LeaseDuration:                 new(leaseDuration),
 		RenewDeadline:                 new(renewDeadline),
 		RetryPeriod:                   new(retryPeriod),
-	}
-}
-
-// watch feeds the handler with the objects of a kind, and holds readiness back until it has seen them all.
-func (r *replica) watch(ctx context.Context, kind client.Object, handler toolscache.ResourceEventHandler) error {
-	informer, err := r.mgr.GetCache().GetInformer(ctx, kind)
-	if err != nil {
-		return fmt.Errorf("watching %T: %w", kind, err)
-	}
-	registration, err := informer.AddEventHandler(handler)
-	if err != nil {
-		return fmt.Errorf("watching %T: %w", kind, err)
-	}
-	r.watches = append(r.watches, registration.HasSynced)
-	return nil
-}
-
-func (r *replica) awaitCaches(ctx context.Context) error {
-	if toolscache.WaitForCacheSync(ctx.Done(), r.watches...) {
-		close(r.synced)
-		r.log.Info("ready", "mode", string(r.Mode), "authorizer", string(r.Authorizer), "openshift", r.Release.String(), "pool", r.Pool.String())
-	}
-	return nil
-}
-
-// waitUntilSynced reports false if ctx ends first.
-func (r *replica) waitUntilSynced(ctx context.Context) bool {
-	select {
-	case <-r.synced:
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 

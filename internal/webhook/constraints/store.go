@@ -18,19 +18,20 @@ import (
 
 // Store is an informer's event handler that keeps the cluster's SCCs ready for admission.
 type Store struct {
-	options scc.Options
-	broken  *prometheus.GaugeVec
+	release ocp.Release
+	gauge   *prometheus.GaugeVec
 	log     logr.Logger
 
 	mu     sync.Mutex
 	byName map[string]*constraints
+	broken map[string]bool
 	set    atomic.Pointer[scc.Set]
 }
 
 // NewStore returns an empty store whose sets behave as the given release does, except that they
 // pass over a broken SCC.
 func NewStore(release ocp.Release, broken *prometheus.GaugeVec, log logr.Logger) *Store {
-	s := &Store{options: scc.Options{Release: release, SkipBroken: true}, broken: broken, log: log, byName: map[string]*constraints{}}
+	s := &Store{release: release, gauge: broken, log: log, byName: map[string]*constraints{}, broken: map[string]bool{}}
 	s.rebuild()
 	return s
 }
@@ -47,15 +48,16 @@ func (s *Store) OnAdd(obj any, _ bool) {
 	// One that was written while the webhook was absent or only warning has no defaults.
 	c := stored.DeepCopy()
 	scc.Default(c)
-	if err := unusable(c); err != nil {
-		s.broken.WithLabelValues(c.Name).Set(1)
-		s.log.Error(err, "an SCC can admit no pod and is skipped", "scc", c.Name)
-	} else {
-		s.broken.DeleteLabelValues(c.Name)
-	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if err := unusable(c); err != nil {
+		s.broken[c.Name] = true
+		s.gauge.WithLabelValues(c.Name).Set(1)
+		s.log.Error(err, "an SCC can admit no pod and is skipped", "scc", c.Name)
+	} else {
+		s.clearBroken(c.Name)
+	}
 	s.byName[c.Name] = c
 	s.rebuild()
 }
@@ -69,15 +71,24 @@ func (s *Store) OnDelete(obj any) {
 	if err != nil {
 		return
 	}
-	s.broken.DeleteLabelValues(key.Name)
-
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.byName, key.Name)
+	s.clearBroken(key.Name)
 	s.rebuild()
 }
 
-func (s *Store) rebuild() { s.set.Store(scc.NewSet(slices.Collect(maps.Values(s.byName)), s.options)) }
+func (s *Store) clearBroken(name string) {
+	delete(s.broken, name)
+	s.gauge.DeleteLabelValues(name)
+}
+
+func (s *Store) rebuild() {
+	// While every SCC is sound, a failure to resolve one is the namespace's fault, and its pods
+	// are refused as on OpenShift.
+	options := scc.Options{Release: s.release, SkipBroken: len(s.broken) > 0}
+	s.set.Store(scc.NewSet(slices.Collect(maps.Values(s.byName)), options))
+}
 
 // unusable returns why an SCC cannot be resolved even against a namespace that is in order.
 func unusable(c *constraints) error {

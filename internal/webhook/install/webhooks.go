@@ -65,7 +65,10 @@ func (o *Options) hooks() []hook {
 }
 
 func rule(group string, resources []string, operations ...v1.OperationType) v1.RuleWithOperations {
-	return v1.RuleWithOperations{Operations: operations, Rule: v1.Rule{APIGroups: []string{group}, APIVersions: []string{"v1"}, Resources: resources}}
+	// The default scope is spelled out, or every apply would rewrite this atomic list.
+	return v1.RuleWithOperations{Operations: operations, Rule: v1.Rule{
+		APIGroups: []string{group}, APIVersions: []string{"v1"}, Resources: resources, Scope: new(v1.AllScopes),
+	}}
 }
 
 func changesStamp() string {

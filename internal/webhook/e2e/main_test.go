@@ -1,0 +1,30 @@
+package e2e
+
+import (
+	"log"
+	"os"
+	"testing"
+
+	"github.com/vestige-k8s/vestige/internal/cli"
+	"github.com/vestige-k8s/vestige/internal/controlplane"
+	"github.com/vestige-k8s/vestige/internal/testenv/planetest"
+)
+
+// roleVariable makes the test binary act as another program.
+const roleVariable = "VESTIGE_E2E_ROLE"
+
+var shared = planetest.Shared{Options: controlplane.Options{
+	ServiceAccountAdmission: true,
+	ControllerAccounts:      true,
+	Controllers:             []string{"deployment", "replicaset", "serviceaccount"},
+}}
+
+func TestMain(m *testing.M) {
+	switch os.Getenv(roleVariable) {
+	case "vestige":
+		os.Exit(cli.Main())
+	case "do-nothing":
+		log.Fatal(serveNothing(os.Args[1]))
+	}
+	os.Exit(shared.Run(m))
+}
