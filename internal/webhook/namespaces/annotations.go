@@ -134,7 +134,8 @@ func malformedBlock(text string) error {
 
 func malformedLabel(text string) error {
 	sensitivity, categories, hasCategories := strings.Cut(text, ":")
-	ok := isNumbered(sensitivity, "s")
+	low, high, isSpan := strings.Cut(sensitivity, "-")
+	ok := isNumbered(low, "s") && (!isSpan || isNumbered(high, "s"))
 	if hasCategories {
 		for category := range strings.SplitSeq(strings.ReplaceAll(categories, ".", ","), ",") {
 			ok = ok && isNumbered(category, "c")
