@@ -59,7 +59,7 @@ func (r *replica) admission(ctx context.Context) (handlers, error) {
 		}
 		return nil
 	})
-	return all, errors.Join(r.mgr.Add(sweep), store.BackfillAsLeader(r.mgr))
+	return all, errors.Join(r.mgr.Add(sweep), store.BackfillAsLeader(r.mgr, r.waitUntilSynced))
 }
 
 func (r *replica) authorizer(ctx context.Context, server *access.Server) (scc.Authorizer, error) {

@@ -11,7 +11,7 @@ import (
 
 const (
 	attemptTimeout = 20 * time.Second
-	maxRetryPause  = 20 * time.Millisecond
+	maxYield       = time.Second
 )
 
 // change is applied to the ledger once per attempt to write it. If it fails, it has reserved nothing.
@@ -54,11 +54,12 @@ func (b *batcher) do(ctx context.Context, apply change) error {
 
 func (b *batcher) drain(ctx context.Context) {
 	for batch := b.next(nil); len(batch) > 0; batch = b.next(batch) {
+		start := time.Now()
 		verdicts, err := b.attempt(ctx, batch)
 		if lostRace(err) {
-			time.Sleep(rand.N(maxRetryPause)) //nolint:gosec // Jitter.
 			continue
 		}
+		backlog := b.hasQueue()
 		for i, w := range batch {
 			if err != nil {
 				w.done <- err
@@ -67,7 +68,18 @@ func (b *batcher) drain(ctx context.Context) {
 			}
 		}
 		batch = nil
+		// The winner of a race is the first to read again, so without a pause a busy replica
+		// would win every time.
+		if backlog {
+			time.Sleep(rand.N(min(time.Since(start), maxYield) + 1))
+		}
 	}
+}
+
+func (b *batcher) hasQueue() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.queue) > 0
 }
 
 // next adds the queue to the changes that are to be retried. If there are none, the drain has ended.

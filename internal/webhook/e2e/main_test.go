@@ -5,6 +5,9 @@ import (
 	"os"
 	"testing"
 
+	"github.com/go-logr/logr"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
 	"github.com/vestige-k8s/vestige/internal/cli"
 	"github.com/vestige-k8s/vestige/internal/controlplane"
 	"github.com/vestige-k8s/vestige/internal/testenv/planetest"
@@ -26,5 +29,6 @@ func TestMain(m *testing.M) {
 	case "do-nothing":
 		log.Fatal(serveNothing(os.Args[1]))
 	}
+	ctrllog.SetLogger(logr.Discard())
 	os.Exit(shared.Run(m))
 }

@@ -202,9 +202,13 @@ func TestWhileTheServerIsDown(t *testing.T) {
 
 	t.Run("the manifests apply again, and the server's own pods are created", func(t *testing.T) {
 		manifests := vestige(t, "install")
-		c.apply(t, manifests, "--server-side", "--force-conflicts", "--dry-run=server")
-		// Without a Service network the webhooks stay at the URL; all else is as in a cluster.
-		c.apply(t, manifests[:strings.Index(manifests, "apiVersion: admissionregistration")])
+		sccs := strings.Index(manifests, "---\nallowHostDirVolumePlugin")
+		webhooks := strings.Index(manifests, "---\napiVersion: admissionregistration")
+		c.apply(t, manifests[:webhooks])
+		// Unlike the first, this kind of apply sends even an unchanged object through admission.
+		c.apply(t, manifests[sccs:webhooks], "--server-side", "--field-manager=gitops", "--dry-run=server")
+		// With no Service network, the webhooks have to stay at their URL.
+		c.apply(t, manifests[webhooks:], "--dry-run=server")
 		eventually(t, func() error {
 			pods, err := c.CoreV1().Pods(names.Namespace).List(ctx, metav1.ListOptions{})
 			return errors.Join(err, errorIf(len(pods.Items) != 2, "there are not two replicas"))

@@ -85,7 +85,7 @@ const (
 	forgery = "records the verdict of SCC admission"
 )
 
-func TestPods(t *testing.T) {
+func TestAdmission(t *testing.T) {
 	c := sharedCluster(t)
 	older := c.tenant(t, nil)
 	olderPod := privilegedPod()
@@ -132,8 +132,8 @@ func TestPods(t *testing.T) {
 
 	t.Run("a grant takes effect and can be taken back, with no review per pod", func(t *testing.T) {
 		checkGrantAndRevoke(t, c)
-		if posts := server.metric(t, `vestige_admission_requests_total{result="error"`); posts != 0 {
-			t.Errorf("%v requests failed", posts)
+		if failed := server.metric(t, `vestige_admission_requests_total{result="error"`); failed != 0 {
+			t.Errorf("%v requests failed", failed)
 		}
 		const calls = `rest_client_requests_total{code="201"`
 		before := server.metric(t, calls)
@@ -197,6 +197,9 @@ func TestPods(t *testing.T) {
 		}
 		for _, verb := range []string{"exec", "attach"} {
 			wantError(t, owner.connectTo(ctx, powerful, verb), verb+" operation is not allowed because the pod's security context exceeds your permissions")
+			if err := owner.connectTo(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: owner.Name, Name: "absent"}}, verb); !apierrors.IsNotFound(err) {
+				t.Errorf("%s to a pod that does not exist: %v", verb, err)
+			}
 			// Past admission, the API server finds that there is no node to connect to.
 			wantError(t, owner.connectTo(ctx, own, verb), "does not have a host assigned")
 			wantError(t, c.connectTo(ctx, powerful, verb), "does not have a host assigned")

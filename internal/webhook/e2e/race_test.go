@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
@@ -46,7 +47,7 @@ func TestManyNamespacesAtOnce(t *testing.T) {
 		crowd := newCrowd(t, c)
 		done := make(chan error, 1)
 		go func() { done <- crowd.create(t.Context(), retryLostCalls) }()
-		eventually(t, func() error { return errorIf(crowd.created.Load() < crowdNamespaces*2/5, "not yet midway") })
+		await(t, crowdNamespaces*2/5, func() int { return int(crowd.created.Load()) })
 
 		address := first.address(t, "webhooks")
 		first.stop(syscall.SIGKILL)
@@ -55,10 +56,17 @@ func TestManyNamespacesAtOnce(t *testing.T) {
 		restarted.awaitReady(t)
 		in.service.add(restarted.address(t, "webhooks"))
 		in.service.disconnect()
+		eventually(t, func() error { // it allocates too, even if the crowd has finished by now
+			err := retryLostCalls(func() error { _, err := c.createNamespace(t.Context(), namespace(unique("after"), nil)); return err })
+			if err == nil && restarted.metric(t, `vestige_admission_requests_total{result="patched",webhook="mutate-namespaces"}`) == 0 {
+				in.service.disconnect()
+				err = errors.New("the restarted replica has allocated nothing")
+			}
+			return err
+		})
 
 		check(t, <-done)
 		crowd.verify(t)
-		t.Logf("the restarted replica answered %v requests", restarted.metric(t, "vestige_admission_requests_total"))
 	})
 }
 
@@ -101,34 +109,51 @@ func (cr *crowd) selector() metav1.ListOptions {
 }
 
 func (cr *crowd) create(ctx context.Context, attempt func(func() error) error) error {
-	labels := map[string]string{crowdLabel: cr.name}
-	var clients errgroup.Group
+	clients, ctx := errgroup.WithContext(ctx)
 	clients.Go(func() error { return cr.watchNamespaces(ctx) })
 	for first := range crowdClients {
-		clients.Go(func() error {
-			for i := first; i < crowdNamespaces; i += crowdClients {
-				name := fmt.Sprintf("%s-%d", cr.name, i)
-				ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}
-				if err := attempt(func() error { _, err := cr.createNamespace(ctx, ns); return err }); err != nil {
-					cr.seen.Stop()
-					return err
-				}
-				cr.created.Add(1)
-				if err := cr.objects.Create(ctx, &appsv1.Deployment{
-					ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: "app"},
-					Spec: appsv1.DeploymentSpec{
-						Selector: &metav1.LabelSelector{MatchLabels: labels},
-						Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: nonRootPod().Spec},
-					},
-				}); err != nil {
-					cr.seen.Stop()
-					return err
-				}
+		clients.Go(func() (err error) {
+			for i := first; i < crowdNamespaces && err == nil; i += crowdClients {
+				err = cr.deploy(ctx, fmt.Sprintf("%s-%d", cr.name, i), attempt)
 			}
-			return nil
+			return err
 		})
 	}
 	return clients.Wait()
+}
+
+func (cr *crowd) deploy(ctx context.Context, name string, attempt func(func() error) error) error {
+	labels := map[string]string{crowdLabel: cr.name}
+	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}
+	if err := attempt(func() error { _, err := cr.createNamespace(ctx, ns); return err }); err != nil {
+		return err
+	}
+	cr.created.Add(1)
+	// Waiting for the controller to create the account would hold the first pod back, and so
+	// hide the very race that is being looked for.
+	if err := cr.objects.Create(ctx, serviceAccount(name, "default")); client.IgnoreAlreadyExists(err) != nil {
+		return err
+	}
+	return cr.objects.Create(ctx, &appsv1.Deployment{
+		ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: "app"},
+		Spec: appsv1.DeploymentSpec{
+			Selector: &metav1.LabelSelector{MatchLabels: labels},
+			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: nonRootPod().Spec},
+		},
+	})
+}
+
+// await returns once the count has reached want, however slowly. It fails if the count stalls.
+func await(t *testing.T, want int, count func() int) {
+	t.Helper()
+	for now := count(); now < want; {
+		before := now
+		eventually(t, func() error {
+			time.Sleep(200 * time.Millisecond)
+			now = count()
+			return errorIf(now <= before, fmt.Sprintf("stalled at %d of %d", now, want))
+		})
+	}
 }
 
 // watchNamespaces checks every stored version of every namespace, until it has seen them all.
@@ -149,11 +174,11 @@ func (cr *crowd) watchNamespaces(ctx context.Context) error {
 }
 
 func (cr *crowd) verify(t *testing.T) {
-	eventually(t, func() error {
+	await(t, crowdNamespaces, func() int {
 		var pods metav1.PartialObjectMetadataList
 		pods.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("PodList"))
-		err := cr.objects.List(t.Context(), &pods, client.MatchingLabels{crowdLabel: cr.name})
-		return errors.Join(err, errorIf(len(pods.Items) < crowdNamespaces, fmt.Sprintf("only %d pods exist", len(pods.Items))))
+		check(t, cr.objects.List(t.Context(), &pods, client.MatchingLabels{crowdLabel: cr.name}))
+		return len(pods.Items)
 	})
 	byName := cr.wantDistinctRanges(t)
 	pods, err := cr.CoreV1().Pods("").List(t.Context(), cr.selector())

@@ -18,7 +18,13 @@ import (
 	"github.com/vestige-k8s/vestige/internal/webhook/review"
 )
 
-const timeoutSeconds = 15
+// The webhooks' timeouts, in seconds.
+const (
+	// The most allowed, as the allocator waits for the API server and a slow one is no reason to refuse.
+	enforceTimeout int32 = 30
+	// A warning is not worth holding a request up for.
+	warnTimeout int32 = 5
+)
 
 // hook is a validating webhook and, if it has a mutate path, its mutating twin.
 type hook struct {
@@ -122,9 +128,9 @@ func (o *Options) webhook(h hook, path string) v1.ValidatingWebhook {
 	} else {
 		target.Service = &v1.ServiceReference{Namespace: o.Namespace, Name: names.App, Path: &path}
 	}
-	onFailure := v1.Fail
+	onFailure, timeout := v1.Fail, enforceTimeout
 	if o.Mode == review.ModeWarn {
-		onFailure = v1.Ignore
+		onFailure, timeout = v1.Ignore, warnTimeout
 	}
 	exempt := append([]string{o.Namespace, metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease}, o.Exempt...)
 	slices.Sort(exempt)
@@ -135,7 +141,7 @@ func (o *Options) webhook(h hook, path string) v1.ValidatingWebhook {
 		MatchConditions:         h.conditions,
 		SideEffects:             &h.sideEffects,
 		FailurePolicy:           &onFailure,
-		TimeoutSeconds:          new(int32(timeoutSeconds)),
+		TimeoutSeconds:          &timeout,
 		AdmissionReviewVersions: []string{"v1"},
 		// The API server sets this label itself, so no namespace can exempt itself.
 		NamespaceSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{

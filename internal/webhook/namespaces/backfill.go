@@ -145,8 +145,9 @@ func (s *Store) backfill(ctx context.Context, name string) (ns *corev1.Namespace
 	return ns, nil
 }
 
-// BackfillAsLeader has the elected replica annotate every namespace that needs it.
-func (s *Store) BackfillAsLeader(mgr manager.Manager) error {
+// BackfillAsLeader has the elected replica annotate every namespace that needs it, once awaitAllocator
+// has returned true.
+func (s *Store) BackfillAsLeader(mgr manager.Manager, awaitAllocator func(context.Context) bool) error {
 	wanted := predicate.NewPredicateFuncs(func(ns client.Object) bool {
 		return needsBackfill(ns) && ns.GetDeletionTimestamp() == nil
 	})
@@ -157,6 +158,9 @@ func (s *Store) BackfillAsLeader(mgr manager.Manager) error {
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](200*time.Millisecond, 30*time.Second),
 		}).
 		Complete(reconcile.Func(func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+			if !awaitAllocator(ctx) {
+				return reconcile.Result{}, ctx.Err()
+			}
 			_, err := s.backfill(ctx, req.Name)
 			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}))

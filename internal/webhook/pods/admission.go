@@ -7,6 +7,7 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -96,7 +97,10 @@ func (a *Admission) Connect(ctx context.Context, req admission.Request) admissio
 		return resp
 	}
 	var pod corev1.Pod
-	if err := a.Pods.Get(ctx, client.ObjectKey{Namespace: req.Namespace, Name: req.Name}, &pod); err != nil {
+	switch err := a.Pods.Get(ctx, client.ObjectKey{Namespace: req.Namespace, Name: req.Name}, &pod); {
+	case apierrors.IsNotFound(err):
+		return review.Fail(review.Refusal(apierrors.NewNotFound(corev1.Resource("pods"), req.Name)))
+	case err != nil:
 		return review.Fail(fmt.Errorf("reading the pod: %w", err))
 	}
 	if ns, err = a.Namespaces.WithRange(ctx, ns, review.DryRun(req)); err != nil {
