@@ -48,6 +48,7 @@ type pageFinding struct {
 	*finding.Finding
 	Field      string   `json:"field"`
 	Difference string   `json:"difference"`
+	Story      string   `json:"story"`
 	Born       string   `json:"born"`
 	Route      string   `json:"route"`
 	Status     string   `json:"status"`
@@ -86,8 +87,10 @@ func cspHash(text string) string {
 func (o *outline) pageData(all bool) pageData {
 	data := pageData{Target: o.Target, Releases: o.Releases, Births: o.Births, Objects: o.Objects, All: all || o.FailOn == finding.Info}
 	if len(data.Births) == 0 && o.Cluster == nil {
-		data.Births = slices.DeleteFunc(slices.Clone(o.Releases), func(name string) bool { return name == o.Target })
+		data.Births = o.Releases
 	}
+	// A cluster born in the target is the fresh install.
+	data.Births = slices.DeleteFunc(slices.Clone(data.Births), func(name string) bool { return name == o.Target })
 	sections := [][]*finding.Finding{o.open}
 	for _, by := range suppressors() {
 		sections = append(sections, o.suppressed[by])
@@ -106,7 +109,7 @@ func (o *outline) pageData(all bool) pageData {
 
 func (o *outline) pageFinding(f *finding.Finding) pageFinding {
 	out := pageFinding{
-		Finding: f, Field: fieldOf(f), Difference: difference(f, 2*valueLimit),
+		Finding: f, Field: fieldOf(f), Story: story(f), Difference: difference(f, 2*valueLimit),
 		Born: o.releases.ranges(f.BornIn), Route: route(f.Via, o.releases), Status: "open",
 	}
 	if f.Suppressed != nil {

@@ -68,7 +68,7 @@ func (m *markdownReport) finding(f *finding.Finding) {
 	}
 	item("Error", code(f.Error))
 	item("Born in", prose(m.releases.ranges(f.BornIn)))
-	item("Cause", prose(strings.TrimSpace(f.Cause.Summary+" "+f.Cause.Why)))
+	item("Cause", prose(cause(f)))
 	if n := len(f.Consequences); n == 1 {
 		item("Consequence", prose(consequenceText(f.Consequences[0])))
 	} else if n > 1 {

@@ -121,20 +121,14 @@ type group struct {
 
 // byCause groups findings, worst first, and then those with most consequences.
 func byCause(findings []*finding.Finding) []*group {
-	type key struct {
-		severity  finding.Severity
-		rule, why string
-	}
 	var groups []*group
-	index, harm := map[key]*group{}, map[*group]int{}
-	for _, f := range findings {
-		k := key{f.Severity, ruleID(f), f.Cause.Why}
-		if index[k] == nil {
-			index[k] = &group{severity: k.severity, rule: k.rule, why: k.why}
-			groups = append(groups, index[k])
+	harm := map[*group]int{}
+	for _, part := range partition(findings, func(f *finding.Finding) string { return string(f.Severity) + " " + ruleID(f) + " " + f.Cause.Why }) {
+		g := &group{part[0].Severity, ruleID(part[0]), part[0].Cause.Why, part}
+		groups = append(groups, g)
+		for _, f := range part {
+			harm[g] += len(f.Consequences)
 		}
-		index[k].findings = append(index[k].findings, f)
-		harm[index[k]] += len(f.Consequences)
 	}
 	slices.SortStableFunc(groups, func(a, b *group) int {
 		return cmp.Or(cmp.Compare(a.severity.Rank(), b.severity.Rank()), cmp.Compare(harm[b], harm[a]))
@@ -142,14 +136,16 @@ func byCause(findings []*finding.Finding) []*group {
 	return groups
 }
 
-// shared returns the text that every finding of the group has, or "".
-func (g *group) shared(text func(*finding.Finding) string) string {
-	first := text(g.findings[0])
-	if slices.ContainsFunc(g.findings, func(f *finding.Finding) bool { return text(f) != first }) {
-		return ""
+// partition puts findings with the same key together, keeping their order.
+func partition(findings []*finding.Finding, key func(*finding.Finding) string) [][]*finding.Finding {
+	var parts [][]*finding.Finding
+	index := map[string]int{}
+	for _, f := range findings {
+		k := key(f)
+		if _, ok := index[k]; !ok {
+			index[k], parts = len(parts), append(parts, nil)
+		}
+		parts[index[k]] = append(parts[index[k]], f)
 	}
-	return first
+	return parts
 }
-
-func fieldOf(f *finding.Finding) string { return f.Path.String() }
-func fixOf(f *finding.Finding) string   { return f.Fix.Summary }

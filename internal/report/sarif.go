@@ -98,7 +98,7 @@ func (o *outline) account(f *finding.Finding) string {
 	add("Severity", string(f.Severity))
 	add("Error", f.Error)
 	add("Clusters born in", o.releases.ranges(f.BornIn))
-	add("Cause", strings.TrimSpace(f.Cause.Summary+" "+f.Cause.Why))
+	add("Cause", cause(f))
 	consequences, _ := first(f.Consequences, maxItems, false)
 	for _, c := range consequences {
 		add("Consequence", consequenceText(c))

@@ -1,8 +1,6 @@
 package report
 
 import (
-	"bufio"
-	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -13,43 +11,41 @@ import (
 
 // How much the text shows without Options.All.
 const (
-	minWidth, maxWidth = 60, 120
-	// fewFindings can all be read in full; beyond it, those below high get a line each.
-	fewFindings = 25
+	// fewFindings can all be read in full; beyond it, most get a row each.
+	fewFindings = 12
 	// maxListed bounds the lists of things that do not fail a run.
 	maxListed  = 10
 	valueLimit = 70
 )
 
 type textReport struct {
-	page
+	*Page
 	*outline
 	all bool
 }
 
 func writeText(w io.Writer, r *finding.Report, options Options) error {
-	width := min(max(cmp.Or(options.Width, maxWidth), minWidth), maxWidth)
-	t := textReport{page{bufio.NewWriter(w), options.Color, width}, newOutline(r), options.All}
+	t := textReport{NewPage(w, options), newOutline(r), options.All}
 	t.header()
 	shown := t.listed(t.all)
 	for _, g := range byCause(shown) {
-		t.group(g, t.all || len(shown) <= fewFindings || g.severity.AtLeast(finding.High))
+		t.group(g, t.all || len(shown) <= fewFindings || g.severity.AtLeast(finding.High) && len(g.findings) <= maxItems)
 	}
 	for _, by := range suppressors() {
 		t.suppressedList(by)
 	}
 	if n := len(t.bookkeeping); n > 0 && len(shown) == len(t.open) {
-		t.line()
-		t.wrap("", dim, "Bookkeeping: "+Count(n, "difference")+" in tools' own annotations, descriptions and the like; --all lists them.")
+		t.Line()
+		t.Wrap("", Dim, "Bookkeeping: "+Count(n, "difference")+" in tools' own annotations, descriptions and the like; --all lists them.")
 	}
 	t.unknowns()
 	t.notices()
 	t.footer()
-	return t.out.Flush()
+	return t.Flush()
 }
 
 func (t *textReport) header() {
-	t.wrap("", plain, scope(t.Report))
+	t.Wrap("", Plain, scope(t.Report))
 	if t.Cluster != nil && len(t.Cluster.History) > 1 {
 		var versions []string
 		for _, entry := range slices.Backward(t.Cluster.History) {
@@ -58,22 +54,25 @@ func (t *textReport) header() {
 			}
 			versions = append(versions, entry.Version)
 		}
-		t.wrap("History: ", plain, strings.Join(versions, " → "))
+		t.Wrap("History: ", Plain, strings.Join(versions, " → "))
 	}
-	t.wrap("", bold, t.headline())
+	t.Wrap("", Bold, t.headline())
 }
 
 func (t *textReport) footer() {
-	t.line()
+	t.Line()
 	if slices.ContainsFunc(t.open, func(f *finding.Finding) bool { return timeline(f, t.releases) != "" }) {
-		t.wrap("Timelines: ", dim, "each release, oldest first:  "+timelineKey)
+		t.Wrap("Each release: ", Dim, timelineKey)
+	}
+	if !t.all && len(t.open) > fewFindings {
+		t.Wrap("", Dim, "--all shows every finding in full; -o html lets you browse them.")
 	}
 	switch {
 	case t.FailOn == "":
 	case t.Fails(t.FailOn):
-		t.line(t.paint(red, t.verdict()))
+		t.Line(t.Paint(Red, t.verdict()))
 	default:
-		t.line(t.paint(green, t.verdict()))
+		t.Line(t.Paint(Green, t.verdict()))
 	}
 }
 
@@ -87,7 +86,7 @@ func first[T any](items []T, limit int, all bool) (shown []T, more int) {
 
 func (t *textReport) more(indent string, n int) {
 	if n > 0 {
-		t.line(indent, t.paint(dim, fmt.Sprintf("… and %d more; --all lists them", n)))
+		t.Line(indent, t.Paint(Dim, fmt.Sprintf("… and %d more; --all lists them", n)))
 	}
 }
 
@@ -96,22 +95,22 @@ func (t *textReport) suppressedList(by finding.Suppressor) {
 	if len(findings) == 0 {
 		return
 	}
-	t.line()
-	t.line(t.paint(bold, strings.ToUpper(suppressorText(by))), "  ", tally(findings), t.paint(dim, "; these do not fail the run"))
+	t.Line()
+	t.Line(t.Paint(Bold, strings.ToUpper(suppressorText(by))), "  ", tally(findings), t.Paint(Dim, "; these do not fail the run"))
 	shown, more := first(findings, maxListed, t.all)
 	for _, f := range shown {
-		t.line("  ", t.paint(severityStyle(f.Severity), pad(string(f.Severity), len(finding.Critical))), " ", t.paint(plain, subject(f)), "  ", t.paint(dim, f.Key))
+		t.Line("  ", t.Paint(severityStyle(f.Severity), pad(string(f.Severity), len(finding.Critical))), " ", t.Paint(Plain, subject(f)), "  ", t.Paint(Dim, f.Key))
 		const indent = "           "
 		text := difference(f, valueLimit)
 		if len(f.BornIn) > 0 {
 			text += "; born in " + t.releases.ranges(f.BornIn)
 		}
-		t.wrap(indent, plain, text)
+		t.Wrap(indent, Plain, text)
 		if by == finding.Waiver {
-			t.wrap(indent+"reason: ", plain, f.Suppressed.Reason)
+			t.Wrap(indent+"reason: ", Plain, f.Suppressed.Reason)
 		}
 		if f.Verified != nil {
-			t.wrap(indent, plain, verifiedText(f.Verified))
+			t.Wrap(indent, Plain, verifiedText(f.Verified))
 		}
 	}
 	t.more("  ", more)
@@ -121,18 +120,12 @@ func (t *textReport) unknowns() {
 	if len(t.Unknown) == 0 {
 		return
 	}
-	t.line()
-	t.line(t.paint(bold, "UNKNOWN"), "  ", Count(len(t.Unknown), "thing"), " could not be decided", t.paint(dim, "; unknown is not clean"))
+	t.Line()
+	t.Line(t.Paint(Bold, "UNKNOWN"), "  ", Count(len(t.Unknown), "thing"), " could not be decided", t.Paint(Dim, "; unknown is not clean"))
 	reasons, subjects := byReason(t.Unknown)
 	reasons, more := first(reasons, maxListed, t.all)
 	for _, why := range reasons {
-		const named = 3
-		names, others := first(subjects[why], named, t.all)
-		text := strings.Join(names, "; ")
-		if others > 0 {
-			text += fmt.Sprintf("; and %d more", others)
-		}
-		t.wrap("  - ", plain, text+": "+why)
+		t.Wrap("  - ", Plain, brief(subjects[why], "; ", t.all)+": "+why)
 	}
 	t.more("  ", more)
 }
@@ -153,11 +146,11 @@ func (t *textReport) notices() {
 	if len(t.Notices) == 0 {
 		return
 	}
-	t.line()
-	t.line(t.paint(bold, "NOTICES"))
+	t.Line()
+	t.Line(t.Paint(Bold, "NOTICES"))
 	shown, more := first(t.Notices, maxListed, t.all)
 	for _, notice := range shown {
-		t.wrap("  - ", plain, notice)
+		t.Wrap("  - ", Plain, notice)
 	}
 	t.more("  ", more)
 }

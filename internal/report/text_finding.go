@@ -1,7 +1,9 @@
 package report
 
 import (
+	"cmp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/vestige-k8s/vestige/internal/finding"
 )
@@ -9,76 +11,125 @@ import (
 // maxItems bounds the lists inside one finding.
 const maxItems = 3
 
-// group writes what its findings share once, and then each in full or as a line.
+// group writes what its findings share once, and then each in full or as a row.
 func (t *textReport) group(g *group, full bool) {
-	t.line()
-	t.line(t.paint(severityStyle(g.severity), strings.ToUpper(string(g.severity))), "  ", t.paint(bold, g.rule), t.paint(dim, " · "+Count(len(g.findings), "finding")))
-	t.wrap("  Why: ", plain, g.why)
-	fix := ""
-	if len(g.findings) > 1 {
-		fix = g.shared(fixOf)
-		t.wrap("  Fix: ", green, fix)
+	t.Line()
+	t.Line(t.Paint(severityStyle(g.severity), strings.ToUpper(string(g.severity))), "  ", t.Paint(Bold, g.rule), t.Paint(Dim, " · "+Count(len(g.findings), "finding")))
+	t.Wrap("  Why: ", Plain, g.why)
+	if full {
+		for _, f := range g.findings {
+			t.finding(f)
+		}
+		return
 	}
-	for _, f := range g.findings {
-		if full {
-			t.finding(f, fix == "")
-		} else {
-			t.row(f)
+	for _, alike := range partition(g.findings, generalFix) {
+		t.Wrap("  Fix: ", Green, generalFix(alike[0]))
+		for _, same := range partition(alike, rowHeading) {
+			t.Wrap("  ", Plain, rowHeading(same[0]))
+			t.rows(same)
 		}
 	}
 }
 
-func (t *textReport) row(f *finding.Finding) {
-	text := subject(f)
-	if len(f.BornIn) > 0 {
-		text += "  born in " + t.releases.ranges(f.BornIn)
+// generalFix leaves the field's name out, so that findings about different fields can share a fix.
+func generalFix(f *finding.Finding) string {
+	if len(f.Path) < 2 {
+		return f.Fix.Summary
 	}
-	t.line("  ", t.paint(severityStyle(f.Severity), timeline(f, t.releases)), " ", t.paint(plain, text))
+	return strings.ReplaceAll(f.Fix.Summary, " "+fieldOf(f)+" ", " the field ")
 }
 
-func (t *textReport) field(label string, s style, text string) {
+func rowHeading(f *finding.Finding) string {
+	if f.Message != "" || f.At != "" {
+		return fieldOf(f)
+	}
+	heading := cmp.Or(fieldOf(f), "The object") + " " + difference(f, valueLimit)
+	if rules := ownRules(f); rules != "" {
+		heading += " → " + rules
+	}
+	return heading
+}
+
+// rows gives each finding a line, and a serious one its cause too.
+func (t *textReport) rows(findings []*finding.Finding) {
+	width := 0
+	for _, f := range findings {
+		width = max(width, utf8.RuneCountInString(t.born(f)))
+	}
+	for _, f := range findings {
+		lead := "    "
+		if cells := timeline(f, t.releases); cells != "" {
+			lead += t.Paint(severityStyle(f.Severity), cells) + "  "
+		}
+		if width > 0 {
+			lead += t.Paint(Plain, pad(t.born(f), width)) + "  "
+		}
+		t.Line(lead, t.Paint(Bold, f.String()), "  ", t.Paint(Dim, f.Key))
+		const indent = "        "
+		t.Wrap(indent, Plain, f.Message)
+		if f.At != "" {
+			t.Wrap(indent, Red, strings.TrimSuffix(difference(f, valueLimit)+": "+f.Error, ": "))
+		}
+		if f.Severity.AtLeast(finding.High) {
+			t.Wrap(indent, Dim, story(f))
+		}
+		t.Wrap(indent+"→ ", Red, victims(f))
+		if f.Verified != nil {
+			t.Wrap(indent, Plain, verifiedText(f.Verified))
+		}
+	}
+}
+
+func (t *textReport) born(f *finding.Finding) string {
+	if len(f.BornIn) == 0 {
+		return ""
+	}
+	return "born in " + t.releases.ranges(f.BornIn)
+}
+
+func (t *textReport) field(label string, s Style, text string) {
 	const labelWidth = 9
-	t.wrap("    "+pad(label, labelWidth), s, text)
+	t.Wrap("    "+pad(label, labelWidth), s, text)
 }
 
-func (t *textReport) finding(f *finding.Finding, withFix bool) {
+func (t *textReport) finding(f *finding.Finding) {
 	const indent = "             "
-	t.line()
-	t.line("  ", t.paint(bold, f.String()), "  ", t.paint(plain, fieldOf(f)), "  ", t.paint(dim, f.Key))
-	t.wrap("    ", plain, difference(f, valueLimit))
+	t.Line()
+	t.Line("  ", t.Paint(Bold, f.String()), "  ", t.Paint(Dim, f.Key))
+	if f.Message != "" {
+		t.Wrap("    ", Plain, f.Message)
+		t.field("field", Plain, fieldOf(f))
+	} else {
+		t.Wrap("    ", Plain, strings.TrimSpace(fieldOf(f)+" "+difference(f, valueLimit)))
+	}
 	details, more := first(f.Details, maxItems, t.all)
 	for _, d := range details {
-		t.field("", plain, detailText(d, valueLimit))
+		t.field("", Plain, detailText(d, valueLimit))
 	}
 	t.more(indent, more)
-	t.field("error", red, f.Error)
-	if len(f.BornIn) > 0 {
-		t.field("born in", plain, t.releases.ranges(f.BornIn)+"  (as in "+route(f.Via, t.releases)+")")
-	}
+	t.field("error", Red, f.Error)
+	t.field("born in", Plain, t.releases.ranges(f.BornIn))
 	if cells := timeline(f, t.releases); cells != "" {
-		t.line(indent, t.paint(dim, t.Releases[0]), " ", t.paint(severityStyle(f.Severity), cells), " ", t.paint(dim, t.Releases[len(t.Releases)-1]))
+		t.Line("    ", t.Paint(Dim, "timeline "+t.Releases[0]), " ", t.Paint(severityStyle(f.Severity), cells), " ", t.Paint(Dim, t.Releases[len(t.Releases)-1]))
 	}
-	if f.Cause.Summary != f.Message {
-		t.field("cause", plain, f.Cause.Summary)
-	}
-	if s := f.Cause.LastSet; s != nil && !strings.Contains(f.Cause.Summary, s.String()) {
-		t.field("last set", plain, sourceText(s))
-	}
+	t.field("route", Plain, route(f.Via, t.releases))
+	t.field("cause", Plain, story(f))
 	for _, w := range f.WrittenBy {
-		t.field("written", plain, "by "+writerText(w))
+		t.field("written", Plain, "by "+writerText(w))
 	}
-	consequences, more := first(f.Consequences, maxItems, t.all)
+	consequences, more := first(worstFirst(f.Consequences), maxItems, t.all)
 	for _, c := range consequences {
-		t.field("so", plain, consequenceText(c))
+		t.field("effect", Plain, consequenceText(c))
 	}
 	t.more(indent, more)
 	if f.Verified != nil {
-		t.field("verified", plain, verifiedText(f.Verified))
+		t.field("verified", Plain, verifiedText(f.Verified))
 	}
-	if withFix {
-		t.field("fix", green, f.Fix.Summary)
+	t.field("fix", Green, f.Fix.Summary)
+	if position, ok := t.location(f); ok {
+		t.field("at", Plain, position.String())
 	}
 	if f.Fix.Command != "" {
-		t.line(indent, t.paint(dim, "$ "), t.paint(plain, f.Fix.Command))
+		t.Line(indent, t.Paint(Dim, "$ "), t.Paint(Plain, f.Fix.Command))
 	}
 }

@@ -10,7 +10,7 @@ import (
 // maxCells is the longest timeline drawn in text; longer histories share cells.
 const maxCells = 40
 
-const timelineKey = "█ has it  ▒ has another value  ─ lacks the field  · lacks the object"
+const timelineKey = "█ has it  ▒ has another value  ─ lacks the field  · not shipped"
 
 // timeline draws what each release's manifests say of a finding, one cell a release.
 func timeline(f *finding.Finding, releases axis) string {

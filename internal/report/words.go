@@ -116,7 +116,22 @@ func detailText(d finding.Detail, limit int) string {
 	return fmt.Sprintf("%s: %s, fresh %s", d.Path, value(d.Value), value(d.FreshValue))
 }
 
-func sourceText(s *finding.Source) string { return s.String() + " in " + s.Release }
+func fieldOf(f *finding.Finding) string { return f.Path.String() }
+
+// story is a finding's cause without the applier's behaviour, which its group shares.
+func story(f *finding.Finding) string {
+	text := f.Cause.Summary
+	if text == f.Message {
+		text = ""
+	}
+	text = strings.Replace(text, f.Cause.Why, "", 1)
+	if s := f.Cause.LastSet; s != nil && !strings.Contains(text, s.File) {
+		text += " Last set in " + s.Release + " (" + s.String() + ")."
+	}
+	return strings.Join(strings.Fields(text), " ")
+}
+
+func cause(f *finding.Finding) string { return strings.TrimSpace(story(f) + " " + f.Cause.Why) }
 
 func writerText(w finding.Writer) string {
 	text := w.Manager
@@ -202,7 +217,53 @@ func statement(f *finding.Finding) string {
 }
 
 func consequenceText(c finding.Consequence) string {
-	return c.Rule + ": " + c.String() + ": " + c.Message
+	if !strings.Contains(c.Message, c.String()) {
+		c.Message = c.String() + ": " + c.Message
+	}
+	return c.Rule + ": " + c.Message
+}
+
+func worstFirst(consequences []finding.Consequence) []finding.Consequence {
+	return slices.SortedStableFunc(slices.Values(consequences), func(a, b finding.Consequence) int {
+		return cmp.Compare(a.Severity.Rank(), b.Severity.Rank())
+	})
+}
+
+// ownRules names the rules that a finding's own object breaks.
+func ownRules(f *finding.Finding) string {
+	var rules []string
+	for _, c := range worstFirst(f.Consequences) {
+		if c.ID == f.ID && !slices.Contains(rules, c.Rule) {
+			rules = append(rules, c.Rule)
+		}
+	}
+	return strings.Join(rules, ", ")
+}
+
+// victims names the other objects that suffer from a finding, by rule.
+func victims(f *finding.Finding) string {
+	var rules []string
+	names := map[string][]string{}
+	for _, c := range worstFirst(f.Consequences) {
+		if name := c.Kind + " " + c.Name; c.ID != f.ID && !slices.Contains(names[c.Rule], name) {
+			if names[c.Rule] = append(names[c.Rule], name); len(names[c.Rule]) == 1 {
+				rules = append(rules, c.Rule)
+			}
+		}
+	}
+	for i, rule := range rules {
+		rules[i] += ": " + brief(names[rule], ", ", false)
+	}
+	return strings.Join(rules, "; ")
+}
+
+// brief joins the first few names, and counts the rest.
+func brief(names []string, separator string, all bool) string {
+	shown, more := first(names, maxItems, all)
+	if more > 0 {
+		shown = append(slices.Clip(shown), fmt.Sprintf("and %d more", more))
+	}
+	return strings.Join(shown, separator)
 }
 
 // describe gives a title and advice that hold for every finding of f's type or rule.

@@ -28,7 +28,7 @@ function timeline(f) {
     return node;
   });
   const used = states.filter((state) => f.timeline.some((span) => span.state === state));
-  return el("div", "timeline", el("div", "appliers", owners), el("div", "cells", cells), axisLabels(columns, 100),
+  return el("div", "timeline", el("div", "appliers", owners), el("div", "cells", cells), axisLabels(columns, 90),
     el("div", "legend", used.map((state) => legendItem(state, meanings[state]))));
 }
 
@@ -40,15 +40,8 @@ function consequenceStep(c) {
 
 // chain goes from the change in the manifests to what it does to a cluster.
 function chain(f) {
-  const step = (...children) => el("li", "step", children);
-  const { summary, why, lastSet, handOvers } = f.cause;
-  const source = lastSet && `${lastSet.file}${lastSet.line ? `:${lastSet.line}` : ""}`;
   const steps = [
-    summary && summary !== f.message && step(sentence(summary),
-      source && !summary.includes(source) && el("div", "muted", `Last set in ${lastSet.release} at `, el("code", "", source))),
-    (f.notes ?? []).map((note) => step(note)),
-    (handOvers ?? []).filter((h) => !summary.includes(h.to)).map((h) => step(`In ${h.release} the object passed from ${h.from} to ${h.to}.`)),
-    why && step(sentence(why)),
+    [f.story, ...(f.notes ?? []), f.cause.why].filter(Boolean).map((text) => el("li", "step", text)),
     f.born && el("li", "", "Clusters born in ", el("strong", "", f.born), " are affected.", f.route && el("div", "muted", `For example: ${f.route}`)),
     f.error && el("li", "", `The upgrade to ${f.at} fails:`, el("pre", "", f.error)),
     f.consequences.map(consequenceStep),
@@ -59,7 +52,7 @@ function chain(f) {
 function fix(f) {
   if (!f.fix.summary && !f.fix.command) return null;
   const command = f.fix.command && el("pre", "", f.fix.command);
-  return el("div", "fix", el("p", "", sentence(f.fix.summary)), f.where && el("p", "muted", el("code", "", f.where)), command);
+  return el("div", "fix", el("p", "", f.fix.summary), f.where && el("p", "muted", el("code", "", f.where)), command);
 }
 
 function details(f) {

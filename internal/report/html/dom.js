@@ -45,7 +45,8 @@ function cell(className, bucket, meaning) {
 
 // axisLabels names columns, turning the names upright if they would not fit in room characters.
 function axisLabels(columns, room) {
-  const longest = Math.max(...columns.map((bucket) => bucket[0].length));
+  // One long name can borrow room from its neighbours.
+  const longest = columns.map((bucket) => bucket[0].length).sort((a, b) => b - a)[columns.length > 2 ? 1 : 0];
   const every = Math.ceil(columns.length / 24);
   const upright = (longest + 1) * columns.length > room;
   return el("div", `cells labels${upright ? " upright" : ""}`, columns.map((bucket, i) => el("div", "", i % every === 0 && el("span", "", bucket[0]))));

@@ -47,7 +47,7 @@ function groupRow(group) {
   const { severity, status } = group.findings[0];
   const node = el("div", `row group ${severity}`, el("div", "what",
     el("span", "", el("span", "badge", severity), " ", el("strong", "", group.title), el("span", "muted", ` · ${group.findings.length}${status === "open" ? "" : ` ${status}`}`)),
-    el("span", "muted", sentence(group.why))));
+    el("span", "muted", group.why)));
   node.title = group.why;
   node.setAttribute("aria-hidden", true);
   return node;
@@ -55,7 +55,7 @@ function groupRow(group) {
 
 function findingRow(f) {
   const node = el("div", `row ${f.severity}`,
-    el("div", "what", el("span", "", el("span", "muted", `${f.kind} `), objectName(f)), el("code", "", f.field || f.difference)),
+    el("div", "what", el("span", "", el("span", "muted", `${f.kind} `), objectName(f)), el("code", "", f.message ?? `${f.field} ${f.difference}`.trim())),
     columns.length > 0 && birthCells(f));
   node.id = `row-${f.position}`;
   const attributes = {

@@ -68,7 +68,12 @@ function align(lines, label, sides, indent, path) {
 
 function lineRow(line) {
   const className = `${line.texts[0] === line.texts[1] ? "" : "differs"} ${line.focus ? "focus" : ""}`;
-  return el("tr", className, line.texts.map((text) => el("td", "", text)));
+  return el("tr", className, line.texts.map((text) => {
+    const td = el("td", "", text);
+    // A wrapped line goes on under its own text, not at the margin.
+    td.style.setProperty("--hang", `${text.length - text.trimStart().length + 2}ch`);
+    return td;
+  }));
 }
 
 // foldRow stands for hidden lines, and shows them a few hundred at a time.
@@ -83,18 +88,18 @@ function foldRow(lines) {
   return row;
 }
 
-// foldedRows shows the finding's field, its parents and two lines around it.
+// foldedRows shows the finding's field, its parents and a line on either side.
 function foldedRows(lines) {
   const differs = (line) => line?.focus && line.texts[0] !== line.texts[1];
   const wanted = lines.some(differs) ? differs : (line) => line?.focus;
   const rows = [];
   let hidden = [];
   const flush = () => {
-    rows.push(...(hidden.length > 3 ? [foldRow(hidden)] : hidden.map(lineRow)));
+    rows.push(...(hidden.length > 2 ? [foldRow(hidden)] : hidden.map(lineRow)));
     hidden = [];
   };
   lines.forEach((line, i) => {
-    const shown = lines.length <= 24 || (line.parent && !line.focus) || [-2, -1, 0, 1, 2].some((d) => wanted(lines[i + d]));
+    const shown = lines.length <= 12 || (line.parent && !line.focus) || [-1, 0, 1].some((d) => wanted(lines[i + d]));
     if (shown && rows.length < 60) {
       flush();
       rows.push(lineRow(line));
