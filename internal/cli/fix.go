@@ -17,6 +17,6 @@ func newFixCommand() *cobra.Command {
 			return fmt.Errorf("say what to fix: manifests, cluster or undo; see '%s --help'", cmd.CommandPath())
 		},
 	}
-	cmd.AddCommand(newFixClusterCommand(), newFixUndoCommand())
+	cmd.AddCommand(newFixManifestsCommand(), newFixClusterCommand(), newFixUndoCommand())
 	return cmd
 }

@@ -23,11 +23,17 @@ type outputFlags struct {
 }
 
 func (f *outputFlags) add(flags *pflag.FlagSet) {
-	f.output, f.failOn = report.Text, finding.Medium
-	output, failOn := choice[report.Format]{&f.output, report.Formats()}, choice[finding.Severity]{&f.failOn, finding.Severities()}
+	f.output = report.Text
+	output := choice[report.Format]{&f.output, report.Formats()}
 	flags.VarP(output, "output", "o", "the report's `FORMAT`: "+output.list())
-	flags.Var(failOn, "fail-on", "exit 1 on a finding of this `SEVERITY` or worse: "+failOn.list())
+	addFailOn(flags, &f.failOn)
 	flags.BoolVar(&f.all, "all", false, "show every finding in full, bookkeeping too")
+}
+
+func addFailOn(flags *pflag.FlagSet, floor *finding.Severity) {
+	*floor = finding.Medium
+	value := choice[finding.Severity]{floor, finding.Severities()}
+	flags.Var(value, "fail-on", "exit 1 on a finding of this `SEVERITY` or worse: "+value.list())
 }
 
 // write prints the report, and returns errFindings if it fails the run.

@@ -147,6 +147,8 @@ type EditOp string
 const (
 	SetField          EditOp = "set"
 	AddDeleteManifest EditOp = "delete-manifest"
+	// ShipAgain brings back the object's last manifest, with Value at Path.
+	ShipAgain EditOp = "ship-again"
 )
 
 // Span is a run of releases whose manifests say the same about a field.

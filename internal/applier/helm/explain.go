@@ -70,6 +70,7 @@ const keepFirst = "first ship a release that adds the annotation " + policyAnnot
 func explainDataLoss(c applier.Case, m history.Manifest) applier.Explanation {
 	e := explanation("Helm deletes an object that leaves a chart's templates, and everything in it goes too.",
 		"Keep it in templates/; or "+keepFirst+".")
+	e.Fix.Edit = &finding.Edit{Op: finding.ShipAgain, Path: annotationPath(policyAnnotation), Value: "keep"}
 	if m.Role == history.ChartCRD {
 		e = explanation("Helm deletes a CRD that leaves templates/, with all its objects, and an upgrade never reads crds/.",
 			"Move it back to templates/; or "+keepFirst+".")

@@ -73,6 +73,21 @@ type null struct{}
 func (null) MarshalJSON() ([]byte, error) { return []byte("null"), nil }
 func (null) MarshalYAML() (any, error)    { return nil, nil }
 
+// With returns o as it reads after Set.
+func With(o object.Object, path object.Path, value any) object.Object {
+	if value != nil {
+		return o.WithAt(path, value)
+	}
+	// The copy that WithAt makes is nobody else's, so its new entry can be changed in place.
+	o = o.WithAt(path, null{})
+	if parent, _ := o.At(path[:len(path)-1]); parent != nil {
+		if entries, ok := parent.(map[string]any); ok {
+			entries[path.Last()] = nil
+		}
+	}
+	return o
+}
+
 // Set writes a value, nil for null, at path in the object that doc was read from.
 // It changes nothing unless the new text reads as that one change.
 func (f *File) Set(doc manifest.Doc, path object.Path, value any) error {

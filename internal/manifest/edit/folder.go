@@ -28,9 +28,12 @@ func NewFolder(dir string, read ReadFunc) *Folder {
 
 func (d *Folder) path(name string) string { return filepath.Join(d.dir, filepath.FromSlash(name)) }
 
+// Generated reports whether an object comes from a template or a build, and so has no text of its own.
+func Generated(doc manifest.Doc) bool { return doc.Origin != nil || doc.Node() == nil }
+
 // Set is File.Set, in the file that doc was read from.
 func (d *Folder) Set(doc manifest.Doc, path object.Path, value any) error {
-	if doc.Origin != nil || doc.Node() == nil {
+	if Generated(doc) {
 		return fmt.Errorf("%s is generated from a template, which vestige does not edit", doc.Object.ID())
 	}
 	if d.files[doc.File] == nil {

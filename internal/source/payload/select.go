@@ -14,9 +14,11 @@ import (
 	"github.com/vestige-k8s/vestige/internal/object"
 )
 
+// IncludePrefix starts the annotations that put a manifest in a cluster profile.
+const IncludePrefix = "include.release.openshift.io/"
+
 // The annotations that select manifests.
 const (
-	includePrefix         = "include.release.openshift.io/"
 	excludePrefix         = "exclude.release.openshift.io/"
 	featureGateAnnotation = "release.openshift.io/feature-gate"
 	featureSetAnnotation  = "release.openshift.io/feature-set"
@@ -69,7 +71,7 @@ func selectManifests(release *history.Release, s selector) error {
 	}
 	if regular > 0 && kept == 0 && s.version.Select >= firstProfile {
 		return fmt.Errorf("none of the %d manifests of release %s is selected: from %s on each needs the annotation %s%s: \"true\"; check --profile and --feature-set",
-			regular, release.Name, firstProfile, includePrefix, s.profile())
+			regular, release.Name, firstProfile, IncludePrefix, s.profile())
 	}
 	release.Manifests = selected
 	if enabled := s.enabledCapabilities(); enabled != nil && s.version.Select >= firstCapability {
@@ -101,14 +103,14 @@ func (s selector) selects(o object.Object) bool {
 }
 
 func (s selector) inProfile(annotations object.Object) bool {
-	if annotations[includePrefix+s.profile()] == "true" {
+	if annotations[IncludePrefix+s.profile()] == "true" {
 		return true
 	}
 	if !s.profileOptional {
 		return false
 	}
 	for key := range annotations {
-		if strings.HasPrefix(key, includePrefix) {
+		if strings.HasPrefix(key, IncludePrefix) {
 			return false
 		}
 	}

@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/remedy"
+	"github.com/vestige-k8s/vestige/internal/report"
+	"github.com/vestige-k8s/vestige/internal/waiver"
+)
+
+type fixManifestsFlags struct {
+	history historyFlags
+	config  configFlag
+	// shared are the flags that mean what they do in replay, and so may come from the configuration file.
+	shared  *pflag.FlagSet
+	options remedy.Options
+	failOn  finding.Severity
+	output  report.Format
+	write   bool
+}
+
+func newFixManifestsCommand() *cobra.Command {
+	f := fixManifestsFlags{shared: pflag.NewFlagSet("replay", pflag.ContinueOnError), output: report.Text}
+	cmd := &cobra.Command{
+		Use:   "manifests SOURCE...",
+		Short: "Edit the target release so that an upgrade removes the residue",
+		Long: `Print, or with --write make, the edits to the target release that bring upgraded
+clusters in line with fresh ones. Comments and layout are kept. The edited release is
+replayed first, and an edit that would harm clusters of any birth is withheld. For a
+chart's templates the change to make is printed.
+
+Exit status is 1 while the files on disk have a finding at or above --fail-on.`,
+		Example: `  vestige fix manifests ./releases
+  vestige fix manifests ./releases --write
+  vestige fix manifests ./payloads --to 4.11 --delete-orphans --min-severity medium --write`,
+		RunE: f.run,
+	}
+	f.history.addRoutes(f.shared)
+	f.history.add(f.shared)
+	addFailOn(f.shared, &f.failOn)
+	flags := cmd.Flags()
+	flags.AddFlagSet(f.shared)
+	f.config.add(flags)
+	flags.BoolVar(&f.write, "write", false, "edit the target's files, instead of printing a diff")
+	flags.BoolVar(&f.options.DeleteOrphans, "delete-orphans", false, "add delete manifests for orphans, but never for a CRD, Namespace, claim or volume")
+	flags.StringSliceVar(&f.options.Only, "only", nil, "repair only the finding with this `ID` (repeatable)")
+	flags.StringSliceVar(&f.options.Accept, "accept", nil, "withhold no edit for a new consequence of this `RULE` (repeatable)")
+	f.options.Floor = finding.Low
+	flags.Var(choice[finding.Severity]{&f.options.Floor, finding.Severities()}, "min-severity", "repair the findings of this `SEVERITY` or worse")
+	flags.VarP(choice[report.Format]{&f.output, []report.Format{report.Text, report.JSON}}, "output", "o", "the result's `FORMAT`: text, json")
+	return cmd
+}
+
+func (f *fixManifestsFlags) run(cmd *cobra.Command, sources []string) error {
+	sources, err := f.config.apply(f.shared, sources)
+	if err != nil {
+		return err
+	}
+	h, err := f.history.read(cmd, sources)
+	if err != nil {
+		return err
+	}
+	f.options.Replay, f.options.Profile, f.options.Open = f.history.replay, f.history.source.Payload.Profile, readUnder
+	f.options.Waive = func(r *finding.Report) { waiver.Apply(r, f.config.file.Waivers, time.Now()) }
+	plan, err := remedy.New(cmd.Context(), h, f.options)
+	if err != nil {
+		return err
+	}
+	onDisk := plan.Before
+	if f.write {
+		if err := writeChanges(plan.Changes); err != nil {
+			return err
+		}
+		onDisk = plan.After
+	}
+	if err := f.print(cmd, plan); err != nil {
+		return err
+	}
+	if onDisk.Fails(f.failOn) {
+		return errFindings
+	}
+	return nil
+}
+
+func (f *fixManifestsFlags) print(cmd *cobra.Command, plan *remedy.Plan) error {
+	out := cmd.OutOrStdout()
+	if f.output == report.JSON {
+		return report.WriteJSON(out, struct {
+			*remedy.Plan
+			Written bool `json:"written"`
+		}{plan, f.write})
+	}
+	account := func(w io.Writer) error {
+		var options report.Options
+		options.Color, options.Width = terminal(w)
+		return plan.WriteText(w, f.write, options)
+	}
+	if f.write || len(plan.Changes) == 0 {
+		return account(out)
+	}
+	// Standard output holds the diff alone, so that it can go to patch.
+	if err := printChanges(out, plan.Changes); err != nil {
+		return err
+	}
+	return account(cmd.ErrOrStderr())
+}
