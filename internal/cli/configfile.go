@@ -47,6 +47,10 @@ func (c *configFlag) load() error {
 		c.file.Sources[i] = rebaseIfLocal(dir, source)
 	}
 	for _, s := range c.file.Settings {
+		// Running vestige in someone else's checkout must not run their programs.
+		if s.Flag == "verify-bin-dir" && c.path == "" {
+			return fmt.Errorf("%s: %s names programs to run; if you trust the file, name it with --config", s.Source, config.Key(s.Flag))
+		}
 		for i, value := range s.Values {
 			s.Values[i] = rebaseSetting(dir, flags.Lookup(s.Flag), value)
 		}
