@@ -24,17 +24,18 @@ func (e *endpoint) apply(live object.Object, r Request) (object.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	fields, before, err := e.fieldManager(live)
+	var schemas standIns
+	fields, before, err := e.fieldManager(schemas.hide(live))
 	if err != nil {
 		return nil, err
 	}
-	after, err := fields.Apply(before, scratch(intent), r.Manager, r.Force)
+	after, err := fields.Apply(before, scratch(schemas.hide(intent)), r.Manager, r.Force)
 	if apierrors.IsConflict(err) {
 		return nil, conflict(err)
 	} else if err != nil {
 		return nil, applyError(e.id, err)
 	}
-	next, err := e.decode(content(after))
+	next, err := e.decode(schemas.restore(content(after)))
 	if err != nil {
 		return nil, err
 	}

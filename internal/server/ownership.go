@@ -18,11 +18,12 @@ import (
 
 // recordUpdate gives the manager the fields that a create, update or patch changes.
 func (e *endpoint) recordUpdate(live, next object.Object, manager string) (object.Object, error) {
-	fields, before, err := e.fieldManager(live)
+	var schemas standIns
+	fields, before, err := e.fieldManager(schemas.hide(live))
 	if err != nil {
 		return nil, err
 	}
-	after, err := fields.Update(before, scratch(next), manager)
+	after, err := fields.Update(before, scratch(schemas.hide(next)), manager)
 	if err != nil {
 		// The server too keeps the old owners when an object does not fit its schema.
 		return withOwners(next, live.Items("metadata", "managedFields")), nil //nolint:nilerr

@@ -83,32 +83,38 @@ func annotated(manifest object.Object) (object.Object, error) {
 	return manifest.With(text.String(), "metadata", "annotations", object.LastApplied), nil
 }
 
+// sides are the last applied, the modified and the live object.
+type sides [3]object.Object
+
+func (s sides) without(keys ...string) sides {
+	return sides{s[0].Without(keys...), s[1].Without(keys...), s[2].Without(keys...)}
+}
+
+// threeWay spares the library, which works on text, the large parts whose outcome is plain.
 func threeWay(modified, live object.Object) (types.PatchType, object.Object, error) {
-	patchType, patch := types.MergePatchType, object.Object{}
-	original, kind := ownership.LastApplied(live), builtin.Lookup(modified.GVK())
-	// These would only be copied through the library: the first is not in a manifest, the second is text.
-	live = live.Without("metadata", "managedFields")
-	if text := modified.Annotation(object.LastApplied); text != live.Annotation(object.LastApplied) {
-		patch = patch.With(text, "metadata", "annotations", object.LastApplied)
-	}
-	sides := [...]object.Object{original, modified, live}
-	for i, side := range sides {
-		sides[i] = side.Without("metadata", "annotations", object.LastApplied)
-	}
-	if versions := modified.List("spec", "versions"); versions != nil && modified.ID().IsCRD() {
-		// The list is replaced whole, so its large schemas need not be encoded.
-		if !object.Equal(versions, live.Get("spec", "versions")) {
-			patch = patch.With(versions, "spec", "versions")
-		}
-		for i, side := range sides {
-			sides[i] = side.Without("spec", "versions")
+	s := sides{ownership.LastApplied(live), modified, live.Without("metadata", "managedFields")}
+	for key, value := range modified {
+		// The merge patch library wants to see the object's identity.
+		if _, isText := value.(string); !isText && object.Equal(value, s[0][key]) && object.Equal(value, live[key]) {
+			s = s.without(key)
 		}
 	}
-	if kind != nil {
-		patchType = types.StrategicMergePatchType
+	replacedWhole := []object.Path{{"metadata", "annotations", object.LastApplied}}
+	if modified.ID().IsCRD() && modified.Get("spec", "versions") != nil {
+		replacedWhole = append(replacedWhole, object.Path{"spec", "versions"})
 	}
-	rest, err := createPatch(kind, sides)
-	return patchType, overlay(rest, patch), err
+	var plain object.Object
+	for _, path := range replacedWhole {
+		if s = s.without(path...); !object.Equal(modified.Get(path...), live.Get(path...)) {
+			plain = plain.With(modified.Get(path...), path...)
+		}
+	}
+	kind := builtin.Lookup(modified.GVK())
+	patch, err := createPatch(kind, s)
+	if kind == nil {
+		return types.MergePatchType, overlay(patch, plain), err
+	}
+	return types.StrategicMergePatchType, overlay(patch, plain), err
 }
 
 func overlay(o, top object.Object) object.Object {
@@ -121,8 +127,7 @@ func overlay(o, top object.Object) object.Object {
 	return o
 }
 
-// createPatch takes the original, modified and live objects.
-func createPatch(kind *builtin.Kind, sides [3]object.Object) (patch object.Object, err error) {
+func createPatch(kind *builtin.Kind, s sides) (patch object.Object, err error) {
 	// The library trusts merge keys to be comparable.
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -130,13 +135,7 @@ func createPatch(kind *builtin.Kind, sides [3]object.Object) (patch object.Objec
 		}
 	}()
 	var text [3][]byte
-	for i, side := range sides {
-		if kind != nil {
-			// The library fails on a field that it cannot look up, where a server just drops it.
-			if side, err = kind.Declared(side); err != nil {
-				return nil, err
-			}
-		}
+	for i, side := range s {
 		if side == nil {
 			continue
 		}

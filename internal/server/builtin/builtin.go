@@ -15,7 +15,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/vestige-k8s/vestige/internal/object"
@@ -74,11 +73,6 @@ func goType(gvk schema.GroupVersionKind) (reflect.Type, schema.GroupVersionKind)
 		}
 	}
 	return nil, gvk
-}
-
-// PatchMeta says how a strategic merge patch treats the kind's lists.
-func (k *Kind) PatchMeta() strategicpatch.LookupPatchMeta {
-	return strategicpatch.PatchMetaFromStruct{T: k.goType}
 }
 
 // Empty returns the zero value as an object, from which a server measures what a create adds.

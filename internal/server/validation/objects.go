@@ -143,6 +143,7 @@ func priorityLevel(n node) {
 // crd names the conversion fields as the server does: by their internal, v1beta1 names.
 func crd(n node) {
 	spec := n.at("spec")
+	spec.at("names").requiredText("kind")
 	conversion := spec.at("conversion")
 	if spec.o["preserveUnknownFields"] == true {
 		if n.o.GVK().Version == "v1" && slices.ContainsFunc(spec.o.Items("versions"), func(v object.Object) bool { return hasDefault(v.Map("schema", "openAPIV3Schema")) }) {

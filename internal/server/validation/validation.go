@@ -67,6 +67,8 @@ func objectCheck(id object.ID) func(node) {
 		return limitRange
 	case "networking.k8s.io/Ingress":
 		return ingress
+	case "rbac.authorization.k8s.io/RoleBinding", "rbac.authorization.k8s.io/ClusterRoleBinding":
+		return func(n node) { n.at("roleRef").requiredText("name") }
 	case "policy/PodDisruptionBudget":
 		return disruptionBudget
 	case "autoscaling/HorizontalPodAutoscaler":
@@ -124,6 +126,12 @@ func (n node) forbidden(below, detail string) *Fault {
 }
 
 func (n node) required(below, detail string) { n.add(below, field.ErrorTypeRequired, "", detail) }
+
+func (n node) requiredText(key string) {
+	if n.o.Text(key) == "" {
+		n.required(key, "")
+	}
+}
 
 // oneOf forbids each of the fields after the first that is set, and reports whether any is.
 func (n node) oneOf(detail string, fields ...string) bool {

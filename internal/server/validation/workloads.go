@@ -114,9 +114,7 @@ func hostPorts(containers []node) {
 }
 
 func container(c node, volumes map[string]bool, gracePeriod any) {
-	if !c.has("image") {
-		c.required("image", "")
-	}
+	c.requiredText("image")
 	unique(c.items("ports"), "name")
 	for _, env := range c.items("env") {
 		switch source := env.o.Map("valueFrom"); {
