@@ -12,10 +12,11 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/webhook/names"
 )
 
 // Label is on every record's ConfigMap, with the release's name as its value.
-const Label = "vestige.dev/release"
+const Label = names.Domain + "/release"
 
 const (
 	namePrefix   = "vestige.release."
