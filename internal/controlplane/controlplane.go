@@ -82,10 +82,7 @@ func Start(options Options) (*Plane, error) {
 	return p, nil
 }
 
-func (p *Plane) writeKubeconfig() (err error) {
-	if p.dir, err = os.MkdirTemp("", "vestige-plane-"); err != nil {
-		return err
-	}
+func (p *Plane) writeKubeconfig() error {
 	p.Kubeconfig = filepath.Join(p.dir, "kubeconfig")
 	return os.WriteFile(p.Kubeconfig, p.Env.KubeConfig, 0o600)
 }
@@ -105,6 +102,15 @@ func (p *Plane) startControllers(options Options) error {
 	}
 	p.manager = manager
 	return nil
+}
+
+// RestartAPIServer stops kube-apiserver and starts it again, at the same address and on the same data.
+func (p *Plane) RestartAPIServer() error {
+	apiServer := p.Env.ControlPlane.GetAPIServer()
+	if err := apiServer.Stop(); err != nil {
+		return err
+	}
+	return apiServer.Start()
 }
 
 // Stop ends every process and removes their files.

@@ -86,6 +86,11 @@ func (c *Client) Create(ctx context.Context, o object.Object, w Write) (object.O
 	return c.send(ctx, w.on(c.rest.Post()), Target{o.ID(), o.APIVersion()}, o)
 }
 
+// Update replaces an object, if its resourceVersion is still that of o.
+func (c *Client) Update(ctx context.Context, o object.Object, w Write) (object.Object, error) {
+	return c.send(ctx, w.on(c.rest.Put()).Name(o.Name()), Target{o.ID(), o.APIVersion()}, o)
+}
+
 // MergePatch sends a JSON merge patch.
 func (c *Client) MergePatch(ctx context.Context, t Target, patch object.Object, w Write) (object.Object, error) {
 	return c.send(ctx, w.on(c.rest.Patch(types.MergePatchType)).Name(t.Name), t, patch)
