@@ -81,6 +81,8 @@ Exit status: 0 nothing at or above --fail-on, 1 findings, 2 bad usage, bad input
 		newReportCommand(),
 		newInstallCommand(),
 		newServeCommand(),
+		newApplyCommand(),
+		newStatusCommand(),
 	)
 	return root
 }

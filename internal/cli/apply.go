@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vestige-k8s/vestige/internal/report"
+	"github.com/vestige-k8s/vestige/internal/rollout"
+	"github.com/vestige-k8s/vestige/internal/rollout/view"
+	"github.com/vestige-k8s/vestige/internal/source"
+	"github.com/vestige-k8s/vestige/internal/source/payload"
+)
+
+type applyFlags struct {
+	releaseFlags
+	options           rollout.Options
+	history           historyFlags
+	sources, prune    []string
+	version           string
+	yes, dryRun, wait bool
+}
+
+func newApplyCommand() *cobra.Command {
+	var f applyFlags
+	cmd := &cobra.Command{
+		Use:   "apply SOURCE",
+		Short: "Install or upgrade a release so that it ends where a fresh install would",
+		Long: `Apply makes what a release manages equal to a fresh install of it, and keeps what
+others wrote. It shows its plan, checked by server dry runs, and asks before the
+first write. What it cannot converge it lists, with the reason.
+
+SOURCE is a directory of manifests, a kustomization or a release payload.
+
+Exit status: 0 applied, 1 blocked before the first write, 2 bad usage, bad input or failure.`,
+		Example: `  # See the plan
+  vestige apply ./releases/2.0.0 --release-name shop -n shop --dry-run
+
+  # Take over from kubectl or Helm, and remove what their releases left
+  vestige apply ./releases/2.0.0 --release-name shop -n shop --history ./releases
+
+  # In CI, allowing immutable changes and the loss of one claim
+  vestige apply ./deploy --release-name shop --release-version 2.1.0 --yes \
+    --recreate --prune PersistentVolumeClaim/shop/cache`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("apply takes one SOURCE: a directory, kustomization or release payload")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
+	}
+	flags, o := cmd.Flags(), &f.options
+	f.register(cmd, "the `NAME` that the release is tracked under (default \""+rollout.DefaultName+"\")",
+		"the `NAME` of the namespace for the release's record, and for objects that name none (default the context's)")
+	flags.StringVar(&f.version, "release-version", "", "the `VERSION` to record (default the directory's name, or the payload's version)")
+	flags.StringArrayVar(&f.sources, "history", nil, "a `SOURCE` of the releases that other tools applied before (repeatable)")
+	flags.BoolVarP(&f.yes, "yes", "y", false, "do not ask")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "show the plan and stop")
+	flags.BoolVar(&o.Recreate, "recreate", false, "delete and create objects with an immutable change, unless they hold data")
+	flags.StringArrayVar(&f.prune, "prune", nil, "delete the dropped `Kind/[namespace/]name` although it holds data (repeatable)")
+	flags.BoolVar(&o.Force, "force", false, "allow a hop that the release's metadata does not, and pods that cannot start")
+	flags.BoolVar(&f.wait, "wait", true, "wait for workloads, Jobs and ClusterOperators")
+	flags.DurationVar(&o.Timeout, "timeout", 10*time.Minute, "give up after this `TIME`; 0 never does")
+	o.UIDRanges = rollout.RangesAuto
+	ranges := choice[rollout.UIDRanges]{&o.UIDRanges, []rollout.UIDRanges{rollout.RangesAuto, rollout.RangesWait, rollout.RangesSkip}}
+	flags.Var(ranges, "uid-ranges", "`WHETHER` workloads wait for their namespace's UID range: "+ranges.list())
+	flags.StringToStringVar(&o.ImageUsers, "image-user", nil, "the user that an image runs as, as `IMAGE=USER` (repeatable)")
+	flags.StringVar(&f.history.source.Payload.ReleaseImage, "release-image", "", "the `IMAGE` for {{.ReleaseImage}} in a payload's own manifests")
+	addSourceFlags(flags, &f.history.source)
+	return cmd
+}
+
+func (f *applyFlags) run(cmd *cobra.Command, arg string) error {
+	r, err := f.prepare(cmd, arg)
+	if err != nil {
+		return err
+	}
+	blocked := len(r.Plan.Blockers) > 0
+	asks := !f.yes && !f.dryRun && !blocked && r.Changes()
+	if f.output == report.Text {
+		err = writePlan(cmd.OutOrStdout(), r.Plan)
+	} else if asks {
+		err = writePlan(cmd.ErrOrStderr(), r.Plan)
+	}
+	if err == nil && asks {
+		err = confirm(cmd, "Apply this plan?")
+	}
+	if err != nil {
+		return err
+	}
+	if blocked {
+		err = errFindings
+	} else if !f.dryRun {
+		err = r.Run(cmd.Context(), view.Progress(cmd.ErrOrStderr()))
+	}
+	if f.output == report.JSON {
+		return cmp.Or(report.WriteJSON(cmd.OutOrStdout(), r.Plan), err)
+	}
+	if r.Plan.Completed {
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), report.Safe(fmt.Sprintf("Release %s is at %s.", r.Plan.Release, r.Plan.To)))
+	}
+	return err
+}
+
+func (f *applyFlags) prepare(cmd *cobra.Command, arg string) (*rollout.Rollout, error) {
+	o := f.options
+	o.Name, o.NoWait, o.Cluster = f.name, !f.wait, f.history.source.Payload
+	for _, text := range f.prune {
+		named, err := payload.ParseOverride(text)
+		if err != nil {
+			return nil, fmt.Errorf("--prune: %w", err)
+		}
+		o.Prune = append(o.Prune, named.ID)
+	}
+	config, err := f.cluster.config()
+	if err != nil {
+		return nil, err
+	}
+	if o.Namespace, err = f.namespaceOrCurrent(); err != nil {
+		return nil, err
+	}
+	release, err := source.OpenRelease(cmd.Context(), arg, source.Options{Payload: o.Cluster, Progress: cmd.ErrOrStderr()})
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range release.Warnings {
+		fmt.Fprintln(cmd.ErrOrStderr(), report.Safe("warning: "+warning.Error()))
+	}
+	release.Name = cmp.Or(f.version, release.Name)
+	if len(f.sources) > 0 {
+		f.history.replay.Namespace, f.history.replay.ReleaseName = o.Namespace, f.name
+		h, err := f.history.read(cmd, f.sources)
+		if err != nil {
+			return nil, fmt.Errorf("--history: %w", err)
+		}
+		o.History = h.Releases
+	}
+	return rollout.Prepare(cmd.Context(), config, release, o)
+}
+
+func writePlan(w io.Writer, plan *rollout.Plan) error {
+	page := newPage(w)
+	view.Plan(page, plan)
+	return page.Flush()
+}

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/vestige-k8s/vestige/internal/report"
+	"github.com/vestige-k8s/vestige/internal/rollout"
+	"github.com/vestige-k8s/vestige/internal/rollout/record"
+	"github.com/vestige-k8s/vestige/internal/rollout/view"
+)
+
+func newStatusCommand() *cobra.Command {
+	var f releaseFlags
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show the history and conditions of the releases that apply tracks",
+		Long: `Status shows each release's birth, conditions and history, and where it still differs
+from a fresh install. It only reads.
+
+Exit status: 0 if no release is failing, 1 if one is or its apply was killed, 2 bad usage or failure.`,
+		Example: `  vestige status
+  vestige status --release-name shop -n shop -o json`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			statuses, err := f.statuses(cmd)
+			if err != nil {
+				return err
+			}
+			if err := f.writeStatuses(cmd, statuses); err != nil {
+				return err
+			}
+			for _, s := range statuses {
+				if s.Abandoned || s.Condition(record.Failing).Status == "True" {
+					return errFindings
+				}
+			}
+			return nil
+		},
+	}
+	f.register(cmd, "only the release of this `NAME`", "only the releases in the namespace of this `NAME` (default all that you may read)")
+	return cmd
+}
+
+func (f *releaseFlags) statuses(cmd *cobra.Command) ([]rollout.Status, error) {
+	config, err := f.cluster.config()
+	if err != nil {
+		return nil, err
+	}
+	statuses, err := rollout.Statuses(cmd.Context(), config, f.namespace, f.name)
+	if apierrors.IsForbidden(err) && f.namespace == "" {
+		if f.namespace, err = f.namespaceOrCurrent(); err == nil {
+			statuses, err = rollout.Statuses(cmd.Context(), config, f.namespace, f.name)
+		}
+	}
+	if err == nil && len(statuses) == 0 && f.name != "" {
+		err = fmt.Errorf("found no release %q; 'vestige status' lists them all", f.name)
+	}
+	return statuses, err
+}
+
+func (f *releaseFlags) writeStatuses(cmd *cobra.Command, statuses []rollout.Status) error {
+	if f.output == report.JSON {
+		return report.WriteJSON(cmd.OutOrStdout(), struct {
+			SchemaVersion int              `json:"schemaVersion"`
+			Releases      []rollout.Status `json:"releases"`
+		}{1, statuses})
+	}
+	page := newPage(cmd.OutOrStdout())
+	if len(statuses) == 0 {
+		page.Line("No release has been applied with 'vestige apply'.")
+	}
+	for i, s := range statuses {
+		if i > 0 {
+			page.Line()
+		}
+		view.Status(page, s)
+	}
+	return page.Flush()
+}

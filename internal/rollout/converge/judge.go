@@ -1,0 +1,183 @@
+package converge
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/ownership"
+	"github.com/vestige-k8s/vestige/internal/server"
+)
+
+// Field is a live field that the manifest does not set and a fresh install does not have so.
+type Field struct {
+	Path  object.Path
+	Value any
+	// Reason says why it must stay; "" if it goes.
+	Reason string
+}
+
+// In reports whether o has the field with this value.
+func (f Field) In(o object.Object) bool { return holds(o, f.Path, f.Value) }
+
+// Verdict is what becomes of an object.
+type Verdict struct {
+	// Target is the live object with the manifest's values and without Resets, fit for an update.
+	Target object.Object
+	// Resets are to be removed, after which the server fills in any default anew. Kept stay.
+	Resets, Kept []Field
+
+	owners owners
+}
+
+// Strangers names those who wrote a field for reasons of their own.
+func (v Verdict) Strangers(path object.Path) []string { return v.owners.of(path).named(stranger) }
+
+type judge struct {
+	*Past
+	Verdict
+	live object.Object
+	want Version
+}
+
+// Judge compares a live object with the target release's version of it.
+func (p *Past) Judge(live object.Object, want Version) Verdict {
+	j := judge{Past: p, live: live, want: want, Verdict: Verdict{Target: live, owners: p.ownersOf(live)}}
+	for _, path := range p.Obsolete {
+		if value, ok := live.At(path); ok && !Has(want.Written, path) {
+			j.reset(path, value)
+		}
+	}
+	// The list of addresses follows the first one, which the server will not derive anew.
+	if ip := want.Written.Get("spec", "clusterIP"); live.ID().Is("", "Service") && ip != nil && ip != "" && !object.Equal(ip, live.Get("spec", "clusterIP")) {
+		j.Target = j.Target.WithAt(object.Path{"spec", "clusterIPs"}, want.Stored.Get("spec", "clusterIPs"))
+	}
+	content := withoutGenerated(j.Target, want.Stored)
+	for _, d := range object.Diff(content, want.Stored.Content(), p.Shape) {
+		j.difference(d)
+	}
+	j.emptyStructs(content)
+	return j.Verdict
+}
+
+func (j *judge) difference(d object.Difference) {
+	switch have, isList := d.Left.([]any); {
+	case isList && j.owners.isSet(d.Path):
+		want, _ := d.Right.([]any)
+		j.set(d.Path, have, want)
+	case Has(j.want.Written, d.Path):
+		j.Target = j.Target.WithAt(d.Path, d.Right)
+	case d.Left != nil:
+		j.extra(d.Path, d.Left)
+	}
+}
+
+func (j *judge) set(path object.Path, have, want []any) {
+	for _, value := range have {
+		if at := path.Child(member(value)); !Has(j.want.Stored, at) {
+			j.extra(at, value)
+		}
+	}
+	for _, value := range want {
+		if at := path.Child(member(value)); !Has(j.Target, at) {
+			j.Target = Put(j.Target, at, value)
+		}
+	}
+}
+
+// emptyStructs covers what Diff counts as absent, and a server does not: `emptyDir: {}`.
+func (j *judge) emptyStructs(content object.Object) {
+	for path, value := range leaves(content, j.Shape) {
+		if isEmpty(value) && Has(j.Target, path) && !Has(j.want.Stored, path) && j.whyKeep(path, value) == "" {
+			j.reset(path, value)
+		}
+	}
+	for path, value := range leaves(j.want.Written, j.Shape) {
+		if isEmpty(value) && Has(j.want.Stored, path) && !Has(j.Target, path) {
+			j.Target = j.Target.WithAt(path, value)
+		}
+	}
+}
+
+func (j *judge) extra(path object.Path, value any) {
+	if reason := j.whyKeep(path, value); reason != "" {
+		j.Kept = append(j.Kept, Field{path, value, reason})
+	} else {
+		j.reset(path, value)
+	}
+}
+
+func (j *judge) reset(path object.Path, value any) {
+	j.Resets = append(j.Resets, Field{Path: path, Value: value})
+	j.Target = remove(j.Target, path, j.want.Stored)
+}
+
+func (j *judge) whyKeep(path object.Path, value any) string {
+	// An item of a list belongs to whoever owns its key.
+	identity := path
+	if item, ok := value.(map[string]any); ok && len(item) > 0 {
+		key, _, _ := strings.Cut(path.Last(), "=")
+		identity = path.Child(key)
+	}
+	by := j.owners.of(identity)
+	switch {
+	case len(by) == 0 && j.wasDefault(path, value), len(by) > 0 && by.are(self):
+		return ""
+	case !by.are(self, former) && !by.are(echo):
+		return "written by " + strings.Join(by.named(stranger, echo), " and ")
+	case j.shippedWhole(path, value):
+		return ""
+	case len(by) > 0 && !slices.Contains(by.named(former), ownership.BeforeFirstApply):
+		return "written by " + strings.Join(by.named(former, echo), " and ") + ", and no known release shipped this value"
+	}
+	return "its writer is not recorded, and no known release shipped this value"
+}
+
+func (j *judge) wasDefault(path object.Path, value any) bool {
+	return holds(j.Applied, path, value) || slices.ContainsFunc(j.Defaults, func(p object.Path) bool { return slices.Equal(p, path) })
+}
+
+// shippedWhole goes field by field, as an applier that merges may have mixed several releases in one item.
+func (j *judge) shippedWhole(path object.Path, value any) bool {
+	shape := j.Shape
+	for _, segment := range path {
+		if shape == nil || len(shape.Keys) == 0 || !strings.Contains(segment, "=") {
+			shape = shape.Field(segment)
+		}
+	}
+	return walk(path, value, shape, func(leaf object.Path, value any) bool {
+		return j.shipped(leaf, value) || len(leaf) > len(path) && (isEmpty(value) || len(j.Strangers(leaf)) > 0)
+	})
+}
+
+// withoutGenerated leaves out what differs between any two installs.
+func withoutGenerated(live, fresh object.Object) object.Object {
+	live = server.WithoutAllocated(live.Content(), fresh)
+	switch id := live.ID(); {
+	case id.Is("batch", "Job") && live.Get("spec", "manualSelector") != true:
+		live = live.Without("spec", "selector")
+		for _, label := range [...]string{"controller-uid", "batch.kubernetes.io/controller-uid"} {
+			live = live.Without("metadata", "labels", label).Without("spec", "template", "metadata", "labels", label)
+		}
+	case id.Is("", "PersistentVolumeClaim"):
+		live = Put(live, object.Path{"metadata", "finalizers", member("kubernetes.io/pvc-protection")}, nil)
+	case id.Is("", "PersistentVolume"):
+		live = Put(live, object.Path{"metadata", "finalizers", member("kubernetes.io/pv-protection")}, nil)
+	}
+	return live
+}
+
+// Resembles reports whether a live object is one that the releases shipped, and
+// not someone else's of the same name: it holds at least half of some manifest's values.
+func (p *Past) Resembles(live object.Object) bool {
+	return slices.ContainsFunc(p.Versions, func(v Version) bool {
+		same, total := 0, 0
+		for path := range leaves(v.Written, p.Shape) {
+			total++
+			if value, _ := live.At(path); p.shipped(path, value) {
+				same++
+			}
+		}
+		return 2*same >= total
+	})
+}

@@ -1,0 +1,190 @@
+package converge
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/ownership"
+)
+
+// ManagerPrefix starts the field manager of every release.
+const ManagerPrefix = "vestige:"
+
+// role is what a field manager is to the release.
+type role int
+
+const (
+	// stranger wrote for reasons of its own.
+	stranger role = iota
+	// echo applies nothing but values that a release shipped, and not a whole manifest:
+	// either what is left of a former applier, or someone who wants those values too.
+	echo
+	// former applied an earlier release.
+	former
+	// self is the release's own manager.
+	self
+)
+
+type owner struct {
+	ownership.Entry
+	paths []object.Path
+	role  role
+}
+
+// owners are an object's managedFields, judged.
+type owners []owner
+
+func (p *Past) ownersOf(live object.Object) owners {
+	var all owners
+	for _, entry := range ownership.Entries(live) {
+		if entry.Subresource() == "status" {
+			continue
+		}
+		o := owner{Entry: entry, paths: entry.Paths()}
+		for _, path := range o.paths {
+			// The server records a Secret's stringData as applied, and stores it as data.
+			if path[0] == "stringData" && live.ID().IsSecret() {
+				path[0] = "data"
+			}
+		}
+		o.role = p.roleOf(o, live)
+		all = append(all, o)
+	}
+	return all
+}
+
+func (p *Past) roleOf(o owner, live object.Object) role {
+	manager, updates := o.Manager(), o.Operation() == ownership.Update
+	switch {
+	case manager == p.Manager:
+		return self
+	case o.Subresource() != "" || editsByHand(manager) || strings.HasPrefix(manager, ManagerPrefix):
+		return stranger
+	case updates && appliesManifests(manager):
+		return former
+	}
+	stable := p.stable(live)
+	ownsStable := !slices.ContainsFunc(stable, func(path object.Path) bool {
+		return !slices.ContainsFunc(o.paths, func(owned object.Path) bool { return overlaps(owned, path) })
+	})
+	onlyShipped := !slices.ContainsFunc(o.paths, func(path object.Path) bool { return !p.accountsFor(live, path) })
+	switch {
+	case updates && (ownsStable || onlyShipped), ownsStable && (len(stable) > 0 || onlyShipped):
+		return former
+	case onlyShipped:
+		return echo
+	}
+	return stranger
+}
+
+// accountsFor reports whether an owned field is the releases' doing, or no longer there.
+func (p *Past) accountsFor(live object.Object, path object.Path) bool {
+	value, ok := valueAt(live, path)
+	return !ok || isEmpty(value) || p.shipped(path, value) || slices.ContainsFunc(p.Obsolete, func(o object.Path) bool { return slices.Equal(o, path) })
+}
+
+// editsByHand names the commands with which people change single fields.
+func editsByHand(manager string) bool {
+	switch strings.TrimPrefix(manager, "kubectl-") {
+	case "label", "annotate", "edit", "patch", "set", "scale", "rollout":
+		return true
+	}
+	return false
+}
+
+func appliesManifests(manager string) bool {
+	switch manager {
+	case ownership.ClientSideApply, ownership.BeforeFirstApply, "kubectl-create", "kubectl-replace", "helm", "cluster-version-operator":
+		return true
+	}
+	return false
+}
+
+// of returns the owners of a field or its parts or, if there are none, of an atomic value around it.
+func (all owners) of(path object.Path) owners {
+	var exact, around owners
+	for _, o := range all {
+		if slices.ContainsFunc(o.paths, func(p object.Path) bool { return p.HasPrefix(path...) }) {
+			exact = append(exact, o)
+		} else if !path.HasPrefix("metadata") && slices.ContainsFunc(o.paths, func(p object.Path) bool { return path.HasPrefix(p...) }) {
+			around = append(around, o)
+		}
+	}
+	if len(exact) == 0 {
+		return around
+	}
+	return exact
+}
+
+func (all owners) are(roles ...role) bool {
+	return !slices.ContainsFunc(all, func(o owner) bool { return !slices.Contains(roles, o.role) })
+}
+
+// named lists the managers that have any of the roles.
+func (all owners) named(roles ...role) []string {
+	var names []string
+	for _, o := range all {
+		if slices.Contains(roles, o.role) {
+			names = append(names, o.Manager())
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// isSet reports whether the members of a list have owners of their own.
+func (all owners) isSet(path object.Path) bool {
+	return slices.Equal(path, object.Path{"metadata", "finalizers"}) || slices.ContainsFunc(all, func(o owner) bool {
+		return slices.ContainsFunc(o.paths, func(p object.Path) bool {
+			return len(p) == len(path)+1 && p.HasPrefix(path...) && strings.HasPrefix(p.Last(), "=")
+		})
+	})
+}
+
+// TakeOver returns the object's managedFields with the former appliers' hold on the
+// release's fields ended, or nil if they have none. While they share a field, no
+// later apply can remove it. What they hold beyond the releases stays theirs.
+func (p *Past) TakeOver(live object.Object) ([]ownership.Entry, error) {
+	entries, changed := ownership.Entries(live), false
+	for _, o := range p.ownersOf(live) {
+		ownUpdate := o.role == self && o.Operation() == ownership.Update
+		if o.role != former && !ownUpdate {
+			continue
+		}
+		released := false
+		rest, err := o.Release(func(path object.Path) bool {
+			drop := ownUpdate || p.accountsFor(live, path)
+			released = released || drop
+			return drop
+		})
+		if err != nil {
+			return nil, err
+		}
+		if i := slices.IndexFunc(entries, o.Same); released && rest == nil {
+			entries = slices.Delete(entries, i, i+1)
+		} else if released {
+			entries[i] = rest
+		}
+		changed = changed || released
+	}
+	if !changed {
+		return nil, nil
+	}
+	return append([]ownership.Entry{}, entries...), nil
+}
+
+// Applied returns the fields of an object that a manager applied, as a manifest; nil if there are none.
+func Applied(live object.Object, manager string) object.Object {
+	entry := ownership.Applied(live, manager)
+	if entry == nil {
+		return nil
+	}
+	applied := object.Object{"apiVersion": live.APIVersion(), "kind": live.Kind(), "metadata": map[string]any{"name": live.Name()}}
+	for _, path := range entry.Paths() {
+		if value, ok := valueAt(live, path); ok {
+			applied = Put(applied, path, value)
+		}
+	}
+	return applied
+}

@@ -1,0 +1,94 @@
+package rollout
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/vestige-k8s/vestige/internal/object"
+)
+
+// The API has no codes for most of what follows, so it is told by the server's wording.
+
+func says(err error, phrases ...string) bool {
+	return err != nil && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(err.Error(), phrase) })
+}
+
+// isAnswer reports whether the server judged the object, as opposed to being out of reach or busy.
+func isAnswer(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		return false
+	}
+	switch code := status.ErrStatus.Code; code {
+	case http.StatusUnauthorized, http.StatusConflict, http.StatusTooManyRequests:
+		return false
+	default:
+		return code < http.StatusInternalServerError || isUndecodable(err) || isWebhookDown(err)
+	}
+}
+
+// isUndecodable is an apply that does not fit the schema, which the server reports as its own fault.
+func isUndecodable(err error) bool {
+	return says(err, "failed to create typed patch object", "failed to convert new object", "unable to convert unstructured object")
+}
+
+func isPolicy(err error) bool      { return says(err, "admission webhook", "ValidatingAdmissionPolicy") }
+func isWebhookDown(err error) bool { return says(err, "failed calling webhook") }
+func cannotDryRun(err error) bool  { return says(err, "does not support dry run") }
+
+// isMalformed reports a fault that an object has wherever it is sent.
+func isMalformed(err error) bool {
+	return !isPolicy(err) && (apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || isUndecodable(err))
+}
+
+// isImmutable is narrow on purpose, since with --recreate it leads to a delete.
+func isImmutable(err error) bool {
+	return apierrors.IsInvalid(err) && !isPolicy(err) &&
+		says(err, "immutable", "cannot change", "may not change", "may not be changed", "Forbidden: updates to", "can not be changed")
+}
+
+// isHeldByOld reports a refusal to create that ends when the old object is deleted.
+func isHeldByOld(err error) bool { return says(err, "already allocated", "exceeded quota") }
+
+// isPassing reports an error that waiting may end: a server that restarts, or a
+// namespace, account or webhook that another lane or a controller has yet to provide.
+func isPassing(err error) bool {
+	if _, isStatus := errors.AsType[*apierrors.StatusError](err); !isStatus {
+		_, final := errors.AsType[finalError](err)
+		return !final
+	}
+	return !isAnswer(err) && !apierrors.IsUnauthorized(err) || apierrors.IsNotFound(err) || isWebhookDown(err) ||
+		says(err, `" not found`, "is being terminated", "status unknown for quota", "not yet ready to handle request")
+}
+
+// finalError is a verdict of vestige's own, which no waiting changes.
+type finalError string
+
+func (e finalError) Error() string { return string(e) }
+
+// describe returns the server's words, but for a Secret none that could quote a value.
+func describe(id object.ID, err error) string {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || !id.IsSecret() || apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && !isPolicy(err) {
+		return err.Error()
+	}
+	var fields []string
+	if details := status.ErrStatus.Details; details != nil {
+		for _, cause := range details.Causes {
+			if cause.Field != "" {
+				fields = append(fields, cause.Field+": "+string(cause.Type))
+			}
+		}
+	}
+	if len(fields) == 0 {
+		fields = []string{http.StatusText(int(status.ErrStatus.Code))}
+	}
+	if isUndecodable(err) {
+		fields = []string{"a field is unknown, or a value is not a string or not base64"}
+	}
+	return strings.Join(fields, ", ") + " (the server's message is withheld, as it may quote the Secret)"
+}

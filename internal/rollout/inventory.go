@@ -1,0 +1,50 @@
+package rollout
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"slices"
+
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/rollout/record"
+)
+
+// stamp digests a manifest, the live object and the release's hold on it. It leaves
+// out a Secret's values, which could be guessed from it.
+func (r *Rollout) stamp(m *manifest, live object.Object) string {
+	digest := sha256.New()
+	if json.NewEncoder(digest).Encode([]any{m.object.Redacted(), m.markers, live.Content().Redacted(), r.ownFields(live)}) != nil {
+		return ""
+	}
+	return hex.EncodeToString(digest.Sum(nil)[:12])
+}
+
+// inventoryNow lists the objects as the steps stand. An object is in it before it is
+// created and until it is deleted, so that a killed apply loses track of none.
+func (r *Rollout) inventoryNow() []record.Item {
+	var items []record.Item
+	for _, s := range r.Plan.Steps {
+		old, wasListed := r.inventory[s.ID]
+		item := record.Item{ID: s.ID, APIVersion: s.live.APIVersion(), UID: s.live.Text("metadata", "uid"), Kept: s.Kept}
+		switch applies := s.want != nil && !s.want.deletes; {
+		case s.Action == Await:
+			continue
+		case s.listed, !applies && s.Action == Delete && !s.Done && wasListed:
+			if item.APIVersion == "" {
+				item.APIVersion = old.APIVersion
+			}
+		case !applies, r.options.Cluster.Unmanaged(s.ID):
+			continue
+		case s.Action == Keep || s.want.createOnly:
+			item.APIVersion = s.want.APIVersion
+		case s.Done || s.Action == Unchanged && !s.deferred:
+			item.APIVersion, item.Stamp = s.want.APIVersion, r.stamp(s.want, s.live)
+		default:
+			item.APIVersion, item.Pending = s.want.APIVersion, s.pending
+		}
+		items = append(items, item)
+	}
+	slices.SortFunc(items, func(a, b record.Item) int { return a.Compare(b.ID) })
+	return items
+}

@@ -1,0 +1,195 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/vestige-k8s/vestige/internal/kube"
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/rollout/lease"
+)
+
+const (
+	recordManager = "vestige"
+	// reportEvery is how often the record may be told what the apply waits for.
+	reportEvery = 2 * time.Second
+	// lastWords is the time that a failed or interrupted apply takes to record it.
+	lastWords = 3 * time.Second
+)
+
+var errTimedOut = errors.New("timed out")
+
+// run is a Rollout under way.
+type run struct {
+	*Rollout
+	*tracker
+	// changes is unset for an apply that only confirms what is there.
+	changes bool
+	ranges  rangeWaiter
+}
+
+// Changes reports whether Run would change an object or add to the history.
+func (r *Rollout) Changes() bool {
+	return r.Plan.Writes() || !r.record.Settled() || r.Plan.From != r.Plan.To
+}
+
+// Run carries out the plan, reporting to progress from one goroutine at a time. If
+// it fails, the plan's steps say what was done, and a new apply completes the rest.
+func (r *Rollout) Run(ctx context.Context, progress func(Progress)) error {
+	if len(r.Plan.Blockers) > 0 {
+		return errors.New("the plan is blocked")
+	}
+	if r.options.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, r.options.Timeout, errTimedOut)
+		defer cancel()
+	}
+	run := &run{Rollout: r, tracker: newTracker(progress), changes: r.Changes()}
+	var err error
+	if run.changes {
+		err = run.change(ctx)
+	} else {
+		err = run.confirm(ctx)
+	}
+	r.Plan.Completed = err == nil
+	return run.explain(ctx, err)
+}
+
+// explain replaces a context's error with its cause and what was being waited for.
+func (r *run) explain(ctx context.Context, err error) error {
+	cause := context.Cause(ctx)
+	switch {
+	case err == nil || cause == nil:
+		return err
+	case !errors.Is(cause, errTimedOut):
+		return cause
+	case len(r.waits()) == 0:
+		return fmt.Errorf("%w after %s; run apply again to go on, perhaps with a longer --timeout", errTimedOut, r.options.Timeout)
+	}
+	return fmt.Errorf("%w after %s, waiting for:\n  %s\nrun apply again to go on", errTimedOut, r.options.Timeout, strings.Join(r.waits(), "\n  "))
+}
+
+// confirm is an apply with nothing to change. It takes no Lease and adds no history.
+func (r *run) confirm(ctx context.Context) error {
+	if err := r.runStages(ctx); err != nil {
+		return err
+	}
+	inventory := r.inventoryNow()
+	if reflect.DeepEqual(inventory, r.record.Inventory) {
+		return nil
+	}
+	r.record.Inventory = inventory
+	configMap, err := r.record.ConfigMap()
+	if err != nil {
+		return err
+	}
+	// Only the stamps are at stake, so another apply's record may win.
+	configMap = configMap.With(r.stored.Text("metadata", "resourceVersion"), "metadata", "resourceVersion")
+	if _, err := r.cluster.api().ForceApply(ctx, configMap, kube.Write{Manager: recordManager}); err != nil && !apierrors.IsConflict(err) {
+		return fmt.Errorf("writing the release's record: %w", err)
+	}
+	return nil
+}
+
+func (r *run) change(ctx context.Context) error {
+	r.record.Adopted = r.record.Adopted || r.stored == nil && slices.ContainsFunc(r.Plan.Steps, func(s *Step) bool {
+		return s.live != nil && s.Action != Await && !s.IsNamespace()
+	})
+	// The Lease and the record need their namespace.
+	if home := r.steps[object.NamespaceID(r.options.Namespace)]; home != nil && home.Action == Create {
+		if err := r.carryOut(ctx, "namespace", home); err != nil {
+			return err
+		}
+	}
+	return lease.Lease{
+		Config: r.cluster.config, Namespace: r.options.Namespace, Name: r.recordTarget().Name, Duration: r.options.LeaseDuration,
+		Waiting: func(holder string) {
+			r.tell(Progress{Lane: "lease", Waiting: fmt.Sprintf("the Lease of %s, which expires within %s unless that apply is still running", holder, r.options.LeaseDuration)})
+		},
+	}.Hold(ctx, r.underLease)
+}
+
+func (r *run) underLease(ctx context.Context) error {
+	stored, err := r.cluster.api().Get(ctx, r.recordTarget())
+	if err != nil {
+		return fmt.Errorf("reading the release's record: %w", err)
+	}
+	if stored.Text("metadata", "resourceVersion") != r.stored.Text("metadata", "resourceVersion") {
+		return errors.New("another apply changed this release after the plan was made; run apply again")
+	}
+	r.record.Start(r.Plan.To, r.risks, now())
+	r.record.Inventory = r.inventoryNow()
+	if err := r.save(ctx); err != nil {
+		return err
+	}
+	err = r.explain(ctx, r.reporting(ctx, r.runStages))
+	if errors.Is(err, lease.ErrLost) {
+		return err
+	}
+	r.record.Inventory = r.inventoryNow()
+	if err == nil {
+		r.record.Complete(now())
+		return r.explain(ctx, r.save(ctx))
+	}
+	r.record.Fail(reasonFor(err), err.Error(), now())
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWords)
+	defer cancel()
+	// The entry is Partial already, so a failure to say why loses nothing.
+	return cmp.Or(err, r.save(ctx))
+}
+
+func now() time.Time { return time.Now().UTC().Truncate(time.Second) }
+
+func reasonFor(err error) string {
+	switch {
+	case errors.Is(err, errTimedOut):
+		return "TimedOut"
+	case errors.Is(err, context.Canceled):
+		return "Interrupted"
+	}
+	return "ApplyFailed"
+}
+
+// reporting keeps the Progressing condition up to date while work runs.
+func (r *run) reporting(ctx context.Context, work func(context.Context) error) error {
+	done := make(chan error)
+	go func() { done <- work(ctx) }()
+	ticker := time.NewTicker(reportEvery)
+	defer ticker.Stop()
+	for reported := ""; ; {
+		select {
+		case err := <-done:
+			return err
+		case <-ticker.C:
+		}
+		message := fmt.Sprintf("Applying %s: %d of %d done", r.Plan.To, r.finished(), len(r.Plan.Steps))
+		if waits := r.waits(); len(waits) > 0 {
+			message += "; waiting for " + strings.Join(waits, "; ")
+		}
+		r.record.Report(message, now())
+		if message != reported && r.write(ctx) == nil {
+			reported = message
+		}
+	}
+}
+
+func (r *run) write(ctx context.Context) error {
+	configMap, err := r.record.ConfigMap()
+	if err != nil {
+		return finalError(err.Error())
+	}
+	_, err = r.cluster.api().ForceApply(ctx, configMap, kube.Write{Manager: recordManager})
+	return err
+}
+
+func (r *run) save(ctx context.Context) error {
+	return r.persist(ctx, "record", r.recordTarget().ID, r.write)
+}

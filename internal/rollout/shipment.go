@@ -1,0 +1,208 @@
+package rollout
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vestige-k8s/vestige/internal/applier/cvo"
+	"github.com/vestige-k8s/vestige/internal/applier/merge"
+	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/kube"
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/schema"
+	"github.com/vestige-k8s/vestige/internal/source/payload"
+)
+
+// manifest is all that a release says of one object.
+type manifest struct {
+	kube.Target
+	object object.Object
+	at     object.Position
+	// markers are the labels and annotations that library-go's "key-" marks for removal.
+	markers             []object.Path
+	deletes, createOnly bool
+}
+
+// shipment is a release with each object named once, as it would be sent.
+type shipment struct {
+	*history.Release
+	manifests []*manifest
+	byID      map[object.ID]*manifest
+	scopes    schema.Scopes
+}
+
+// crd returns the release's own definition of a custom resource, or nil.
+func (s *shipment) crd(id object.ID) *manifest {
+	if crd, ok := s.scopes.CRD(id); ok && s.byID[crd] != nil && !s.byID[crd].deletes {
+		return s.byID[crd]
+	}
+	return nil
+}
+
+func (r *Rollout) readReleases(ctx context.Context, release *history.Release) error {
+	manifests, err := r.selected(ctx, release)
+	if err != nil {
+		return err
+	}
+	if len(manifests) == 0 {
+		return fmt.Errorf("%s has no manifest for this cluster, so applying it would only delete; check the path, --profile and --feature-set", release.Origin)
+	}
+	if r.target, err = r.ship(release, manifests); err != nil {
+		return err
+	}
+	for _, m := range r.target.manifests {
+		if m.object.Name() == "" {
+			return fmt.Errorf("%s: %s has only a generateName, so no later apply could find it; give it a name", m.at, m.ID)
+		}
+	}
+	for _, earlier := range r.options.History {
+		// What only a later release ships was not put there by this one's past.
+		if history.CompareNames(earlier.Name, release.Name) > 0 && !slices.Contains(r.record.Route(), earlier.Name) {
+			continue
+		}
+		s, err := r.ship(earlier, earlier.Manifests)
+		if err != nil {
+			return fmt.Errorf("release %s: %w", earlier.Name, err)
+		}
+		r.past = append(r.past, s)
+	}
+	return nil
+}
+
+// selected returns the manifests for this cluster, where a capability stays on if its objects exist.
+func (r *Rollout) selected(ctx context.Context, release *history.Release) ([]history.Manifest, error) {
+	if release.Format == history.Plain {
+		narrowed := *release
+		if err := payload.Select(&narrowed, r.options.Cluster); err != nil {
+			return nil, err
+		}
+		release = &narrowed
+	}
+	if release.Template == nil {
+		return release.Manifests, nil
+	}
+	var failed error
+	manifests, err := release.Template.Render(history.Env{Lookup: func(id object.ID) []object.Object {
+		if id.Namespace == "" {
+			id.Namespace = r.options.Namespace
+		}
+		o, err := r.cluster.api().Get(ctx, kube.Target{ID: id})
+		if o == nil {
+			failed = errors.Join(failed, err)
+			return nil
+		}
+		return []object.Object{o}
+	}})
+	return manifests, errors.Join(err, failed)
+}
+
+func (r *Rollout) ship(release *history.Release, manifests []history.Manifest) (*shipment, error) {
+	version := cvo.Version{Select: cvo.Newest}
+	if release.Format == history.Payload {
+		var err error
+		if version, err = cvo.VersionOf(release.Name, r.options.Cluster.CVOVersion); err != nil {
+			return nil, err
+		}
+	}
+	s := &shipment{Release: release, byID: map[object.ID]*manifest{}}
+	for _, m := range manifests {
+		s.scopes.Learn(m.Object)
+	}
+	for _, doc := range manifests {
+		o := r.place(s, doc.Object)
+		m := &manifest{Target: kube.Target{ID: o.ID(), APIVersion: o.APIVersion()}, at: doc.Position, createOnly: cvo.CreateOnly(o)}
+		var err error
+		if m.deletes, err = version.Deletes(o); err != nil {
+			return nil, fmt.Errorf("%s: %w", doc.Position, err)
+		}
+		if m.object = o; !cvo.IsGate(m.ID) {
+			m.object, m.markers = withoutMarkers(sendable(o))
+		}
+		if release.Format == history.Chart && doc.Role == history.Regular {
+			m.object = m.object.With("Helm", "metadata", "labels", "app.kubernetes.io/managed-by")
+		}
+		s.add(m)
+	}
+	return s, nil
+}
+
+// add lays a second manifest for one object over the first, much as applying both would.
+func (s *shipment) add(m *manifest) {
+	first := s.byID[m.ID]
+	switch {
+	case first == nil:
+		s.byID[m.ID], s.manifests = m, append(s.manifests, m)
+	case m.deletes || first.deletes:
+		*first = *m
+	case !m.createOnly:
+		first.object, first.APIVersion = overlay(first.object, m.object), m.APIVersion
+		first.markers, first.createOnly = append(first.markers, m.markers...), false
+		for _, path := range m.markers {
+			first.object = first.object.Without(path...)
+		}
+	}
+}
+
+func overlay(under, over object.Object) object.Object {
+	for key, value := range over {
+		if inner := over.Map(key); inner != nil && under.Map(key) != nil {
+			value = overlay(under.Map(key), inner)
+		}
+		under = under.With(value, key)
+	}
+	return under
+}
+
+// place fills in or drops the namespace, by what the server says of the kind if it knows it.
+func (r *Rollout) place(s *shipment, o object.Object) object.Object {
+	switch resource, err := r.cluster.api().Resource(kube.Target{ID: o.ID()}); {
+	case err != nil:
+		return s.scopes.Place(o, r.options.Namespace)
+	case !resource.Namespaced:
+		return o.Without("metadata", "namespace")
+	case o.Namespace() == "":
+		return o.With(r.options.Namespace, "metadata", "namespace")
+	}
+	return o
+}
+
+// sendable removes what a manifest should not own.
+func sendable(o object.Object) object.Object {
+	o = o.Content()
+	for key, value := range o.Map("metadata") {
+		if object.Prune(value) == nil {
+			o = o.Without("metadata", key)
+		}
+	}
+	switch id := o.ID(); {
+	case id.IsSecret():
+		// A key applied as stringData is stored as data that nobody owns, and so would never be removed.
+		for key, text := range o.TextMap("stringData") {
+			o = o.With(base64.StdEncoding.EncodeToString([]byte(text)), "data", key).Without("stringData", key)
+		}
+		if len(o.Map("stringData")) == 0 {
+			o = o.Without("stringData")
+		}
+	case id.Is(rbacGroup, "ClusterRole") && o["aggregationRule"] != nil:
+		// A controller writes the rules of an aggregated role.
+		o = o.Without("rules")
+	}
+	return o
+}
+
+func withoutMarkers(o object.Object) (object.Object, []object.Path) {
+	var marked []object.Path
+	for _, field := range [...]string{"labels", "annotations"} {
+		for key := range o.Map("metadata", field) {
+			if merge.IsMarker(key) {
+				o, marked = o.Without("metadata", field, key), append(marked, object.Path{"metadata", field, strings.TrimRight(key, "-")})
+			}
+		}
+	}
+	slices.SortFunc(marked, slices.Compare)
+	return o, marked
+}

@@ -1,0 +1,70 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/vestige-k8s/vestige/internal/kube"
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/rollout/record"
+)
+
+// Status is a release's record, with what its Lease adds.
+type Status struct {
+	*record.Record
+	// Version is the one last applied, completely or not.
+	Version string `json:"version"`
+	// Abandoned means that the record says Progressing and no apply holds the Lease.
+	Abandoned bool `json:"abandoned,omitempty"`
+}
+
+// Statuses reads the records of one release or, if name is "", of all. An empty namespace means every one.
+func Statuses(ctx context.Context, config *rest.Config, namespace, name string) ([]Status, error) {
+	client, err := kube.Connect(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	resource, err := client.Resource(kube.Target{ID: record.ID(namespace, name)})
+	if err != nil {
+		return nil, err
+	}
+	stored := object.Set{}
+	err = client.List(ctx, kube.Query{Resource: resource, Namespace: namespace, Labels: record.Label}, func(o object.Object) {
+		if record.Is(o) && cmp.Or(name, o.Label(record.Label)) == o.Label(record.Label) {
+			stored[o.ID()] = o
+		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading release records: %w", err)
+	}
+	statuses := []Status{}
+	for _, id := range stored.IDs() {
+		r, err := record.Read(stored[id])
+		if err != nil {
+			return nil, err
+		}
+		// What a rerun needs, such as others' fields in transit, is not for display.
+		for i := range r.Inventory {
+			r.Inventory[i].Stamp, r.Inventory[i].Pending = "", nil
+		}
+		progressing := r.Condition(record.Progressing).Status == "True"
+		statuses = append(statuses, Status{r, r.Version(), progressing && hasExpired(ctx, client, id)})
+	}
+	return statuses, nil
+}
+
+// hasExpired is false if the Lease cannot be read.
+func hasExpired(ctx context.Context, client *kube.Client, id object.ID) bool {
+	id.Group, id.Kind = "coordination.k8s.io", "Lease"
+	lease, err := client.Get(ctx, kube.Target{ID: id})
+	if err != nil {
+		return false
+	}
+	renewed, _ := time.Parse(time.RFC3339, lease.Text("spec", "renewTime"))
+	seconds, _ := lease.Get("spec", "leaseDurationSeconds").(int64)
+	return lease.Text("spec", "holderIdentity") == "" || time.Since(renewed) > time.Duration(seconds)*time.Second
+}

@@ -1,0 +1,157 @@
+// Package view renders plans, progress and release records as text.
+package view
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/report"
+	"github.com/vestige-k8s/vestige/internal/rollout"
+	"github.com/vestige-k8s/vestige/internal/rollout/record"
+)
+
+// How much of one object a plan shows. JSON has the rest.
+const (
+	maxChanges = 12
+	maxValue   = 60
+)
+
+// Plan writes what an apply will do, what it will leave, and what stops it.
+func Plan(page *report.Page, plan *rollout.Plan) {
+	hop := "install " + plan.To
+	if plan.From == plan.To {
+		hop = "stay at " + plan.To
+	} else if plan.From != "" {
+		hop = plan.From + " → " + plan.To
+	}
+	page.Line(page.Paint(report.Bold, fmt.Sprintf("Release %s in %s: %s", plan.Release, plan.Namespace, hop)))
+	if plan.Writes() {
+		page.Line()
+	}
+	var kept []record.Item
+	for _, s := range plan.Steps {
+		if s.Action.Writes() {
+			step(page, s)
+		}
+		if s.Action != rollout.Blocked {
+			kept = append(kept, record.Item{ID: s.ID, Kept: s.Kept})
+		}
+	}
+	differences(page, kept)
+	if len(plan.Notes) > 0 {
+		heading(page, report.Bold, "Notes")
+	}
+	for _, note := range plan.Notes {
+		page.Wrap("  ", report.Plain, note)
+	}
+	blockers(page, plan.Blockers)
+	page.Line()
+	page.Line(summary(plan))
+}
+
+func heading(page *report.Page, style report.Style, text string) {
+	page.Line()
+	page.Line(page.Paint(style, text))
+}
+
+func step(page *report.Page, s *rollout.Step) {
+	style := map[rollout.Action]report.Style{rollout.Create: report.Green, rollout.Update: report.Yellow}[s.Action]
+	if s.Action == rollout.Delete || s.Action == rollout.Recreate {
+		style = report.Red
+	}
+	page.Line("  ", page.Paint(style, fmt.Sprintf("%-8s", s.Action)), "  ", page.Paint(report.Plain, s.ID.String()))
+	const indent = "              "
+	if s.Note != "" {
+		page.Wrap(indent, report.Dim, s.Note)
+	}
+	for i, c := range s.Changes {
+		if i == maxChanges {
+			page.Line(indent, page.Paint(report.Dim, fmt.Sprintf("and %d more; -o json has them all", len(s.Changes)-i)))
+			break
+		}
+		page.Line(indent, page.Paint(report.Plain, change(c)))
+	}
+}
+
+func change(c rollout.Change) string {
+	var text string
+	switch {
+	case c.Redacted:
+		text = "~ " + c.Path.String() + " (value hidden)"
+	case c.From == nil:
+		text = "+ " + c.Path.String() + ": " + value(c.To)
+	case c.To == nil:
+		text = "- " + c.Path.String() + ": " + value(c.From)
+	default:
+		text = "~ " + c.Path.String() + ": " + value(c.From) + " → " + value(c.To)
+	}
+	if len(c.Overrides) > 0 {
+		text += " (overrides " + strings.Join(c.Overrides, ", ") + ")"
+	}
+	return text
+}
+
+func value(v any) string {
+	text := []rune(finding.Text(v))
+	if len(text) > maxValue {
+		return string(text[:maxValue]) + "…"
+	}
+	return string(text)
+}
+
+func differences(page *report.Page, items []record.Item) {
+	first := true
+	for _, item := range items {
+		if len(item.Kept) == 0 {
+			continue
+		}
+		if first {
+			heading(page, report.Bold, "Left as they are, unlike a fresh install")
+		}
+		first = false
+		page.Line("  ", page.Paint(report.Plain, item.String()))
+		for _, kept := range item.Kept {
+			page.Wrap("    ", report.Dim, strings.TrimPrefix(kept.Path.String()+": "+kept.Reason, ": "))
+		}
+	}
+}
+
+func blockers(page *report.Page, all []rollout.Blocker) {
+	if len(all) > 0 {
+		heading(page, report.Red, "Blocked")
+	}
+	for _, b := range all {
+		if b.ID == (object.ID{}) {
+			page.Wrap("  ", report.Plain, b.Reason)
+			continue
+		}
+		where := ""
+		if b.Location != nil {
+			where = "  " + b.Location.String()
+		}
+		page.Line("  ", page.Paint(report.Plain, b.String()), page.Paint(report.Dim, where))
+		page.Wrap("    ", report.Plain, b.Reason)
+	}
+}
+
+func summary(plan *rollout.Plan) string {
+	var parts []string
+	for _, count := range []struct {
+		action rollout.Action
+		words  string
+	}{
+		{rollout.Create, "to create"}, {rollout.Update, "to update"}, {rollout.Recreate, "to recreate"}, {rollout.Delete, "to delete"},
+		{rollout.Unchanged, "unchanged"}, {rollout.Keep, "left alone"}, {rollout.Await, "to wait for"}, {rollout.Blocked, "blocked"},
+	} {
+		if n := plan.Count(count.action); n > 0 {
+			parts = append(parts, fmt.Sprint(n, " ", count.words))
+		}
+	}
+	text := strings.Join(parts, ", ") + "."
+	if len(plan.Blockers) > 0 {
+		text += " Nothing was written."
+	}
+	return text
+}

@@ -1,0 +1,208 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/vestige-k8s/vestige/internal/kube"
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/ownership"
+)
+
+// carrier holds others' fields on a recreated object until they are handed back.
+const carrier = "vestige-recreate"
+
+// schemaLag is how long a server may take to judge custom resources by their changed CRD.
+const schemaLag = 5 * time.Second
+
+// carryOut makes a step's writes. After any failure it looks at the object afresh, as a rerun would.
+func (r *run) carryOut(ctx context.Context, lane string, s *Step) error {
+	if s.Done || !s.Action.Writes() && (!s.deferred || s.Action != Unchanged) {
+		return nil
+	}
+	w := writer{run: r, step: s, planned: s.Action, uid: s.live.Text("metadata", "uid"), stale: s.deferred && s.live != nil}
+	if s.deferred {
+		w.settled = time.Now().Add(schemaLag)
+	}
+	err := r.persist(ctx, lane, s.ID, w.attempt)
+	if w.planned.Writes() || s.Action == Blocked {
+		s.Action = w.planned
+	}
+	s.Done = err == nil
+	return err
+}
+
+// writer carries out one step.
+type writer struct {
+	*run
+	step    *Step
+	planned Action
+	// uid is that of the object that the plan was made for; no other is ever deleted.
+	uid string
+	// stale means that the step must be planned again.
+	stale bool
+	// settled is when the server can be trusted to use the new CRD.
+	settled time.Time
+}
+
+func (w *writer) attempt(ctx context.Context) error {
+	s := w.step
+	if w.planned == Delete {
+		return w.remove(ctx)
+	}
+	if !w.cluster.serves(s.want.Target) {
+		if err := w.cluster.rediscover(ctx); err != nil {
+			return err
+		}
+		if !w.cluster.serves(s.want.Target) {
+			return errors.New("its kind is not served yet")
+		}
+	}
+	if err := w.awaitRange(ctx, s.ID); err != nil {
+		return err
+	}
+	err := w.converge(ctx)
+	w.stale = true
+	if err != nil && !isPassing(err) && time.Now().Before(w.settled) {
+		return errLagging
+	}
+	return err
+}
+
+var errLagging = errors.New("the server does not use its new CRD yet")
+
+func (w *writer) converge(ctx context.Context) error {
+	s := w.step
+	if w.stale {
+		if err := w.replan(ctx); err != nil {
+			return err
+		}
+	}
+	switch {
+	case s.Action == Unchanged:
+		return nil
+	case s.Action == Recreate:
+		if err := w.remove(ctx); err != nil {
+			return err
+		}
+		if err := w.replan(ctx); err != nil {
+			return err
+		}
+	case s.live != nil && !exists(s.live):
+		return errTerminating
+	}
+	return w.apply(ctx)
+}
+
+var errTerminating = errors.New("the old object is still being deleted")
+
+func (w *writer) replan(ctx context.Context) error {
+	s := w.step
+	live, err := w.cluster.api().Get(ctx, s.want.Target)
+	switch {
+	case err != nil:
+		return err
+	case live != nil && !exists(live):
+		return errTerminating
+	}
+	s.live, s.deferred = live, false
+	if live == nil {
+		s.Action, s.repair, s.past = Create, nil, nil
+		return nil
+	}
+	if s.want.createOnly || s.carries() && hasManager(live, carrier) {
+		// It is the step's own work so far, and needs only finishing.
+		s.Action, s.repair = Create, nil
+		return nil
+	}
+	switch err := w.planUpdate(ctx, s); {
+	case err != nil:
+		return err
+	case s.Action == Blocked:
+		return finalError(s.blocker)
+	case s.Action == Recreate && w.planned != Recreate:
+		return finalError("it changed after the plan was made, and now needs recreating; run apply again")
+	case s.stuck && time.Now().Before(w.settled):
+		return errLagging
+	}
+	return nil
+}
+
+func (s *Step) carries() bool { return s.pending != nil && len(s.pending.Carried) > 0 }
+
+func hasManager(o object.Object, manager string) bool {
+	return slices.ContainsFunc(ownership.Entries(o), func(e ownership.Entry) bool { return e.Manager() == manager })
+}
+
+func (w *writer) apply(ctx context.Context) (err error) {
+	s, api, write := w.step, w.cluster.api(), kube.Write{Manager: w.manager}
+	if s.live == nil && s.carries() {
+		_, err = api.Create(ctx, s.successor(), kube.Write{Manager: carrier})
+	} else if s.repair != nil {
+		_, err = api.Update(ctx, s.repair, write)
+	}
+	if err != nil {
+		return err
+	}
+	result, err := api.ForceApply(ctx, s.want.object, write)
+	if err != nil {
+		return err
+	}
+	if result, err = w.settleOwners(ctx, result); err == nil {
+		s.live = result
+	}
+	return err
+}
+
+// settleOwners hands carried fields back to their writers, and takes the release's own from its former appliers.
+func (w *writer) settleOwners(ctx context.Context, live object.Object) (_ object.Object, err error) {
+	s, settled := w.step, live
+	if s.carries() && hasManager(live, carrier) {
+		var before []ownership.Entry
+		for _, entry := range s.pending.Owners {
+			before = append(before, ownership.Entry(entry))
+		}
+		if settled, err = ownership.GiveBack(live, carrier, before); err != nil {
+			return nil, finalError(err.Error())
+		}
+		s.past = w.pastOf(settled)
+	}
+	if s.past != nil {
+		entries, err := s.past.TakeOver(settled)
+		if err != nil {
+			return nil, finalError(err.Error())
+		}
+		if entries != nil {
+			settled = ownership.WithEntries(settled, entries...)
+		}
+	}
+	if object.Same(settled, live) {
+		return live, nil
+	}
+	return w.cluster.api().MergePatch(ctx, s.want.Target, object.Object{"metadata": map[string]any{
+		"resourceVersion": live.Text("metadata", "resourceVersion"), "managedFields": settled.Get("metadata", "managedFields"),
+	}}, kube.Write{Manager: w.manager})
+}
+
+// remove deletes the planned object, and leaves alone a newer one of the same name.
+func (w *writer) remove(ctx context.Context) error {
+	s := w.step
+	if w.planned == Delete {
+		live, err := w.cluster.api().Get(ctx, kube.Target{ID: s.ID, APIVersion: s.live.APIVersion()})
+		if err != nil || !exists(live) {
+			return err
+		}
+		s.live = live
+	}
+	if s.live.Text("metadata", "uid") != w.uid {
+		return finalError("someone replaced it after the plan was made; run apply again")
+	}
+	if err := w.cluster.api().Delete(ctx, s.live, kube.Write{}); !apierrors.IsNotFound(err) {
+		return err
+	}
+	return nil
+}
