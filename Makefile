@@ -16,9 +16,10 @@ build:
 
 tools:
 	hack/tools.sh $(TEST_TOOLS)
+	hack/chromium.sh
 
 test: tools
-	go test -timeout 45m $(TESTFLAGS) ./...
+	PATH="$(CURDIR)/.tools/bin:$$PATH" go test -timeout 45m $(TESTFLAGS) ./...
 
 lint:
 	hack/tools.sh golangci-lint
@@ -37,7 +38,7 @@ bench: tools
 
 # Rewrites what is generated from the code; the tests fail while any of it is stale.
 docs:
-	go test ./internal/cli ./internal/schema -run 'IsCurrent|FollowClientGo' -update
+	go test ./internal/manual ./internal/schema -run 'IsCurrent|FollowClientGo' -update
 
 dist:
 	go run ./hack/dist -version '$(VERSION)' -ldflags '$(LDFLAGS)' $(if $(PLATFORMS),-platforms '$(PLATFORMS)') $(if $(DIST_URL),-url '$(DIST_URL)')

@@ -8,6 +8,8 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -64,8 +66,13 @@ will break and how to fix it.
 Exit status: 0 nothing at or above --fail-on, 1 findings, 2 bad usage, bad input or failure.`,
 		Example: `  vestige demo
   vestige replay ./charts/app`,
+		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
+	}
+	root.SetVersionTemplate(versionLine())
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl vestige"}
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
@@ -83,6 +90,7 @@ Exit status: 0 nothing at or above --fail-on, 1 findings, 2 bad usage, bad input
 		newServeCommand(),
 		newApplyCommand(),
 		newStatusCommand(),
+		newVersionCommand(),
 	)
 	return root
 }

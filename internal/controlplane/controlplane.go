@@ -12,8 +12,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 // startTimeout allows for a busy machine.
@@ -51,6 +53,8 @@ type Plane struct {
 
 // Start runs a control plane until Stop.
 func Start(options Options) (*Plane, error) {
+	// envtest logs through this, and prints a stack trace if nothing was set. Only the first call counts.
+	log.SetLogger(logr.Discard())
 	useExisting := false
 	p := &Plane{Env: &envtest.Environment{
 		UseExistingCluster:       &useExisting,

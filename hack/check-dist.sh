@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Unpacks the host's archive outside the checkout and uses it as a new user would.
+set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+(cd "$root/dist" && shasum -a 256 -c checksums.txt)
+tar -xzf "$root"/dist/vestige_*_"$(go env GOOS)_$(go env GOARCH)".tar.gz -C "$work"
+cp -R "$root/internal/demo/releases" "$work/releases"
+cd "$work"
+
+./vestige version
+./vestige demo >demo.txt
+grep -q scc-bypassed demo.txt
+./kubectl-vestige --help >help.txt
+grep -q 'kubectl vestige \[command\]' help.txt
+test -s LICENSE -a -s completions/vestige.bash
+
+status=0
+./vestige replay releases >replay.txt || status=$?
+test "$status" = 1
+grep -q pod-will-not-start replay.txt
+echo "The archive works outside the checkout."

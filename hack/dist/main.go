@@ -1,0 +1,134 @@
+// Command dist builds the release archives, their checksums and the krew manifest, into dist/.
+package main
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/vestige-k8s/vestige/internal/atomicfile"
+	"github.com/vestige-k8s/vestige/internal/cli"
+)
+
+const outDir = "dist"
+
+// platform is one archive.
+type platform struct {
+	os, arch     string
+	file, sha256 string
+}
+
+func (p platform) executable(name string) string {
+	if p.os == "windows" {
+		return name + ".exe"
+	}
+	return name
+}
+
+func main() {
+	version := flag.String("version", "", "the release's version")
+	ldflags := flag.String("ldflags", "", "the linker's flags")
+	platforms := flag.String("platforms", "linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64", "OS/ARCH pairs, separated by spaces")
+	url := flag.String("url", "", "the address under which the archives will be published (default this project's GitHub release)")
+	flag.Parse()
+	if err := run(semantic(*version), *ldflags, strings.Fields(*platforms), *url); err != nil {
+		fmt.Fprintln(os.Stderr, "dist:", err)
+		os.Exit(1)
+	}
+}
+
+// semantic makes a commit's name fit for krew, which wants a version with a v.
+func semantic(version string) string {
+	if strings.HasPrefix(version, "v") {
+		return version
+	}
+	return strings.TrimSuffix("v0.0.0-g"+version, "-g")
+}
+
+func run(version, ldflags string, targets []string, url string) error {
+	common, err := commonFiles()
+	if err == nil {
+		err = errors.Join(os.RemoveAll(outDir), os.Mkdir(outDir, 0o755))
+	}
+	if err != nil {
+		return err
+	}
+	var built []platform
+	var checksums bytes.Buffer
+	for _, target := range targets {
+		p, err := build(target, version, ldflags, common)
+		if err != nil {
+			return fmt.Errorf("%s: %w", target, err)
+		}
+		built = append(built, p)
+		fmt.Fprintf(&checksums, "%s  %s\n", p.sha256, p.file)
+		fmt.Println(filepath.Join(outDir, p.file))
+	}
+	if url == "" {
+		url = "https://github.com/vestige-k8s/vestige/releases/download/" + version
+	}
+	manifest, err := krewManifest(version, url, built)
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		atomicfile.Write(filepath.Join(outDir, "checksums.txt"), checksums.Bytes(), 0o644),
+		atomicfile.Write(filepath.Join(outDir, "vestige.yaml"), manifest, 0o644))
+}
+
+func commonFiles() ([]entry, error) {
+	var files []entry
+	for _, name := range []string{"LICENSE", "README.md"} {
+		data, err := os.ReadFile(name)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, entry{name: name, data: data, mode: 0o644})
+	}
+	var bash, zsh, fish, powershell bytes.Buffer
+	root := cli.NewRoot()
+	err := errors.Join(root.GenBashCompletionV2(&bash, true), root.GenZshCompletion(&zsh),
+		root.GenFishCompletion(&fish, true), root.GenPowerShellCompletionWithDesc(&powershell))
+	return append(files,
+		entry{name: "completions/vestige.bash", data: bash.Bytes(), mode: 0o644},
+		entry{name: "completions/_vestige", data: zsh.Bytes(), mode: 0o644},
+		entry{name: "completions/vestige.fish", data: fish.Bytes(), mode: 0o644},
+		entry{name: "completions/vestige.ps1", data: powershell.Bytes(), mode: 0o644},
+	), err
+}
+
+func build(target, version, ldflags string, common []entry) (platform, error) {
+	var p platform
+	p.os, p.arch, _ = strings.Cut(target, "/")
+	path := filepath.Join(outDir, "binary")
+	compile := exec.Command("go", "build", "-trimpath", "-ldflags", ldflags, "-o", path, "./cmd/vestige")
+	compile.Env, compile.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+p.os, "GOARCH="+p.arch), os.Stderr
+	if err := compile.Run(); err != nil {
+		return p, err
+	}
+	binary, err := os.ReadFile(path)
+	if err = errors.Join(err, os.Remove(path)); err != nil {
+		return p, err
+	}
+	files := append([]entry{
+		{name: p.executable("vestige"), data: binary, mode: 0o755},
+		{name: p.executable("kubectl-vestige"), data: binary, mode: 0o755, sameAs: p.executable("vestige")},
+	}, common...)
+	pack, extension := zipArchive, ".zip"
+	if p.os != "windows" {
+		pack, extension = tarArchive, ".tar.gz"
+		files = append(files, entry{name: "kubectl_complete-vestige", data: []byte("#!/bin/sh\nexec kubectl vestige __complete \"$@\"\n"), mode: 0o755})
+	}
+	archive, err := pack(files)
+	if err != nil {
+		return p, err
+	}
+	p.file, p.sha256 = fmt.Sprintf("vestige_%s_%s_%s%s", version, p.os, p.arch, extension), fmt.Sprintf("%x", sha256.Sum256(archive))
+	return p, atomicfile.Write(filepath.Join(outDir, p.file), archive, 0o644)
+}

@@ -1,0 +1,64 @@
+package manual
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vestige-k8s/vestige/internal/atomicfile"
+	"github.com/vestige-k8s/vestige/internal/cli"
+	"github.com/vestige-k8s/vestige/internal/rule"
+	"github.com/vestige-k8s/vestige/internal/testenv"
+)
+
+var update = flag.Bool("update", false, "rewrite the generated pages")
+
+func keepCurrent(t *testing.T, name, want string) {
+	t.Helper()
+	path := filepath.Join(testenv.Root(), "docs", name)
+	if *update {
+		if err := atomicfile.Write(path, []byte(want), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got, _ := os.ReadFile(path); string(got) != want {
+		t.Errorf("docs/%s is stale; run make docs", name)
+	}
+}
+
+func TestTheRulesPageIsCurrent(t *testing.T) { keepCurrent(t, "rules.md", rule.Page()) }
+
+func commands(cmd *cobra.Command) []*cobra.Command {
+	all := []*cobra.Command{cmd}
+	for _, child := range cmd.Commands() {
+		if !child.Hidden {
+			all = append(all, commands(child)...)
+		}
+	}
+	return all
+}
+
+func TestTheCommandReferenceIsCurrent(t *testing.T) {
+	// Some of kubectl's flags have defaults under the home folder.
+	t.Setenv("HOME", "~")
+	var page strings.Builder
+	page.WriteString("# Commands\n\n`make docs` generates this page from each command's `--help`.\n\n| Command | Job |\n| --- | --- |\n")
+	all := commands(cli.NewRoot())
+	for _, cmd := range all[1:] {
+		fmt.Fprintf(&page, "| [%s](#%s) | %s |\n", cmd.CommandPath(), strings.ReplaceAll(cmd.CommandPath(), " ", "-"), cmd.Short)
+	}
+	for _, cmd := range all {
+		var help strings.Builder
+		args := append(strings.Fields(cmd.CommandPath())[1:], "--help")
+		if status := cli.Run(t.Context(), args, nil, &help, &help); status != 0 || !strings.Contains(help.String(), "Examples:") {
+			t.Errorf("%s --help exits with %d, or has no examples", cmd.CommandPath(), status)
+		}
+		fmt.Fprintf(&page, "\n## %s\n\n```text\n%s```\n", cmd.CommandPath(), &help)
+	}
+	keepCurrent(t, "commands.md", page.String())
+}
