@@ -1,0 +1,89 @@
+package source_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/source"
+)
+
+var overlay = files{
+	"base/kustomization.yaml": "resources:\n- app.yaml\n",
+	"base/app.yaml":           app(versions[1]),
+	"prod/kustomization.yaml": "resources: [../base]\nnamePrefix: prod-\ncommonLabels:\n  tier: gold\npatches:\n- path: scale.yaml\n" +
+		"configMapGenerator:\n- name: settings\n  literals: [a=1]\n  options: {disableNameSuffixHash: true}\n",
+	"prod/scale.yaml": "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web, namespace: example}\nspec:\n  replicas: 3\n",
+}
+
+func TestKustomizeTracesFieldsToTheirLines(t *testing.T) {
+	r := newRepository(t).commit(overlay, "v1.0.0")
+	for name, in := range map[string]input{
+		"on disk":      from(overlay.write(t) + "/prod"),
+		"in git":       from(r.path("prod")),
+		"in a history": from(overlay.under("1.0").write(t)).with(source.Options{Paths: []string{"prod"}}),
+	} {
+		for _, release := range in.mustOpen(t).Releases {
+			got := map[string]string{}
+			for _, m := range release.Manifests {
+				got[m.Object.Name()] = m.Position.String()
+				for _, path := range []string{"spec/replicas", "spec/selector/matchLabels/tier", "spec/template/spec/containers/name=web/image"} {
+					if position, exact := m.Locate(object.Path(strings.Split(path, "/"))); exact {
+						got[path] = position.String()
+					}
+				}
+			}
+			want := map[string]string{
+				"prod-web": "../base/app.yaml:1", "prod-settings": "kustomization.yaml:8", "spec/replicas": "scale.yaml:5",
+				"spec/selector/matchLabels/tier": "kustomization.yaml:4", "spec/template/spec/containers/name=web/image": "../base/app.yaml:12",
+			}
+			if fmt.Sprint(got) != fmt.Sprint(want) {
+				t.Errorf("%s, %s:\n got %v\nwant %v", name, release.Name, got, want)
+			}
+		}
+	}
+}
+
+func TestKustomizeFaults(t *testing.T) {
+	bomb := "a: &a [x, x, x, x, x, x, x, x, x, x]\n"
+	for c := 'b'; c < 'j'; c++ {
+		bomb += fmt.Sprintf("%c: &%[1]c [%s]\n", c, strings.Repeat(fmt.Sprintf("*%c, ", c-1), 10))
+	}
+	for name, test := range map[string]struct {
+		change files
+		want   outcome
+	}{
+		"a broken base":          {files{"base/app.yaml": configMap("a") + "data: [\n"}, failure("base/app.yaml:6")},
+		"a broken kustomization": {files{"base/kustomization.yaml": "resources:\n- a\n b: c\n"}, failure("base/kustomization.yaml:3")},
+		"an unknown field":       {files{"base/kustomization.yaml": "resorces: []\n"}, failure("base/kustomization.yaml", "resorces")},
+		"a missing file":         {files{"base/kustomization.yaml": "resources: [gone.yaml]\n"}, failure("gone.yaml")},
+		"a file outside":         {files{"prod/kustomization.yaml": "resources: [../base/app.yaml]\n"}, failure("security")},
+		"a link to outside":      {files{"prod/kustomization.yaml": "resources: [a.yaml]\n", "prod/a.yaml": "-> ../base/app.yaml"}, failure("security")},
+		"a chart":                {files{"prod/kustomization.yaml": "helmCharts: [{name: a}]\n"}, failure("runs no programs")},
+		"too many aliases":       {files{"base/app.yaml": configMap("a") + bomb}, failure("base/app.yaml", "limit")},
+	} {
+		t.Run(name, func(t *testing.T) { from(overlay.and(test.change).write(t)+"/prod").expect(t, test.want) })
+	}
+	from(overlay.write(t)).expect(t, failure("kustomizations", "(prod)"))
+	t.Run("a base outside the repository", func(t *testing.T) {
+		r := newRepository(t).commit(overlay.and(files{"prod/kustomization.yaml": "resources: [../../base]\n"}), "v1.0.0")
+		from().with(source.Options{Git: r.dir, Paths: []string{"prod"}}).expect(t, failure("escapes"))
+	})
+}
+
+func TestKustomizeRemoteResourcesGoThroughTheCache(t *testing.T) {
+	git := serveGit(t, newRepository(t).commit(overlay, "v1.0.0").commit(files{"README.md": "gone"}))
+	web := serveFiles(t, files{"cm.yaml": configMap("fetched")}.write(t))
+	in := from(files{"kustomization.yaml": fmt.Sprintf("resources:\n- %s/.git//prod?ref=v1.0.0\n- %s/cm.yaml\n", git.URL, web.URL)}.write(t))
+	in.options.Downloads.CacheDir = t.TempDir()
+	for _, offline := range []bool{false, true} {
+		in.options.Downloads.Offline = offline
+		if got := objects(in.mustOpen(t).Releases[0]); got != "ConfigMap fetched, ConfigMap prod-settings, Deployment example/prod-web" {
+			t.Errorf("objects = %s", got)
+		}
+		if n := git.count("") + web.count(""); offline != (n == 0) {
+			t.Errorf("%d requests with offline %v", n, offline)
+		}
+	}
+}
