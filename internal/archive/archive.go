@@ -175,6 +175,7 @@ func (w *Walker) offer(entry Entry, content io.Reader, visit Visit) error {
 		return errors.New("holds more than the limit of 2,000,000 entries")
 	}
 	written := entry.Name
+	entry.Name = strings.ToValidUTF8(entry.Name, "\uFFFD")
 	if w.Rooted {
 		entry.Name = strings.TrimLeft(entry.Name, "/")
 	}

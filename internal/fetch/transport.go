@@ -81,11 +81,12 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 }
 
-var errSilent = errors.New("the server stayed silent for longer than --fetch-timeout")
+// ErrSilent reports a server that ran out of time.
+var ErrSilent = errors.New("the server stayed silent for longer than --fetch-timeout")
 
 func (t *transport) once(request *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(request.Context())
-	timer := time.AfterFunc(t.client.Timeout, func() { cancel(errSilent) })
+	timer := time.AfterFunc(t.client.Timeout, func() { cancel(ErrSilent) })
 	response, err := t.base.RoundTrip(request.WithContext(ctx))
 	timer.Stop()
 	if err != nil {
@@ -104,7 +105,7 @@ func retryAfter(response *http.Response, err error, backoff time.Duration) (time
 	if err != nil {
 		op, isOp := errors.AsType[*net.OpError](err)
 		broken := isOp && (op.Op == "read" || op.Op == "write" || op.Timeout())
-		return backoff, broken || errors.Is(err, errSilent) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+		return backoff, broken || errors.Is(err, ErrSilent) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 	}
 	switch response.StatusCode {
 	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
@@ -140,7 +141,7 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 	case b.interrupted() != nil:
 		return n, b.interrupted()
 	case !inTime:
-		err = errSilent
+		err = ErrSilent
 	}
 	return n, &droppedError{err}
 }

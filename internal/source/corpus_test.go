@@ -80,7 +80,7 @@ func TestPodinfoInARepositoryAsANewUser(t *testing.T) {
 func TestKialiReplaysWithoutFalseAlarms(t *testing.T) {
 	corpus := testenv.Shared(t, "corpus", "olm", "kiali")
 	status, report := replayCommand(t, corpus)
-	if want := releaseFolders(t, corpus); status != 0 || len(report.Findings) > 0 || !slices.Equal(report.Births, want[:len(want)-1]) {
+	if want := releaseFolders(t, corpus); status != 0 || len(report.Findings) > 0 || !slices.Equal(report.Births, want) {
 		t.Errorf("exit %d, births %v, findings:\n%s", status, report.Births, summary(report.Findings))
 	}
 	if report.Appliers[0].Name != "olm" || !slices.Equal(report.Paths, []string{"graph"}) || !strings.Contains(strings.Join(report.Notices, " "), "unverified") {

@@ -1,8 +1,10 @@
 package source_test
 
 import (
+	"net"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/vestige-k8s/vestige/internal/source"
 )
@@ -128,7 +130,7 @@ func TestGitCheckouts(t *testing.T) {
 		}, all},
 		"partial": {func(r repository) string {
 			r.git("config", "uploadpack.allowFilter", "true")
-			return r.clone("--filter=blob:none").dir
+			return r.commit(files{"deploy/cm.yaml": configMap("later")}).clone("--filter=blob:none").dir
 		}, failure("partial clone", "git fetch")},
 		"linked working tree": {func(r repository) string {
 			dir := filepath.Join(r.t.TempDir(), "linked")
@@ -167,4 +169,25 @@ func TestGitRefs(t *testing.T) {
 	}
 	from(holding(".").write(t)).with(source.Options{Git: r.dir, Refs: []string{"release-5*"}}).expect(t, releases("release-5.0 working-tree"))
 	from().with(source.Options{Git: t.TempDir()}).expect(t, failure("not a git repository"))
+}
+
+func TestASilentGitServerTimesOut(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	defer listener.Close()
+	options := source.Options{Git: "git://" + listener.Addr().String() + "/app"}
+	options.Downloads.Timeout = 20 * time.Millisecond
+	from().with(options).expect(t, failure("--fetch-timeout"))
+}
+
+func TestAWorkingTreeMayUseItsNeighbours(t *testing.T) {
+	app := chartOf("app", "1.0.0")
+	published := files{"app-1.0.0.tgz": app.under("app").tgz(t)}.write(t)
+	app["Chart.yaml"] += "dependencies: [{name: db, version: 1.0.0, repository: 'file://../db'}]\n"
+	r := newRepository(t).commit(app.under("app").and(chartOf("db", "1.0.0").under("db")), "v1.0.0")
+	for _, in := range []input{from(r.path("app")), from(published, r.path("app"))} {
+		if target := in.mustOpen(t).Releases[1]; objects(target) != "ConfigMap app, ConfigMap db" || target.RepoPath != "app" {
+			t.Errorf("%v: the target is %s at %s", in.args, objects(target), target.RepoPath)
+		}
+	}
 }

@@ -80,7 +80,7 @@ func TestCatalog(t *testing.T) {
 		"a chosen package":    {other, source.Options{Series: []string{"app"}}, all},
 		"a stray file":        {files{"app/objects/a.yaml": configMap("a")}, source.Options{}, failure("objects/a.yaml:1", "no schema")},
 		"an ignored file":     {files{"app/objects/a.yaml": configMap("a"), "app/.indexignore": "# not records\nobjects/\n"}, source.Options{}, all},
-		"a broken file":       {files{"app/z.json": "{\n\"schema\": }"}, source.Options{}, failure("z.json:2", "invalid")},
+		"a broken file":       {files{"app/z.json": "{\n\"schema\": ]"}, source.Options{}, failure("z.json:2", "invalid")},
 		"an absent bundle": {
 			files{"app/z.yaml": "schema: olm.channel\npackage: app\nname: z\nentries: [{name: app.v9}]"}, source.Options{Channels: []string{"z"}}, failure("z.yaml:1", "app.v9"),
 		},

@@ -35,8 +35,11 @@ type sourceListing struct {
 	whole bool
 }
 
-// editable reports whether the source may be a working tree: one release on disk, whose name is no version.
-func (s sourceListing) editable() bool { return s.whole && s.Entries[0].Name == "" }
+// editable reports whether the source may be a working tree: one release on
+// disk that is the top of a repository or is not named like 1.2.3.
+func (s sourceListing) editable() bool {
+	return s.whole && (medium.LikenessOf(s.Entries[0].Name) != medium.Dotted || gitrepo.PathInRepository(s.Entries[0].Origin) == ".")
+}
 
 // listAll lists every source.
 func (l *loader) listAll(ctx context.Context, args []string) (sourceListing, error) {
@@ -185,7 +188,7 @@ func (l *loader) repository(ctx context.Context, listings []sourceListing) (*git
 	}
 	entry := listings[0].Entries[0]
 	// At the top of a repository, the first --path is the release and not its old place.
-	if _, err := os.Stat(filepath.Join(entry.Origin, ".git")); err == nil && len(l.Paths) > 0 {
+	if len(l.Paths) > 0 && gitrepo.PathInRepository(entry.Origin) == "." {
 		if inside, err := directory.Entry(filepath.Join(entry.Origin, l.Paths[0])); err == nil {
 			entry, selection.Paths = inside, l.Paths[1:]
 		}
@@ -202,8 +205,7 @@ func markWorkingTree(listings []sourceListing) {
 		}
 	}
 	if len(editable) == 1 && slices.ContainsFunc(listings, func(listing sourceListing) bool { return listing.published }) {
-		editable[0].Name, editable[0].WorkingTree = gitrepo.WorkingTreeName, true
-		editable[0].RepoPath = gitrepo.PathInRepository(editable[0].Dir)
+		*editable[0] = gitrepo.AsWorkingTree(*editable[0])
 	}
 }
 

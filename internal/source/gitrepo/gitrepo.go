@@ -16,8 +16,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/source/medium"
 )
 
-// WorkingTreeName is the name of the unreleased state.
-const WorkingTreeName = "working-tree"
+const workingTreeName = "working-tree"
 
 // Selection says which refs are releases, and where in them the release is.
 type Selection struct {
@@ -61,6 +60,16 @@ func Around(entry medium.Entry, selection Selection) (*Repository, error) {
 		r.checkout = &checkout{top, r.Paths[0], entry}
 	}
 	return r, err
+}
+
+// AsWorkingTree marks an entry on disk as the unreleased state. In a repository it
+// may then refer to any file of the working tree, as a tag may to any of its own.
+func AsWorkingTree(entry medium.Entry) medium.Entry {
+	entry.Name, entry.WorkingTree = workingTreeName, true
+	if top, inside := locate(entry.Origin); top != "" {
+		entry.RepoPath, entry.Open = PathInRepository(entry.Dir), directory.Opener(top, inside)
+	}
+	return entry
 }
 
 // PathInRepository returns a path from the top of the working tree that holds it, or "" if none does.
@@ -147,7 +156,7 @@ func (r *Repository) List(ctx context.Context) (medium.Listing, error) {
 			return medium.Listing{}, err
 		}
 		defer files.Free()
-		s.working = &release{ref: ref{name: WorkingTreeName}, files: files.FS, path: r.checkout.inside}
+		s.working = &release{ref: ref{name: workingTreeName}, files: files.FS, path: r.checkout.inside}
 	}
 	releases, err := s.releases(ctx)
 	if err != nil {
@@ -158,10 +167,7 @@ func (r *Repository) List(ctx context.Context) (medium.Listing, error) {
 		listing.Entries = append(listing.Entries, r.entry(found))
 	}
 	if c := r.checkout; c != nil {
-		entry := c.given
-		entry.Name, entry.WorkingTree, entry.RepoPath = WorkingTreeName, true, rootOf(*s.working)
-		entry.Open = directory.Opener(c.top, c.inside)
-		listing.Entries = append(listing.Entries, entry)
+		listing.Entries = append(listing.Entries, AsWorkingTree(c.given))
 	}
 	return listing, nil
 }

@@ -9,8 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"net/http"
-	neturl "net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -22,8 +20,6 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/transport"
-	"github.com/go-git/go-git/v5/plumbing/transport/client"
-	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
 
 	"github.com/vestige-k8s/vestige/internal/fetch"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
@@ -219,60 +215,15 @@ func packRequest(offered *capability.List, hashes []plumbing.Hash) (*packp.Uploa
 	for _, unwanted := range [...]capability.Capability{capability.Sideband, capability.Sideband64k, capability.ThinPack, capability.MultiACK, capability.MultiACKDetailed} {
 		request.Capabilities.Delete(unwanted)
 	}
-	if !offered.Supports(capability.Shallow) {
-		return request, nil
-	}
-	request.Depth = packp.DepthCommits(1)
-	return request, request.Capabilities.Set(capability.Shallow)
-}
-
-// session connects, with the user's credentials if the server asks for them.
-func (r *remote) session(ctx context.Context, use func(transport.UploadPackSession, *packp.AdvRefs) error) error {
-	if r.endpoint.Protocol == "ssh" && r.auth == nil {
-		r.auth = sshKeys(r.endpoint.User)
-	}
-	err := r.connect(ctx, use)
-	if !errors.Is(err, transport.ErrAuthenticationRequired) && !errors.Is(err, transport.ErrAuthorizationFailed) {
-		return err
-	}
-	if r.auth == nil {
-		if r.auth = storedLogin(ctx, r.public); r.auth != nil {
-			return r.session(ctx, use)
+	for _, wanted := range [...]capability.Capability{capability.NoProgress, capability.Shallow} {
+		if offered.Supports(wanted) {
+			if err := request.Capabilities.Set(wanted); err != nil {
+				return nil, err
+			}
 		}
 	}
-	return errors.New("the server refused access; check the URL, and that 'git ls-remote' can read it without a prompt")
-}
-
-func (r *remote) connect(ctx context.Context, use func(transport.UploadPackSession, *packp.AdvRefs) error) error {
-	connector, err := client.NewClient(r.endpoint)
-	if err != nil {
-		return err
+	if offered.Supports(capability.Shallow) {
+		request.Depth = packp.DepthCommits(1)
 	}
-	if strings.HasPrefix(r.endpoint.Protocol, "http") {
-		connector = githttp.NewClient(&http.Client{Transport: r.downloads.Transport(nil)})
-	}
-	session, err := connector.NewUploadPackSession(r.endpoint, r.auth)
-	if err != nil {
-		return err
-	}
-	defer session.Close()
-	offer, err := session.AdvertisedReferencesContext(ctx)
-	if err == nil {
-		err = use(session, offer)
-	}
-	return redact(err)
-}
-
-// redact unwraps go-git's errors, which hide their cause from errors.As and may quote the URL's credentials.
-func redact(err error) error {
-	if unexpected, ok := errors.AsType[*plumbing.UnexpectedError](err); ok {
-		err = unexpected.Err
-	}
-	if wrapped, ok := errors.AsType[*neturl.Error](err); ok {
-		return wrapped.Err
-	}
-	if refusal, ok := errors.AsType[*githttp.Err](err); ok {
-		return &fetch.StatusError{Code: refusal.StatusCode()}
-	}
-	return err
+	return request, nil
 }

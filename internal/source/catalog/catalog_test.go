@@ -1,0 +1,49 @@
+package catalog
+
+import (
+	"testing"
+	"testing/fstest"
+
+	"github.com/vestige-k8s/vestige/internal/source/tree"
+)
+
+const sample = `schema: olm.package
+name: app
+defaultChannel: stable
+---
+{schema: olm.channel, package: app, name: stable, entries: [{name: app.v1, skipRange: "<1.0.0"}]}
+---
+schema: olm.bundle
+package: app
+name: app.v1
+properties: [{type: olm.package, value: {version: 1.0.0}}, {type: olm.bundle.object, value: {data: e30=}}]
+`
+
+func treeOf(text string) tree.Tree {
+	return tree.Tree{FS: fstest.MapFS{"index.yaml": {Data: []byte(text)}}}
+}
+
+func TestIs(t *testing.T) {
+	for text, want := range map[string]bool{
+		sample:                                   true,
+		"name: app\r\nschema: 'olm.package'\r\n": true,
+		"{\n    \"schema\": \"olm.package\",\n":  true,
+		`{"name":"app","schema":"olm.package"}`:  true,
+		"schema: olm.template.basic\nentries:\n- schema: olm.package\n":           false,
+		"apiVersion: v1\nkind: ConfigMap\ndata:\n  a: |\n    schema: olm.package": false,
+	} {
+		if got := Is(treeOf(text), ""); got != want {
+			t.Errorf("Is(%q) = %v", text, got)
+		}
+	}
+}
+
+func FuzzList(f *testing.F) {
+	f.Add(sample)
+	f.Fuzz(func(t *testing.T, text string) {
+		listing, err := Catalog{Tree: treeOf(text)}.List(t.Context())
+		if err == nil && len(listing.Entries) == 0 {
+			t.Error("no releases, and no error")
+		}
+	})
+}
