@@ -73,8 +73,13 @@ func Start(options Options) (*Plane, error) {
 		apiServer.Configure().Set(flag, value)
 	}
 	var err error
+	if p.dir, err = os.MkdirTemp("", "vestige-plane-"); err != nil {
+		return nil, err
+	}
+	// envtest removes a folder of its own when the server stops, and a restart needs the same certificates.
+	apiServer.CertDir = p.dir
 	if p.Config, err = p.Env.Start(); err != nil {
-		return nil, fmt.Errorf("starting %s and its etcd: %w", apiServer.Path, err)
+		return nil, errors.Join(fmt.Errorf("starting %s and its etcd: %w", apiServer.Path, err), os.RemoveAll(p.dir))
 	}
 	p.Config.QPS = -1
 	if err = p.writeKubeconfig(); err == nil && len(options.Controllers) > 0 {
