@@ -44,30 +44,38 @@ func Run(ctx context.Context, docs []manifest.Doc, options Options) (*Report, er
 			return nil, err
 		}
 	}
-	w := newWorld(in.cluster, cluster)
-	in.noteSettings(w)
+	in.noteSettings(newWorld(in.cluster, cluster))
 
 	report := &Report{SchemaVersion: SchemaVersion, OpenShift: cluster.Release.String(), Results: []Result{}}
 	if cluster.Born != 0 {
 		report.BornIn = cluster.Born.String()
 	}
+	worlds := newWorlds(in.cluster, cluster)
 	for _, s := range in.subjects {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		verdict, err := w.evaluator.EvaluateTemplate(s.template)
+		result, err := in.judge(worlds.of(s.template.Owner.Namespace), s)
 		if err != nil {
 			return nil, err
 		}
-		result, err := describe(s, &verdict)
-		if err != nil {
-			return nil, err
-		}
-		result.Suggestion = suggest(w, in, s, &verdict)
 		report.Results = append(report.Results, result)
 	}
 	report.Notices = in.notices
 	return report, nil
+}
+
+func (in *input) judge(w *world, s subject) (Result, error) {
+	verdict, err := w.evaluator.EvaluateTemplate(s.template)
+	if err != nil {
+		return Result{}, err
+	}
+	result, err := describe(s, &verdict)
+	if err != nil {
+		return Result{}, err
+	}
+	result.Suggestion = suggest(w, in, s, &verdict)
+	return result, nil
 }
 
 // hasOnlyCustomSCCs tells SCCs that are tried on their own from a cluster that lacks some standard ones.

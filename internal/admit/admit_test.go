@@ -175,6 +175,8 @@ func TestBadInputNamesItsLineAndCause(t *testing.T) {
 		"apiVersion: batch/v1\nkind: Job\nmetadata: {name: j}\n":     "test.yaml:1: Job shop/j: it holds no pod template",
 		sccHead + "runAsUser:\n  type: Anyone\n":                     `test.yaml:6: SecurityContextConstraints own: OpenShift would not store it: runAsUser.type: Unsupported value: "Anyone"`,
 
+		"apiVersion: v1\nkind: Namespace\nmetadata:\n  name: Shop\n": "test.yaml:4: Namespace Shop: a namespace's name takes",
+
 		"apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata: {name: r}\nrules:\n- verbs: use\n": "test.yaml:5: Role shop/r: rules[0].verbs must be a list, not a string",
 	} {
 		if _, err := Run(t.Context(), testenv.Docs(t, text), Options{Namespace: "shop"}); err == nil || !strings.HasPrefix(err.Error(), want) {

@@ -19,6 +19,7 @@ type input struct {
 	docs     map[object.ID]manifest.Doc
 	subjects []subject
 	notices  []string
+	noted    map[string]bool
 	decoder  *object.Decoder
 }
 
@@ -29,13 +30,14 @@ type subject struct {
 }
 
 func (in *input) notef(format string, args ...any) {
-	if notice := fmt.Sprintf(format, args...); !slices.Contains(in.notices, notice) {
+	if notice := fmt.Sprintf(format, args...); !in.noted[notice] {
+		in.noted[notice] = true
 		in.notices = append(in.notices, notice)
 	}
 }
 
 func read(docs []manifest.Doc, namespace string, decoder *object.Decoder) (*input, error) {
-	in := &input{cluster: object.Set{}, docs: map[object.ID]manifest.Doc{}, decoder: decoder}
+	in := &input{cluster: object.Set{}, docs: map[object.ID]manifest.Doc{}, noted: map[string]bool{}, decoder: decoder}
 	var scopes schema.Scopes
 	for _, doc := range docs {
 		scopes.Learn(doc.Object)
@@ -68,6 +70,9 @@ func read(docs []manifest.Doc, namespace string, decoder *object.Decoder) (*inpu
 
 func (in *input) add(doc manifest.Doc) error {
 	id := doc.Object.ID()
+	if err := checkNamespaceName(doc); err != nil {
+		return err
+	}
 	if err := in.addSubjects(doc); err != nil {
 		return err
 	}

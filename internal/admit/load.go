@@ -35,10 +35,7 @@ func (l Loader) Load(ctx context.Context, paths []string) (docs []manifest.Doc, 
 			return nil, nil, err
 		}
 		for _, m := range release.Manifests {
-			// What OLM makes from a ClusterServiceVersion is judged as part of it.
-			if m.Role != history.Embedded {
-				docs = append(docs, under(release.Dir, m.Doc))
-			}
+			docs = append(docs, under(release.Dir, m.Doc))
 		}
 		for _, warning := range release.Warnings {
 			warning.Position = join(release.Dir, warning.Position)

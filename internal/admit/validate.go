@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
 	kjson "sigs.k8s.io/json"
 
 	"github.com/vestige-k8s/vestige/internal/manifest"
@@ -25,6 +26,21 @@ import (
 
 func faultAt(doc manifest.Doc, path object.Path, cause string) error {
 	return &manifest.Error{Position: locate(doc, path), Cause: doc.Object.ID().String() + ": " + cause}
+}
+
+// checkNamespaceName keeps a workload from being judged apart from a Namespace that was meant for it.
+func checkNamespaceName(doc manifest.Doc) error {
+	field := "namespace"
+	if doc.Object.ID().IsNamespace() {
+		field = "name"
+	} else if len(workload.Templates(doc.Object)) == 0 {
+		return nil
+	}
+	name := doc.Object.Text("metadata", field)
+	if name == "" || len(validation.IsDNS1123Label(name)) == 0 {
+		return nil
+	}
+	return faultAt(doc, object.Path{"metadata", field}, "a namespace's name takes at most 63 lower-case letters, digits and hyphens")
 }
 
 // checkTemplate refuses a template that no API server would take.

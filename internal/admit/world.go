@@ -27,6 +27,42 @@ func newWorld(cluster object.Set, options podsecurity.Options) *world {
 	return &world{cluster, options, podsecurity.NewEvaluator(cluster, options)}
 }
 
+// worlds gives each namespace a world of only what concerns it. Trying a remedy copies
+// the world, which would otherwise make a run quadratic in the size of its input.
+type worlds struct {
+	options     podsecurity.Options
+	byNamespace map[string]object.Set // "" holds what is cluster-scoped
+
+	// Subjects come sorted by namespace, so only the latest world is kept.
+	latest    *world
+	namespace string
+}
+
+func newWorlds(cluster object.Set, options podsecurity.Options) *worlds {
+	ws := &worlds{options: options, byNamespace: map[string]object.Set{}}
+	for id, o := range cluster {
+		namespace := id.Namespace
+		if id.IsNamespace() {
+			namespace = id.Name
+		}
+		if ws.byNamespace[namespace] == nil {
+			ws.byNamespace[namespace] = object.Set{}
+		}
+		ws.byNamespace[namespace][id] = o
+	}
+	return ws
+}
+
+func (ws *worlds) of(namespace string) *world {
+	if ws.latest == nil || ws.namespace != namespace {
+		cluster := object.Set{}
+		maps.Copy(cluster, ws.byNamespace[""])
+		maps.Copy(cluster, ws.byNamespace[namespace])
+		ws.latest, ws.namespace = newWorld(cluster, ws.options), namespace
+	}
+	return ws.latest
+}
+
 // with returns the world with objects added or replaced.
 func (w *world) with(objects ...object.Object) *world {
 	cluster := maps.Clone(w.cluster)

@@ -71,6 +71,7 @@ func (f *admitFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.inspect, "inspect-images", false, "ask registries for the USER of the images on which a verdict depends")
 	flags.StringVar(&f.source.Chart.ReleaseName, "release-name", "", "`NAME` that a chart is installed under (default: the chart's)")
 	addChartFlags(flags, &f.source.Chart)
+	addDownloadFlags(flags, &f.source)
 	f.outputFlags.add(flags)
 	flags.Lookup("fail-on").Usage = "exit 1 from this `SEVERITY`: a stopped pod is high; one that may not start, or is bypassed, is low"
 	flags.Lookup("all").Hidden = true // every workload is shown anyway
@@ -121,9 +122,9 @@ func (f *admitFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	if f.inspect {
-		downloads := fetch.New(fetch.Options{})
+		downloads := fetch.New(f.source.Downloads)
 		defer downloads.Close()
-		f.options.InspectImage = imageUserFrom(registry.New(downloads, registry.Options{}))
+		f.options.InspectImage = imageUserFrom(registry.New(downloads, f.source.Registry))
 	}
 	result, err := admit.Run(cmd.Context(), docs, f.options)
 	if err != nil {

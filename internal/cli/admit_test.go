@@ -63,6 +63,7 @@ func TestAdmitExitStatusAndOutput(t *testing.T) {
 		{"-f fixed-uid.yaml -o html", "", 1, "remove fsGroup"},
 
 		{"", "", 2, "no input"},
+		{"-f .", "", 2, "chart"},
 		{"-f missing.yaml", "", 2, "missing.yaml"},
 		{"-f -", "", 2, "stdin holds no Kubernetes objects"},
 		{"-f -", "apiVersion: v1\nkind: [", 2, "stdin:"},
