@@ -45,7 +45,7 @@ func connect(ctx context.Context, config *rest.Config) (*cluster, error) {
 	if c.api, err = remote.New(ctx, c.config); err != nil {
 		return nil, err
 	}
-	c.baseline, err = c.inventory(ctx)
+	c.baseline, err = c.inventory(ctx, object.ID{})
 	return c, err
 }
 
@@ -63,18 +63,19 @@ func isServersOwn(id object.ID, o object.Object) bool {
 	})
 }
 
-// inventory returns the metadata of every object that a release may have made.
-func (c *cluster) inventory(ctx context.Context) (object.Set, error) {
+// inventory returns the metadata of every object that a release may have made,
+// of the kind and in the namespace that within names, if any.
+func (c *cluster) inventory(ctx context.Context, within object.ID) (object.Set, error) {
 	client, err := kube.Connect(ctx, c.config)
 	if err != nil {
 		return nil, err
 	}
 	all := object.Set{}
 	for kind, versions := range client.Kinds {
-		if !versions[0].Listable {
+		if !versions[0].Listable || within.Kind != "" && !within.Is(kind.Group, kind.Kind) || within.Namespace != "" && !versions[0].Namespaced {
 			continue
 		}
-		err := client.List(ctx, kube.Query{Resource: versions[0], MetadataOnly: true}, func(o object.Object) {
+		err := client.List(ctx, kube.Query{Resource: versions[0], Namespace: within.Namespace, MetadataOnly: true}, func(o object.Object) {
 			id := object.ID{Group: kind.Group, Kind: kind.Kind, Namespace: o.Namespace(), Name: o.Name()}
 			if !isServersOwn(id, o) {
 				all[id] = o
@@ -92,12 +93,19 @@ func (c *cluster) get(id object.ID, apiVersion string) (object.Object, error) {
 	return c.api.Do(server.Request{Verb: server.Get, ID: id, APIVersion: apiVersion})
 }
 
-// remove deletes an object and waits until it is gone.
-func (c *cluster) remove(ctx context.Context, id object.ID) error {
-	if _, err := c.api.Do(server.Request{Verb: server.Delete, ID: id}); err != nil {
-		return err
+// remove deletes objects and waits until they are gone.
+func (c *cluster) remove(ctx context.Context, ids ...object.ID) error {
+	for _, id := range ids {
+		if _, err := c.api.Do(server.Request{Verb: server.Delete, ID: id}); err != nil {
+			return err
+		}
 	}
-	return c.finishDeletion(ctx, id)
+	for _, id := range ids {
+		if err := c.finishDeletion(ctx, id); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // finishDeletion waits for an object that is being deleted, in place of the controllers that it waits for.
@@ -122,16 +130,14 @@ func (c *cluster) release(ctx context.Context, id object.ID, o object.Object) er
 	switch {
 	case id.IsCRD():
 		// The server deletes a CRD's objects itself, but not past their finalizers.
-		return c.removeAll(ctx, func(other object.ID) bool {
-			return other.Is(o.Text("spec", "group"), o.Text("spec", "names", "kind"))
-		})
+		return c.removeAll(ctx, object.ID{Group: o.Text("spec", "group"), Kind: o.Text("spec", "names", "kind")})
 	case len(o.List("metadata", "finalizers")) > 0:
 		_, err := c.api.Do(server.Request{
 			Verb: server.Patch, ID: id, PatchType: types.MergePatchType, Body: object.Object{}.With(nil, "metadata", "finalizers"),
 		})
 		return err
 	case id.IsNamespace():
-		if err := c.removeAll(ctx, func(other object.ID) bool { return other.Namespace == id.Name }); err != nil {
+		if err := c.removeAll(ctx, object.ID{Namespace: id.Name}); err != nil {
 			return err
 		}
 		namespace, err := c.core.Namespaces().Get(ctx, id.Name, metav1.GetOptions{})
@@ -144,19 +150,16 @@ func (c *cluster) release(ctx context.Context, id object.ID, o object.Object) er
 	return nil
 }
 
-// removeAll removes the chosen objects that the releases made, containers last.
-func (c *cluster) removeAll(ctx context.Context, chosen func(object.ID) bool) error {
-	all, err := c.inventory(ctx)
+// removeAll removes the inventory, containers last.
+func (c *cluster) removeAll(ctx context.Context, within object.ID) error {
+	all, err := c.inventory(ctx, within)
 	if err != nil {
 		return err
 	}
-	maps.DeleteFunc(all, func(id object.ID, _ object.Object) bool { return c.baseline[id] != nil || !chosen(id) })
-	for _, id := range slices.Backward(containersFirst(all.IDs())) {
-		if err := c.remove(ctx, id); err != nil {
-			return err
-		}
-	}
-	return nil
+	maps.DeleteFunc(all, func(id object.ID, _ object.Object) bool { return c.baseline[id] != nil })
+	ids := containersFirst(all.IDs())
+	slices.Reverse(ids)
+	return c.remove(ctx, ids...)
 }
 
 func containersFirst(ids []object.ID) []object.ID {

@@ -17,8 +17,8 @@ func judge(f *finding.Finding, t, fresh *trial) *finding.Verification {
 	if f.Type == finding.UpgradeBlocked {
 		return judgeRefusal(f, t)
 	}
-	if t.broken != nil {
-		return notRun("the route", t)
+	if err := t.fault(f.ID); err != nil {
+		return notRun("the route", err)
 	}
 	upgraded := t.final(f.ID)
 	if f.Type == finding.DataLoss {
@@ -27,8 +27,8 @@ func judge(f *finding.Finding, t, fresh *trial) *finding.Verification {
 		}
 		return unconfirmed("on the real server the upgrade did not delete it")
 	}
-	if fresh.broken != nil {
-		return notRun("a fresh install", fresh)
+	if err := fresh.fault(f.ID); err != nil {
+		return notRun("a fresh install", err)
 	}
 	return judgeDifference(f, upgraded, fresh.final(f.ID))
 }
@@ -39,8 +39,8 @@ func wasDeleted(before, after object.Object) bool {
 	return before != nil && before.Text("metadata", "uid") != after.Text("metadata", "uid")
 }
 
-func notRun(what string, t *trial) *finding.Verification {
-	return unconfirmed(what + " could not be run on the real server: " + quotable(t.broken.Error()))
+func notRun(what string, err error) *finding.Verification {
+	return unconfirmed(what + " could not be run on the real server: " + quotable(err.Error()))
 }
 
 func judgeRefusal(f *finding.Finding, t *trial) *finding.Verification {
@@ -50,8 +50,8 @@ func judgeRefusal(f *finding.Finding, t *trial) *finding.Verification {
 		return confirmed()
 	case i >= 0:
 		return unconfirmed("the real upgrade was refused for another reason: " + quotable(t.refusals[i].message))
-	case t.broken != nil:
-		return notRun("the route", t)
+	case t.fault(f.ID) != nil:
+		return notRun("the route", t.fault(f.ID))
 	}
 	return unconfirmed("the real server accepted the upgrade")
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/replay"
 	"github.com/vestige-k8s/vestige/internal/schema"
-	"github.com/vestige-k8s/vestige/internal/server"
 )
 
 // session runs one history's routes on a cluster, one after another.
@@ -31,7 +30,7 @@ func (s session) run(ctx context.Context, t *trial) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return s.removeAll(ctx, func(object.ID) bool { return true })
+	return s.removeAll(ctx, object.ID{})
 }
 
 // run is one trial under way.
@@ -55,6 +54,7 @@ type stop struct {
 }
 
 func (s session) begin(t *trial) (*run, error) {
+	t.faults = map[object.ID]error{}
 	r := &run{session: s, trial: t, memory: map[object.ID]applier.Memory{}}
 	h, shipped := s.engine.History(), map[object.ID]bool{}
 	for _, name := range t.route {
@@ -147,43 +147,6 @@ func (r *run) observe(ctx context.Context) error {
 	}
 	r.states = append(r.states, state)
 	return nil
-}
-
-func (r *run) applyObjects(ctx context.Context, i int) error {
-	for _, id := range r.ids {
-		err := r.applyObject(i, id)
-		if refused := server.AsRefusal(err); refused != nil && i > 0 {
-			if live, _ := r.get(id, ""); live != nil || refused.Reason == server.NoSuchKind {
-				if err = r.recreate(ctx, refusal{id, r.stops[i].Name, refused.Message}); err == nil {
-					err = r.applyObject(i, id)
-				}
-			}
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *run) applyObject(i int, id object.ID) error {
-	tool, err := r.engine.Applier(r.stops[i].Name, id)
-	if err != nil {
-		return err
-	}
-	step := applier.Step{ID: id, Manifests: r.stops[i].manifests[id], Memory: r.memory[id], Install: i == 0}
-	if crd, ok := r.scopes.CRD(id); ok {
-		if step.CRD, err = r.get(crd, ""); err != nil {
-			return err
-		}
-	}
-	if step.Memory, err = tool.Apply(r.api, step); err == nil && tool.Traits().Reconciles {
-		step.Memory, err = tool.Apply(r.api, step)
-	}
-	if err == nil {
-		r.memory[id] = step.Memory
-	}
-	return err
 }
 
 // recreate records a refusal and gets past it as the replay does, by deleting the object.

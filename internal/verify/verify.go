@@ -109,9 +109,13 @@ type trial struct {
 	// states holds the watched objects after each release that was reached.
 	states   []object.Set
 	refusals []refusal
-	// broken says why the route stopped short.
+	// broken says why the route stopped short, and faults why single objects did.
 	broken error
+	faults map[object.ID]error
 }
+
+// fault says why the route was not followed to its end for an object; nil if it was.
+func (t *trial) fault(id object.ID) error { return cmp.Or(t.faults[id], t.broken) }
 
 // refusal is a hop that the real server, or Helm, turned down because of one object.
 type refusal struct {

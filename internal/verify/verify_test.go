@@ -103,6 +103,19 @@ func TestOtherAppliersGoOnPastARefusal(t *testing.T) {
 	requireConfirmed(t, findings)
 }
 
+func TestAnObjectThatCannotBeRunLeavesTheOthers(t *testing.T) {
+	const removed = "-- 1/c.yaml --\n{apiVersion: policy/v1beta1, kind: PodDisruptionBudget, metadata: {name: old}}"
+	findings := verified(t, helmtest.Parse(t, "plain", plainReleases+removed).Engine(t), nil)
+	for _, f := range findings {
+		if old := f.Name == "old"; f.Verified.Confirmed == old || old && !strings.Contains(f.Verified.Note, "no matches for kind") {
+			t.Errorf("%s: %+v", f.ID, f.Verified)
+		}
+	}
+	if len(findings) != 4 {
+		t.Errorf("got %d findings, want 4", len(findings))
+	}
+}
+
 func TestFalseFindingsAreNotConfirmed(t *testing.T) {
 	id := func(kind, name string) object.ID { return object.ID{Kind: kind, Namespace: "example", Name: name} }
 	trimmed := id("ConfigMap", "trimmed")

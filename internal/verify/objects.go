@@ -1,0 +1,63 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/vestige-k8s/vestige/internal/applier"
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/server"
+)
+
+// applyObjects runs a tool that takes each object alone. One that the server
+// cannot take drops out, with the objects that it defines, and the rest go on.
+func (r *run) applyObjects(ctx context.Context, i int) error {
+	for _, id := range r.ids {
+		if crd, _ := r.scopes.CRD(id); r.faults[id] == nil && r.faults[crd] != nil {
+			r.faults[id] = r.faults[crd]
+		}
+		if r.faults[id] != nil {
+			continue
+		}
+		if err := r.applyPastRefusal(ctx, i, id); err != nil {
+			r.faults[id] = fmt.Errorf("release %s: %w", r.stops[i].Name, err)
+		}
+	}
+	return ctx.Err()
+}
+
+func (r *run) applyPastRefusal(ctx context.Context, i int, id object.ID) error {
+	err := r.applyObject(i, id)
+	refused := server.AsRefusal(err)
+	if refused == nil || i == 0 {
+		return err
+	}
+	// A create that is refused is no upgrade's fault, unless the kind is missing.
+	if live, _ := r.get(id, ""); live == nil && refused.Reason != server.NoSuchKind {
+		return err
+	}
+	if err := r.recreate(ctx, refusal{id, r.stops[i].Name, refused.Message}); err != nil {
+		return err
+	}
+	return r.applyObject(i, id)
+}
+
+func (r *run) applyObject(i int, id object.ID) error {
+	tool, err := r.engine.Applier(r.stops[i].Name, id)
+	if err != nil {
+		return err
+	}
+	step := applier.Step{ID: id, Manifests: r.stops[i].manifests[id], Memory: r.memory[id], Install: i == 0}
+	if crd, ok := r.scopes.CRD(id); ok {
+		if step.CRD, err = r.get(crd, ""); err != nil {
+			return err
+		}
+	}
+	if step.Memory, err = tool.Apply(r.api, step); err == nil && tool.Traits().Reconciles {
+		step.Memory, err = tool.Apply(r.api, step)
+	}
+	if err == nil {
+		r.memory[id] = step.Memory
+	}
+	return err
+}
