@@ -71,6 +71,7 @@ func explainDataLoss(c applier.Case, m history.Manifest) applier.Explanation {
 	e := explanation("Helm deletes an object that leaves a chart's templates, and everything in it goes too.",
 		"Keep it in templates/; or "+keepFirst+".")
 	e.Fix.Edit = &finding.Edit{Op: finding.ShipAgain, Path: annotationPath(policyAnnotation), Value: "keep"}
+	// A CRD in both places would fail every install, so no edit is offered for it.
 	if m.Role == history.ChartCRD {
 		e = explanation("Helm deletes a CRD that leaves templates/, with all its objects, and an upgrade never reads crds/.",
 			"Move it back to templates/; or "+keepFirst+".")

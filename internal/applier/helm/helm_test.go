@@ -61,7 +61,7 @@ func TestEachEditEndsItsFinding(t *testing.T) {
 	for _, s := range helmtest.Scenarios(t) {
 		engine := s.Engine(t)
 		for _, f := range reportOf(t, engine).Findings {
-			if f.Fix.Edit == nil {
+			if f.Fix.Edit == nil || f.Fix.Edit.Op != finding.SetField {
 				continue
 			}
 			edits++

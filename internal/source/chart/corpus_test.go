@@ -54,8 +54,9 @@ func TestRealChartsRenderAsHelmRendersThem(t *testing.T) {
 			t.Errorf("got %d objects, want %d", len(release.Manifests), len(want))
 		}
 		for _, m := range release.Manifests {
-			if id := m.Object.ID(); m.Generated == nil && !object.Equal(m.Object, want[id]) {
-				t.Errorf("%s differs: %v", id, object.Diff(m.Object, want[id], nil))
+			// Helm 3 prints the nulls in a chart's default values, which Helm 4 drops; Diff takes them as absent.
+			if differences := object.Diff(m.Object, want[m.Object.ID()], nil); m.Generated == nil && differences != nil {
+				t.Errorf("%s differs: %v", m.Object.ID(), differences)
 			}
 		}
 	})
