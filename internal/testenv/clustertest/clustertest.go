@@ -5,11 +5,15 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"os/exec"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
 	"k8s.io/client-go/rest"
 
+	"github.com/vestige-k8s/vestige/internal/controlplane"
 	"github.com/vestige-k8s/vestige/internal/kube"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/ownership"
@@ -112,4 +116,35 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 			t.Fatal("gave up waiting until", what)
 		}
 	}
+}
+
+// Apply applies the objects in YAML text server-side, as a controller does.
+func (c Cluster) Apply(manager, text string) {
+	c.t.Helper()
+	for _, doc := range testenv.Docs(c.t, text) {
+		if _, err := c.ForceApply(c.t.Context(), doc.Object, kube.Write{Manager: manager}); err != nil {
+			c.t.Fatalf("%s: %v", doc.Object.ID(), err)
+		}
+	}
+}
+
+// ToolCommand returns the real kubectl or Helm, aimed at a plane and at no files of the user's.
+func ToolCommand(t testing.TB, plane *controlplane.Plane, tool string, args ...string) *exec.Cmd {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), testenv.Binary(t, tool), args...)
+	cmd.Env = []string{"KUBECONFIG=" + plane.Kubeconfig, "HOME=" + filepath.Dir(plane.Kubeconfig)}
+	return cmd
+}
+
+// Tool runs ToolCommand and returns its standard output.
+func Tool(t testing.TB, plane *controlplane.Plane, stdin, tool string, args ...string) string {
+	t.Helper()
+	var stderr bytes.Buffer
+	cmd := ToolCommand(t, plane, tool, args...)
+	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
+	stdout, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s %q: %v\n%s", tool, args, err, &stderr)
+	}
+	return string(stdout)
 }
