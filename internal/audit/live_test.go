@@ -2,7 +2,6 @@ package audit_test
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -15,11 +14,6 @@ import (
 	"github.com/vestige-k8s/vestige/internal/testenv/clustertest"
 	"github.com/vestige-k8s/vestige/internal/testenv/planetest"
 )
-
-func TestMain(m *testing.M) {
-	clitest.RunIfChild()
-	os.Exit(m.Run())
-}
 
 // The subtests share a server, each in a namespace of its own.
 func TestOnARealAPIServer(t *testing.T) {

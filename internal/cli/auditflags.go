@@ -23,6 +23,7 @@ type auditFlags struct {
 	history       historyFlags
 	options       audit.Options
 	from, sources []string
+	namespace     string
 	allNamespaces bool
 
 	// client is set once a live cluster has been read.
@@ -33,7 +34,7 @@ func (f *auditFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.sources, "history", nil, "the `SOURCE` of the releases that the cluster went through, as for replay (repeatable)")
 	flags.StringVar(&f.options.Version, "cluster-version", "", "the `VERSION` in the history that the cluster is at (default the one it records, else the best match)")
-	flags.StringVarP(&f.options.Release.Namespace, "namespace", "n", "", "read only the namespace of this `NAME` and the history's; manifests that name none go there (default all)")
+	flags.StringVarP(&f.namespace, "namespace", "n", "", "read only the namespace of this `NAME` and the history's; manifests that name none go there (default all)")
 	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "read every namespace, even with --namespace")
 	f.history.addRoutes(flags)
 	f.history.add(flags)
@@ -48,8 +49,8 @@ func (f *auditFlags) run(cmd *cobra.Command) (*audit.Result, error) {
 			return nil, fmt.Errorf("--%s needs the releases; give them with --history", name)
 		}
 	}
-	f.options.Release.Name = f.history.replay.ReleaseName
-	f.history.replay.Namespace = cmp.Or(f.options.Release.Namespace, replay.DefaultNamespace)
+	f.options.Release = audit.Release{Namespace: f.namespace, Name: f.history.replay.ReleaseName}
+	f.history.replay.Namespace = cmp.Or(f.namespace, replay.DefaultNamespace)
 	s, err := f.read(cmd)
 	if err == nil && f.hasHistory() {
 		s, err = f.followHelmRelease(cmd, s)
@@ -79,7 +80,7 @@ func (f *auditFlags) followHelmRelease(cmd *cobra.Command, s *snapshot.Snapshot)
 	if slices.Contains(f.from, dump.Stdin) {
 		return nil, fmt.Errorf("the chart is installed as %s in %s; pass --release-name %[1]s --namespace %[2]s --all-namespaces", release.Name, release.Namespace)
 	}
-	o.Namespace, o.ReleaseName = release.Namespace, release.Name
+	o.Namespace, o.ReleaseName, f.options.Release = release.Namespace, release.Name, release
 	return f.read(cmd)
 }
 
@@ -95,7 +96,7 @@ func (f *auditFlags) read(cmd *cobra.Command) (*snapshot.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	if namespace := f.options.Release.Namespace; namespace != "" && !f.allNamespaces {
+	if namespace := f.namespace; namespace != "" && !f.allNamespaces {
 		namespaces := map[string]bool{namespace: true}
 		for id := range options.Whole {
 			if id.IsNamespace() {

@@ -93,7 +93,7 @@ func (f *fixClusterFlags) run(cmd *cobra.Command, ids []string) error {
 	}
 	waiver.Apply(audited.Report, f.config.file.Waivers, time.Now())
 	for _, reference := range f.adopt {
-		id, err := repair.Resolve(cmd.Context(), f.subject.client, reference, f.subject.options.Release.Namespace)
+		id, err := repair.Resolve(cmd.Context(), f.subject.client, reference, f.subject.namespace)
 		if err != nil {
 			return fmt.Errorf("--adopt: %w", err)
 		}

@@ -100,7 +100,7 @@ func TestAnObjectOlderThanManagedFieldsIsAdoptedForTheOperatorThatFailsOnIt(t *t
 	p.Add("installer", documents(namespace(ns, ""), configMap(ns, ca.Name, "ca-bundle.crt: x"), configMap(ns, "bystander", "k: v")))
 	p.Untrack(ca)
 	p.Untrack(object.ID{Kind: "ConfigMap", Namespace: ns, Name: "bystander"})
-	p.addUntilCleanup("cluster-etcd-operator", "{apiVersion: config.openshift.io/v1, kind: ClusterOperator, metadata: {name: etcd}}")
+	p.addUntilCleanup("cluster-etcd-operator", "{apiVersion: config.openshift.io/v1, kind: ClusterOperator, metadata: {name: etcd}, status: {extension: {}}}")
 	// The operator extracts its own fields, as the real one does, and fails if there are none.
 	sync := func() {
 		typed, _ := object.To[corev1.ConfigMap](p.Read(ca))

@@ -45,6 +45,20 @@ func TestABypassStaysIfEndingItWouldRefuseAWorkload(t *testing.T) {
 	p.follow(bypass).Want(t, 0, "1 change made")
 }
 
+func TestALeftoverUIDAndTheBypassThatAllowsItGoTogether(t *testing.T) {
+	const ns = "openshift-machine-api"
+	p := newPlatform(t, ns)
+	history := p.install(
+		"4.2", documents(namespace(ns, runLevel), deployment(ns, "securityContext: {runAsNonRoot: true, runAsUser: 65534},")),
+		"4.3", documents(namespace(ns, ""), deployment(ns, "securityContext: {runAsNonRoot: true},")))
+	p.allocate(ns)
+	r := p.audit("--history", history)
+	p.fix("--history", history, "--apply", r.Find(t, rule.Residue, ns).Key).Want(t, 1, "pod-refused", "Nothing was changed")
+	p.fix("--history", history, "--apply", r.Find(t, rule.Residue, "web").Key).Want(t, 1, "pod-will-not-start", "Nothing was changed")
+	p.fix("--history", history, "--apply").Want(t, 0, "2 changes made")
+	p.audit("--history", history).Want(t, finding.Info)
+}
+
 func TestOnlyProvenFieldsAreRemoved(t *testing.T) {
 	const ns = "proof"
 	p := newPlatform(t, ns)
@@ -182,15 +196,14 @@ func TestOpenShiftBornIn43IsRepairedAt411(t *testing.T) {
 		return names
 	}
 	r := p.audit()
-	t.Log(r.Lines(finding.Medium))
 	if got := rules(r, rule.PodWillNotStart); !slices.Equal(got, []string{"controller-manager", "cloud-credential-operator"}) {
 		t.Errorf("will not start: %v", got)
 	}
-	out := p.fix("--apply")
-	t.Log(out.Stdout)
-	out.Want(t, 0)
+	if got := rules(r, rule.SCCBypassed); len(got) != 9 {
+		t.Errorf("bypassed: %v", got)
+	}
+	p.fix("--apply").Want(t, 0)
 	r = p.audit()
-	t.Log(r.Lines(finding.Medium))
 	if got := slices.Concat(rules(r, rule.SCCBypassed), rules(r, rule.PodWillNotStart), rules(r, rule.PodRefused)); len(got) > 0 {
 		t.Errorf("still wrong: %v", got)
 	}

@@ -131,7 +131,13 @@ func story(f *finding.Finding) string {
 	return strings.Join(strings.Fields(text), " ")
 }
 
-func cause(f *finding.Finding) string { return strings.TrimSpace(story(f) + " " + f.Cause.Why) }
+func cause(f *finding.Finding) string {
+	text := story(f)
+	for _, w := range f.WrittenBy {
+		text += " Written by " + writerText(w) + "."
+	}
+	return strings.TrimSpace(text + " " + f.Cause.Why)
+}
 
 func writerText(w finding.Writer) string {
 	text := w.Manager

@@ -69,8 +69,10 @@ func isRetired(entry ownership.Entry, all []ownership.Entry) bool {
 		return entry.Manager() == ownership.BeforeFirstApply
 	}
 	return slices.ContainsFunc(all, func(other ownership.Entry) bool {
+		// An apply that changed no value has no time.
+		applied := other.Writer().Time
 		return other.Operation() == ownership.Apply && other.Subresource() == "" &&
-			other.Writer().Time >= entry.Writer().Time && (other.Shares(entry) || other.WritesBody())
+			(applied == "" || applied >= entry.Writer().Time) && (other.Shares(entry) || other.WritesBody())
 	})
 }
 

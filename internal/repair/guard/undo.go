@@ -116,7 +116,7 @@ func (w Writer) disown(ctx context.Context, change *Change, live object.Object, 
 	if entry == nil {
 		return errNotNeeded
 	}
-	if entry.Writer() != change.Entries[0].Writer() {
+	if entry.Writer() != change.Entries[0].Writer() || !slices.EqualFunc(entry.Paths(), change.Entries[0].Paths(), slices.Equal) {
 		return leftAlone(change.Manager + " has since applied the object")
 	}
 	others := slices.DeleteFunc(ownership.Entries(live), entry.Same)

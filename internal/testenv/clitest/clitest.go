@@ -107,7 +107,7 @@ func Tree(t testing.TB, files map[string]string) string {
 
 const childVariable = "VESTIGE_TEST_CHILD"
 
-// Command returns vestige as a process of its own, to kill or to measure. The package's TestMain must call RunIfChild.
+// Command returns vestige as a process of its own, to kill. The package's TestMain must call RunIfChild.
 func Command(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
 	self, err := os.Executable()

@@ -29,6 +29,8 @@ type Cluster struct {
 // Connect discovers the kinds that the server has now.
 func Connect(t testing.TB, config *rest.Config) Cluster {
 	t.Helper()
+	config = rest.CopyConfig(config)
+	config.WarningHandler = rest.NoWarnings{}
 	client, err := kube.Connect(t.Context(), config)
 	if err != nil {
 		t.Fatal(err)
@@ -128,19 +130,12 @@ func (c Cluster) Apply(manager, text string) {
 	}
 }
 
-// ToolCommand returns the real kubectl or Helm, aimed at a plane and at no files of the user's.
-func ToolCommand(t testing.TB, plane *controlplane.Plane, tool string, args ...string) *exec.Cmd {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), testenv.Binary(t, tool), args...)
-	cmd.Env = []string{"KUBECONFIG=" + plane.Kubeconfig, "HOME=" + filepath.Dir(plane.Kubeconfig)}
-	return cmd
-}
-
-// Tool runs ToolCommand and returns its standard output.
+// Tool runs the real kubectl or Helm, aimed at a plane and at no files of the user's, and returns its standard output.
 func Tool(t testing.TB, plane *controlplane.Plane, stdin, tool string, args ...string) string {
 	t.Helper()
 	var stderr bytes.Buffer
-	cmd := ToolCommand(t, plane, tool, args...)
+	cmd := exec.CommandContext(t.Context(), testenv.Binary(t, tool), args...)
+	cmd.Env = []string{"KUBECONFIG=" + plane.Kubeconfig, "HOME=" + filepath.Dir(plane.Kubeconfig)}
 	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
 	stdout, err := cmd.Output()
 	if err != nil {
