@@ -45,4 +45,4 @@ dist:
 
 image:
 	GOOS=linux go build -ldflags '$(LDFLAGS)' -o bin/vestige-linux ./cmd/vestige
-	go run ./hack/image -binary bin/vestige-linux -tag '$(IMAGE)' $(if $(PUSH),-push,-output bin/vestige-image.tar)
+	GOARCH= go run ./hack/image -binary bin/vestige-linux -tag '$(IMAGE)' $(if $(PUSH),-push,-output bin/vestige-image.tar)

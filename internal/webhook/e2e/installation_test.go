@@ -104,8 +104,7 @@ func (in *installation) serve(t testing.TB, flags ...string) *replica {
 	r.awaitReady(t)
 	in.service.add(r.address(t, "webhooks"))
 	eventually(t, func() error {
-		probe := namespace("probe", map[string]string{"openshift.io/sa.scc.uid-range": "1/1", "openshift.io/sa.scc.mcs": "s0"})
-		err := in.objects.Create(t.Context(), probe, client.DryRunAll)
+		err := in.objects.Create(t.Context(), namespace("probe", nil), client.DryRunAll)
 		if err == nil && (r.metric(t, `vestige_admission_duration_seconds_count{webhook="mutate-namespaces"}`) == 0 ||
 			r.metric(t, `vestige_admission_duration_seconds_count{webhook="validate-namespaces"}`) == 0) {
 			in.service.disconnect()
