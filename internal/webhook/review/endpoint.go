@@ -14,7 +14,6 @@ import (
 	"github.com/go-logr/logr"
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/vestige-k8s/vestige/internal/webhook/metrics"
@@ -126,7 +125,7 @@ func errTooLarge() error {
 
 func parse(body []byte) (admission.Request, error) {
 	var review admissionv1.AdmissionReview
-	if err := utiljson.Unmarshal(body, &review); err != nil {
+	if err := unmarshal(body, &review); err != nil {
 		return admission.Request{}, fmt.Errorf("the request is not an AdmissionReview: %w", err)
 	}
 	if review.APIVersion != reviewAPIVersion || review.Kind != reviewKind {

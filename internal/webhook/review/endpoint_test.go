@@ -7,15 +7,22 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/go-logr/logr"
+	securityv1 "github.com/openshift/api/security/v1"
 	"github.com/prometheus/client_golang/prometheus"
 	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+	"sigs.k8s.io/randfill"
 
 	"github.com/vestige-k8s/vestige/internal/webhook/metrics"
 )
@@ -110,6 +117,25 @@ func TestWarnOnlyReportsAndDoesNothing(t *testing.T) {
 		if !resp.Allowed || resp.Patches != nil || !slices.Equal(resp.Warnings, []string{want}) || len(resp.AuditAnnotations) != 1 {
 			t.Errorf("got %v, want only the warning %q and an audit annotation", resp, want)
 		}
+	}
+}
+
+func TestEveryFieldIsDecodedAsKubernetesDecodesIt(t *testing.T) {
+	t.Run("Pod", decodesAsKubernetes[corev1.Pod])
+	t.Run("SecurityContextConstraints", decodesAsKubernetes[securityv1.SecurityContextConstraints])
+}
+
+func decodesAsKubernetes[T any](t *testing.T) {
+	var filled, want T
+	randfill.NewWithSeed(1).NilChance(0).NumElements(1, 1).Funcs(
+		func(fields *metav1.FieldsV1, _ randfill.Continue) { _ = fields.UnmarshalJSON([]byte("{}")) },
+	).Fill(&filled)
+	text, err := json.Marshal(&filled)
+	if err := errors.Join(err, utiljson.Unmarshal(text, &want)); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := Decode[T](runtime.RawExtension{Raw: text}); err != nil || !reflect.DeepEqual(got, &want) {
+		t.Errorf("got %v, %v\nwant %v", got, err, &want)
 	}
 }
 

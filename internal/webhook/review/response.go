@@ -7,9 +7,10 @@ import (
 	"strings"
 	"unicode"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 )
 
@@ -45,10 +46,16 @@ func Decode[T any](raw runtime.RawExtension) (*T, error) {
 		return nil, Refusal(apierrors.NewBadRequest("the request lacks an object"))
 	}
 	into := new(T)
-	if err := utiljson.Unmarshal(raw.Raw, into); err != nil {
+	if err := unmarshal(raw.Raw, into); err != nil {
 		return nil, Refusal(apierrors.NewBadRequest("cannot read the object: " + err.Error()))
 	}
 	return into, nil
+}
+
+// unmarshal is the coming encoding/json/v2. Like Kubernetes it matches names by case, and it needs
+// one pass where encoding/json needs two; decoding is the largest part of what a pod costs us.
+func unmarshal[T any](text []byte, into *T) error {
+	return jsonv2.Unmarshal(text, into, jsontext.AllowDuplicateNames(true))
 }
 
 // refusal is a verdict on the request. A bare StatusError is not: it may be the API server's
