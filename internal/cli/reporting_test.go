@@ -93,6 +93,23 @@ func TestSavedReportRendersAndFailsAsTheRunDid(t *testing.T) {
 	s.expect("report -", 2, "standard input:1: not JSON")
 }
 
+func TestSARIFPointsAtTheTargetEvenForWhatItDropped(t *testing.T) {
+	got := newScratch(t).expect("replay storefront -o sarif", 1, `"ruleId": "orphan"`)
+	if strings.Count(got, `"uri": "storefront/2.0.0/web.yaml"`) != 2 {
+		t.Errorf("got\n%s", got)
+	}
+}
+
+func TestAuditTakesWaiversButNoOtherSetting(t *testing.T) {
+	s := newScratch(t)
+	s.put("dump.yaml", "apiVersion: v1\nkind: Namespace\nmetadata: {name: shop, labels: {openshift.io/run-level: '1'}}\n")
+	const audit = "audit --from dump.yaml --openshift 4.20 --fail-on critical"
+	s.expect(audit, 1, "scc-bypassed")
+	s.expect(audit+" --baseline b.json --write-baseline", 0, "in the baseline")
+	s.put("vestige.yaml", "to: 9.9\noutput: json\nwaivers: [{rule: scc-bypassed, reason: it starts first}]\n")
+	s.expect(audit, 0, "reason: it starts first")
+}
+
 func TestFixManifestsWritesOnlyWhenAsked(t *testing.T) {
 	s := newScratch(t)
 	const name, added = "storefront/2.0.0/web.yaml", "          imagePullPolicy: IfNotPresent\n"

@@ -23,8 +23,10 @@ type Report struct {
 	Target  string   `json:"target,omitempty"`
 	// TargetRoot is the slash-separated folder that Locations are relative to:
 	// from the repository's root if there is one, else as the user gave it.
-	TargetRoot string   `json:"targetRoot,omitempty"`
-	Releases   []string `json:"releases,omitempty"`
+	TargetRoot string `json:"targetRoot,omitempty"`
+	// TargetAnchor is a line that stands for the target as a whole, for findings about what it no longer ships.
+	TargetAnchor *object.Position `json:"targetAnchor,omitempty"`
+	Releases     []string         `json:"releases,omitempty"`
 	// Births are the releases that clusters were born in.
 	Births   []string      `json:"births,omitempty"`
 	Appliers []ApplierSpan `json:"appliers,omitempty"`

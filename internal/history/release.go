@@ -73,6 +73,18 @@ type Release struct {
 	Warnings []manifest.Error
 }
 
+// Anchor returns a line that stands for the release as a whole; nil if it has none.
+func (r *Release) Anchor() *object.Position {
+	if r.Format == Chart {
+		return &object.Position{File: "Chart.yaml", Line: 1}
+	}
+	if len(r.Manifests) == 0 {
+		return nil
+	}
+	position, _ := r.Manifests[0].Locate(nil)
+	return &position
+}
+
 // Template renders a release. The same Env must give the same result, and calls may be concurrent.
 type Template interface {
 	Render(Env) ([]Manifest, error)

@@ -127,7 +127,7 @@ func hasNewConsequence(now, before []finding.Consequence) bool {
 func (a *analysis) report() *finding.Report {
 	p := a.plan
 	report := &finding.Report{
-		Target: p.target.Name, TargetRoot: p.target.RepoPath, Paths: p.paths,
+		Target: p.target.Name, TargetRoot: p.target.RepoPath, TargetAnchor: p.target.Anchor(), Paths: p.paths,
 		Releases: route(p.stages).names(), Births: route(p.births).names(),
 		Unknown: slices.Concat(a.unknown, a.blindSpots()), Notices: a.notices(),
 	}

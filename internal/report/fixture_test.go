@@ -19,7 +19,8 @@ func sample() *finding.Report {
 	namespace := object.Object{"apiVersion": "v1", "kind": "Namespace"}.With("shop", "metadata", "name")
 	const why = "The CVO never removes a label."
 	r := &finding.Report{
-		Target: "5.0", TargetRoot: "deploy/my app", Releases: []string{"1.0", "2.0", "3.0", "4.0", "5.0"}, Births: []string{"1.0", "2.0", "3.0", "4.0"},
+		Target: "5.0", TargetRoot: "deploy/my app", TargetAnchor: &object.Position{File: "first.yaml", Line: 2},
+		Releases: []string{"1.0", "2.0", "3.0", "4.0", "5.0"}, Births: []string{"1.0", "2.0", "3.0", "4.0"},
 		Appliers: []finding.ApplierSpan{{From: "1.0", Name: "cvo"}, {From: "4.0", Name: "library-go"}}, Paths: []string{"chain"},
 		FailOn: finding.Medium, ObjectCount: 7, SkippedFiles: 2,
 		Unknown: []finding.Unknown{{What: "the user of image web:5", Why: "give it with --image-user"}},

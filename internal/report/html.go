@@ -110,19 +110,13 @@ func (o *outline) pageData(all bool) pageData {
 func (o *outline) pageFinding(f *finding.Finding) pageFinding {
 	out := pageFinding{
 		Finding: f, Field: fieldOf(f), Story: story(f), Difference: difference(f, 2*valueLimit),
-		Born: o.releases.ranges(f.BornIn), Route: route(f.Via, o.releases), Status: "open",
+		Born: o.releases.ranges(f.BornIn), Route: route(f.Via, o.releases), Status: "open", Notes: notes(f),
 	}
 	if f.Suppressed != nil {
 		out.Status = suppressorText(f.Suppressed.By)
 	}
 	if position, ok := o.location(f); ok {
 		out.Where = position.String()
-	}
-	for _, w := range f.WrittenBy {
-		out.Notes = append(out.Notes, "Written by "+writerText(w))
-	}
-	if f.Verified != nil {
-		out.Notes = append(out.Notes, "This finding is "+verifiedText(f.Verified))
 	}
 	return out
 }

@@ -69,13 +69,14 @@ func (m *markdownReport) finding(f *finding.Finding) {
 	item("Error", code(f.Error))
 	item("Born in", prose(m.releases.ranges(f.BornIn)))
 	item("Cause", prose(cause(f)))
+	item("Note", prose(strings.Join(notes(f), " ")))
 	if n := len(f.Consequences); n == 1 {
 		item("Consequence", prose(consequenceText(f.Consequences[0])))
 	} else if n > 1 {
 		item(fmt.Sprint("First of ", n, " consequences"), prose(consequenceText(f.Consequences[0])))
 	}
 	item("Fix", prose(f.Fix.Summary))
-	item("ID", code(f.Key))
+	item("ID", code(tag(f)))
 }
 
 func (m *markdownReport) rows(findings []*finding.Finding) []string {

@@ -99,6 +99,9 @@ func (o *outline) account(f *finding.Finding) string {
 	add("Error", f.Error)
 	add("Clusters born in", o.releases.ranges(f.BornIn))
 	add("Cause", cause(f))
+	for _, note := range notes(f) {
+		add("Note", note)
+	}
 	consequences, _ := first(f.Consequences, maxItems, false)
 	for _, c := range consequences {
 		add("Consequence", consequenceText(c))
@@ -110,10 +113,14 @@ func (o *outline) account(f *finding.Finding) string {
 	return strings.Join(lines, "\n")
 }
 
-// sarifLocation names the object in place of a file if there is none, as in an audit.
+// sarifLocation finds a line that exists, or GitHub would not show the result.
+// With no files at all, as in an audit, it names the object.
 func (o *outline) sarifLocation(f *finding.Finding) *sarif.Location {
 	position, ok := o.location(f)
-	if !ok {
+	// A line of a packaged subchart is in no file of the repository.
+	if anchor := o.TargetAnchor; anchor != nil && (!ok || strings.Contains(position.File, ".tgz/")) {
+		position = object.Position{File: path.Join(o.TargetRoot, anchor.File), Line: anchor.Line}
+	} else if !ok {
 		position = object.Position{File: path.Join("cluster", f.Namespace, f.Kind, f.Name)}
 	}
 	uri := url.URL{Path: position.File}

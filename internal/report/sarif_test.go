@@ -33,7 +33,7 @@ func TestSARIFResults(t *testing.T) {
 	}{
 		{"point into the repository and leave out what is accepted", sample(), []string{
 			"leftover-field error deploy/my%20app/ns.yaml:4 aaa:1",
-			"upgrade-blocked note cluster/shop/Deployment/web:1 ccc:1",
+			"upgrade-blocked note deploy/my%20app/first.yaml:2 ccc:1",
 			"stale-value warning deploy/my%20app/db.yaml:1 bbb:1",
 		}},
 		{"name the object in an audit", audited(), []string{"scc-bypassed error cluster/Namespace/shop:1 fff:1"}},

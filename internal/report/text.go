@@ -36,7 +36,7 @@ func writeText(w io.Writer, r *finding.Report, options Options) error {
 	}
 	if n := len(t.bookkeeping); n > 0 && len(shown) == len(t.open) {
 		t.Line()
-		t.Wrap("", Dim, "Bookkeeping: "+Count(n, "difference")+" in tools' own annotations, descriptions and the like; --all lists them.")
+		t.Wrap("", Dim, "Bookkeeping: "+Count(n, "difference")+" with no effect to be seen, as in tools' own annotations and descriptions; --all lists them.")
 	}
 	t.unknowns()
 	t.notices()

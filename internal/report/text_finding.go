@@ -40,8 +40,8 @@ func generalFix(f *finding.Finding) string {
 }
 
 func rowHeading(f *finding.Finding) string {
-	if f.Message != "" || f.At != "" {
-		return fieldOf(f)
+	if f.Message != "" {
+		return strings.TrimPrefix(fieldOf(f)+": "+f.Message, ": ")
 	}
 	heading := cmp.Or(fieldOf(f), "The object") + " " + difference(f, valueLimit)
 	if rules := ownRules(f); rules != "" {
@@ -64,18 +64,15 @@ func (t *textReport) rows(findings []*finding.Finding) {
 		if width > 0 {
 			lead += t.Paint(Plain, pad(t.born(f), width)) + "  "
 		}
-		t.Line(lead, t.Paint(Bold, f.String()), "  ", t.Paint(Dim, f.Key))
+		t.Line(lead, t.Paint(Bold, f.String()), "  ", t.Paint(Dim, tag(f)))
 		const indent = "        "
-		t.Wrap(indent, Plain, f.Message)
-		if f.At != "" {
-			t.Wrap(indent, Red, strings.TrimSuffix(difference(f, valueLimit)+": "+f.Error, ": "))
-		}
+		t.Wrap(indent, Red, f.Error)
 		if f.Severity.AtLeast(finding.High) {
 			t.Wrap(indent, Dim, story(f))
 		}
 		t.Wrap(indent+"→ ", Red, victims(f))
-		if f.Verified != nil {
-			t.Wrap(indent, Plain, verifiedText(f.Verified))
+		if f.Severity.AtLeast(finding.Medium) {
+			t.Wrap(indent, Plain, strings.Join(notes(f), " "))
 		}
 	}
 }
@@ -95,7 +92,7 @@ func (t *textReport) field(label string, s Style, text string) {
 func (t *textReport) finding(f *finding.Finding) {
 	const indent = "             "
 	t.Line()
-	t.Line("  ", t.Paint(Bold, f.String()), "  ", t.Paint(Dim, f.Key))
+	t.Line("  ", t.Paint(Bold, f.String()), "  ", t.Paint(Dim, tag(f)))
 	if f.Message != "" {
 		t.Wrap("    ", Plain, f.Message)
 		t.field("field", Plain, fieldOf(f))
@@ -114,17 +111,14 @@ func (t *textReport) finding(f *finding.Finding) {
 	}
 	t.field("route", Plain, route(f.Via, t.releases))
 	t.field("cause", Plain, story(f))
-	for _, w := range f.WrittenBy {
-		t.field("written", Plain, "by "+writerText(w))
+	for _, note := range notes(f) {
+		t.field("note", Plain, note)
 	}
 	consequences, more := first(worstFirst(f.Consequences), maxItems, t.all)
 	for _, c := range consequences {
 		t.field("effect", Plain, consequenceText(c))
 	}
 	t.more(indent, more)
-	if f.Verified != nil {
-		t.field("verified", Plain, verifiedText(f.Verified))
-	}
 	t.field("fix", Green, f.Fix.Summary)
 	if position, ok := t.location(f); ok {
 		t.field("at", Plain, position.String())

@@ -116,6 +116,14 @@ func detailText(d finding.Detail, limit int) string {
 	return fmt.Sprintf("%s: %s, fresh %s", d.Path, value(d.Value), value(d.FreshValue))
 }
 
+// tag gives a finding's ID, and says if it is in doubt.
+func tag(f *finding.Finding) string {
+	if f.Uncertain {
+		return f.Key + " (uncertain)"
+	}
+	return f.Key
+}
+
 func fieldOf(f *finding.Finding) string { return f.Path.String() }
 
 // story is a finding's cause without the applier's behaviour, which its group shares.
@@ -150,15 +158,30 @@ func writerText(w finding.Writer) string {
 	return text
 }
 
+// notes are the sentences about a finding that have no place of their own.
+func notes(f *finding.Finding) []string {
+	var sentences []string
+	for _, w := range f.WrittenBy {
+		sentences = append(sentences, "Written by "+writerText(w)+".")
+	}
+	if len(f.ExplainedBy) > 0 {
+		sentences = append(sentences, "Explained by finding "+strings.Join(f.ExplainedBy, ", ")+".")
+	}
+	if f.Verified != nil {
+		sentences = append(sentences, verifiedText(f.Verified))
+	}
+	return sentences
+}
+
 func verifiedText(v *finding.Verification) string {
 	text := "NOT confirmed by a real API server"
 	if v.Confirmed {
-		text = "confirmed by a real API server"
+		text = "Confirmed by a real API server"
 	}
 	if v.Note != "" {
 		text += ": " + v.Note
 	}
-	return text
+	return strings.TrimSuffix(text, ".") + "."
 }
 
 // scope says what was looked at, and with which tools.

@@ -112,7 +112,7 @@ func Apply(r *finding.Report, waivers []Waiver, today time.Time) {
 			}
 		}
 		if !used {
-			r.Notices = append(r.Notices, fmt.Sprintf("%s: the waiver matches no finding; remove it if the finding is gone", w.Source))
+			r.Notices = append(r.Notices, fmt.Sprintf("%s: the waiver matches no finding; remove it, unless another run needs it", w.Source))
 		}
 	}
 }

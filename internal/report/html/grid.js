@@ -53,10 +53,16 @@ function groupRow(group) {
   return node;
 }
 
+// fieldEnd is the telling part of a long path.
+const fieldEnd = (f) => (f.field.length > 44 ? `…${f.field.slice(-43)}` : f.field);
+
 function findingRow(f) {
   const node = el("div", `row ${f.severity}`,
-    el("div", "what", el("span", "", el("span", "muted", `${f.kind} `), objectName(f)), el("code", "", f.message ?? `${f.field} ${f.difference}`.trim())),
+    el("div", "what",
+      el("span", "", el("span", "muted", `${f.kind} `), f.name, f.namespace && el("span", "muted", ` in ${f.namespace}`)),
+      el("code", "", f.message ?? (fieldEnd(f) || f.difference))),
     columns.length > 0 && birthCells(f));
+  node.title = visible(`${f.kind} ${objectName(f)}\n${f.field} ${f.difference}`);
   node.id = `row-${f.position}`;
   const attributes = {
     "role": "option", "aria-selected": f === selected, "aria-posinset": f.position + 1, "aria-setsize": matching.length,
@@ -141,7 +147,7 @@ function buildFilters() {
 
 function buildColumns() {
   if (!columns.length) return;
-  list.parentElement.style.setProperty("--cells", `${columns.length * (columns.length > 6 ? 20 : 48)}px`);
+  list.parentElement.style.setProperty("--cells", `${columns.length * (columns.length > 12 ? 14 : columns.length > 6 ? 20 : 48)}px`);
   byId("columns").append(axisLabels(columns, columns.length > 6 ? 0 : columns.length * 8));
   byId("key").append("Clusters born in each release:", legendItem("hit", "differ"), legendItem("harm", "are harmed"));
 }

@@ -99,7 +99,7 @@ function foldedRows(lines) {
     hidden = [];
   };
   lines.forEach((line, i) => {
-    const shown = lines.length <= 12 || (line.parent && !line.focus) || [-1, 0, 1].some((d) => wanted(lines[i + d]));
+    const shown = lines.length <= 6 || (line.parent && !line.focus) || [-1, 0, 1].some((d) => wanted(lines[i + d]));
     if (shown && rows.length < 60) {
       flush();
       rows.push(lineRow(line));
