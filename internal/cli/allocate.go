@@ -78,7 +78,7 @@ type namespaceSource struct {
 
 func (f *allocateFlags) open(ctx context.Context, path string) (namespaceSource, error) {
 	s := namespaceSource{path: path, dir: path}
-	if entries, err := os.ReadDir(path); err == nil && len(entries) == 0 {
+	if entries, err := os.ReadDir(path); err == nil && !slices.ContainsFunc(entries, mayHoldManifests) {
 		return s, nil
 	}
 	release, err := source.OpenRelease(ctx, path, f.source)
@@ -92,6 +92,10 @@ func (f *allocateFlags) open(ctx context.Context, path string) (namespaceSource,
 		}
 	}
 	return s, nil
+}
+
+func mayHoldManifests(entry os.DirEntry) bool {
+	return !entry.Type().IsRegular() || manifest.HasExtension(entry.Name())
 }
 
 func (f *allocateFlags) run(cmd *cobra.Command, paths []string) error {

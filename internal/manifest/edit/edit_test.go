@@ -50,6 +50,7 @@ var cases = []struct {
 	{"adds to a flow map", label, "", head + "metadata: {name: é, labels: {x: \"}\"«, \"a.io/b\":\"\"»}}\n"},
 	{"adds with no final newline", label, "", head + "metadata:\n  name: n1«\n  labels:\n    a.io/b: \"\"»"},
 	{"keeps CRLF", label, "", "apiVersion: v1\r\nkind: Thing\r\nmetadata:\r\n  name: n1«\r\n  labels:\r\n    a.io/b: \"\"»\r\n"},
+	{"keeps CR", label, "", "apiVersion: v1\rkind: Thing\rmetadata:\r  name: n1«\r  labels:\r    a.io/b: \"\"»\r"},
 	{"keeps JSON as JSON", label, "", "{\n\t\"apiVersion\": \"v1\",\n\t\"kind\": \"Thing\",\n\t\"metadata\": {\n\t\t\"name\": \"n1\"«,\n\t\t\"labels\":{\"a.io/b\":\"\"}»\n\t}\n}\n"},
 	{"edits only its own document", label, "", head + "metadata: {name: a}\n---\n" + head + "metadata:\n  name: b«\n  labels:\n    a.io/b: \"\"»\n---\n"},
 	{"edits an item of a List", label, "", "apiVersion: v1\nkind: List\nitems:\n- apiVersion: v1\n  kind: Thing\n  metadata:\n    name: b«\n    labels:\n      a.io/b: \"\"»\n"},

@@ -18,7 +18,7 @@ type source struct {
 func newSource(text []byte) source {
 	s := source{text: text, lines: []int{0}}
 	for i, c := range text {
-		if c == '\n' {
+		if c == '\n' || c == '\r' && !bytes.HasPrefix(text[i:], []byte("\r\n")) {
 			s.lines = append(s.lines, i+1)
 		}
 	}
@@ -107,6 +107,6 @@ func (s source) lineEnd(offset int) int {
 
 // indentOf returns the white space that starts the line at offset.
 func (s source) indentOf(offset int) string {
-	line := s.text[bytes.LastIndexByte(s.text[:offset], '\n')+1 : offset]
+	line := s.text[bytes.LastIndexAny(s.text[:offset], "\r\n")+1 : offset]
 	return string(line[:len(line)-len(bytes.TrimLeft(line, " \t"))])
 }

@@ -24,6 +24,8 @@ func newSplicer(text []byte, root *yaml.Node) *splicer {
 	s := &splicer{source: newSource(text), root: root, newline: "\n", step: 2}
 	if bytes.Contains(text, []byte("\r\n")) {
 		s.newline = "\r\n"
+	} else if bytes.ContainsRune(text, '\r') {
+		s.newline = "\r"
 	}
 	if key, metadata := entry(root, "metadata"); key != nil && isBlock(metadata) {
 		s.step = max(2, metadata.Content[0].Column-key.Column)
