@@ -36,7 +36,7 @@ runs:
       id: build
       shell: bash
       run: |
-        sum=$(cd "$GITHUB_ACTION_PATH" && find go.mod go.sum cmd internal examples -type f | sort | git hash-object --stdin-paths | git hash-object --stdin)
+        sum=$(cd "$GITHUB_ACTION_PATH" && find go.mod go.sum cmd internal -type f | sort | git hash-object --stdin-paths | git hash-object --stdin)
         echo "key=vestige-$RUNNER_OS-$RUNNER_ARCH-$sum" >>"$GITHUB_OUTPUT"
     - name: Restore vestige
       id: cache

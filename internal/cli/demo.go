@@ -23,7 +23,7 @@ func newDemoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			fmt.Fprintln(cmd.ErrOrStderr(), demo.Introduction)
+			fmt.Fprint(cmd.ErrOrStderr(), demo.Introduction, "\n")
 			if err := output.write(cmd, result); !errors.Is(err, errFindings) {
 				return err
 			}

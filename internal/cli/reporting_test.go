@@ -90,6 +90,7 @@ func TestSavedReportRendersAndFailsAsTheRunDid(t *testing.T) {
 		s.expect("report r.json --fail-on low -o "+string(format), 1, "")
 	}
 	s.expect("report r.json -o pdf", 2, "choose from text, json, sarif, markdown, html")
+	s.expect("report \x1b[2J.json", 2, `\x1b[2J.json: no such file`)
 	s.expect("report -", 2, "standard input:1: not JSON")
 }
 

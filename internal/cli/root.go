@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/vestige-k8s/vestige/internal/report"
 )
 
 // Exit statuses, the same for every command and format.
@@ -49,7 +51,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		fmt.Fprintln(stderr, "vestige: interrupted")
 	default:
-		fmt.Fprintln(stderr, "vestige:", err)
+		fmt.Fprintln(stderr, "vestige:", report.SafeLines(err.Error()))
 	}
 	return exitFailure
 }

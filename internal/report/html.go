@@ -7,6 +7,7 @@ import (
 	"html/template"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/object"
@@ -80,7 +81,8 @@ func writeHTML(w io.Writer, r *finding.Report, options Options) error {
 }
 
 func cspHash(text string) string {
-	sum := sha256.Sum256([]byte(text))
+	// A browser hashes the text with LF, even if a Windows checkout embedded it with CRLF.
+	sum := sha256.Sum256([]byte(strings.ReplaceAll(text, "\r\n", "\n")))
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
 
