@@ -39,9 +39,9 @@ func (r *Rollout) inventoryNow() []record.Item {
 		case s.Action == Keep || s.want.createOnly:
 			item.APIVersion = s.want.APIVersion
 		case s.Done || s.Action == Unchanged && !s.deferred:
-			item.APIVersion, item.Stamp = s.want.APIVersion, r.stamp(s.want, s.live)
+			item.APIVersion, item.Residue, item.Stamp = s.want.APIVersion, s.remaining, r.stamp(s.want, s.live)
 		default:
-			item.APIVersion, item.Pending = s.want.APIVersion, s.pending
+			item.APIVersion, item.Residue, item.Pending = s.want.APIVersion, s.residue, s.pending
 		}
 		items = append(items, item)
 	}

@@ -49,7 +49,7 @@ func (r *Rollout) fresh(m *manifest) converge.Version {
 // pastOf gathers what the earlier releases shipped of a live object.
 func (r *Rollout) pastOf(live object.Object) *converge.Past {
 	t := kube.Target{ID: live.ID(), APIVersion: live.APIVersion()}
-	past := &converge.Past{Manager: r.manager, Shape: schema.ShapeOf(live, r.crdIn(r.target, t))}
+	past := &converge.Past{Manager: r.manager, Shape: schema.ShapeOf(live, r.crdIn(r.target, t)), Residue: r.inventory[t.ID].Residue}
 	bookkeeping := func(keys ...string) {
 		for _, key := range keys {
 			past.Obsolete = append(past.Obsolete, object.Path{"metadata", "annotations", key})
@@ -66,16 +66,17 @@ func (r *Rollout) pastOf(live object.Object) *converge.Past {
 		if s.Format == history.Chart {
 			bookkeeping("meta.helm.sh/release-name", "meta.helm.sh/release-namespace")
 		}
-		past.Versions = append(past.Versions, r.version(t, m.object, r.crdIn(s, t)))
+		sent := m.object
+		if s.Format == history.Payload {
+			sent = s.rules.Reconciled(sent)
+		}
+		past.Versions = append(past.Versions, converge.Version{Written: m.object, Stored: r.version(t, sent, r.crdIn(s, t)).Stored})
 	}
 	if m := r.target.byID[t.ID]; m != nil {
 		past.Versions, past.Obsolete = append(past.Versions, r.fresh(m)), append(past.Obsolete, m.markers...)
 	}
 	if applied := converge.Applied(live, r.manager); applied != nil {
 		past.Applied = r.version(t, applied, r.liveCRD(t)).Stored
-	}
-	if pending := r.inventory[t.ID].Pending; pending != nil {
-		past.Defaults = pending.Defaults
 	}
 	return past
 }

@@ -65,10 +65,10 @@ type Step struct {
 	repair  object.Object
 	past    *converge.Past
 	pending *record.Pending
+	// residue are the fields to remove, and remaining those of them that will resist.
+	residue, remaining []object.Path
 	// deferred means that the object's CRD changes first, so the server cannot judge it yet.
-	deferred bool
-	// stuck means that the server put back a field that was to go.
-	stuck     bool
+	deferred  bool
 	blocker   string
 	unchecked string
 	// listed keeps a dropped object in the inventory, so that a later apply may prune it.

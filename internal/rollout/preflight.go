@@ -10,6 +10,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/source/payload"
 )
 
 // preflight gathers the steps' blockers, and adds those of the release as a whole.
@@ -36,6 +37,7 @@ func (r *Rollout) preflight(ctx context.Context) error {
 			r.note("--prune %s names no dropped object", Reference(asked))
 		}
 	}
+	r.checkReleaseImage()
 	if !r.Plan.Writes() {
 		return nil
 	}
@@ -80,6 +82,16 @@ func (r *Rollout) checkIdentity() {
 	if r.options.Name == "" && !related && r.Plan.Count(Delete) > 0 && r.stored != nil {
 		r.block(object.ID{}, fmt.Sprintf("the release %q shares no object with this source, and would be pruned whole; "+
 			"give this source a --release-name of its own, or confirm with --release-name %[1]s", DefaultName))
+	}
+}
+
+func (r *Rollout) checkReleaseImage() {
+	for _, s := range r.Plan.Steps {
+		if s.Action.Writes() && slices.ContainsFunc(s.result.Items("spec", "template", "spec", "containers"), func(c object.Object) bool {
+			return c["image"] == payload.PlaceholderImage
+		}) {
+			r.note("%s would run the placeholder image %q; pass --release-image", s.ID, payload.PlaceholderImage)
+		}
 	}
 }
 

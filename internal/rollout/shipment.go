@@ -33,6 +33,8 @@ type shipment struct {
 	manifests []*manifest
 	byID      map[object.ID]*manifest
 	scopes    schema.Scopes
+	// rules are those of the release's own operator, or the newest if it is no payload.
+	rules cvo.Version
 }
 
 // crd returns the release's own definition of a custom resource, or nil.
@@ -101,14 +103,13 @@ func (r *Rollout) selected(ctx context.Context, release *history.Release) ([]his
 }
 
 func (r *Rollout) ship(release *history.Release, manifests []history.Manifest) (*shipment, error) {
-	version := cvo.Version{Select: cvo.Newest}
+	s := &shipment{Release: release, byID: map[object.ID]*manifest{}, rules: cvo.Version{Select: cvo.Newest, Merge: cvo.Newest}}
 	if release.Format == history.Payload {
 		var err error
-		if version, err = cvo.VersionOf(release.Name, r.options.Cluster.CVOVersion); err != nil {
+		if s.rules, err = cvo.VersionOf(release.Name, r.options.Cluster.CVOVersion); err != nil {
 			return nil, err
 		}
 	}
-	s := &shipment{Release: release, byID: map[object.ID]*manifest{}}
 	for _, m := range manifests {
 		s.scopes.Learn(m.Object)
 	}
@@ -116,7 +117,7 @@ func (r *Rollout) ship(release *history.Release, manifests []history.Manifest) (
 		o := r.place(s, doc.Object)
 		m := &manifest{Target: kube.Target{ID: o.ID(), APIVersion: o.APIVersion()}, at: doc.Position, createOnly: cvo.CreateOnly(o)}
 		var err error
-		if m.deletes, err = version.Deletes(o); err != nil {
+		if m.deletes, err = s.rules.Deletes(o); err != nil {
 			return nil, fmt.Errorf("%s: %w", doc.Position, err)
 		}
 		if m.object = o; !cvo.IsGate(m.ID) {

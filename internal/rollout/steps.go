@@ -77,7 +77,7 @@ func (r *Rollout) planStep(ctx context.Context, s *Step) error {
 	case m.createOnly:
 		r.planCreateOnly(s)
 	case r.isCurrent(s):
-		s.Action, s.Kept = Unchanged, r.inventory[s.ID].Kept
+		s.Action, s.Kept, s.remaining = Unchanged, r.inventory[s.ID].Kept, r.inventory[s.ID].Residue
 	default:
 		return r.planUpdate(ctx, s)
 	}

@@ -1,8 +1,10 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -22,7 +24,7 @@ func (r *Rollout) planUpdate(ctx context.Context, s *Step) error {
 		s.past = r.pastOf(s.live)
 	}
 	for attempt := 0; ; attempt++ {
-		s.Action, s.repair, s.stuck, s.Note = Update, nil, false, ""
+		s.Action, s.repair, s.Note = Update, nil, ""
 		u := update{r, s, s.past.Judge(s.live, r.fresh(s.want))}
 		err := u.plan(ctx)
 		if !apierrors.IsConflict(err) || attempt == maxRereads {
@@ -45,7 +47,9 @@ type update struct {
 func (u update) plan(ctx context.Context) error {
 	s := u.step
 	if s.deferred {
-		return u.planDeferred()
+		err := u.conclude(u.verdict.Target, "")
+		u.checkDeferred(s)
+		return err
 	}
 	if !u.cluster.serves(s.want.Target) {
 		s.block("the cluster does not serve %s in %s; use a version that is served", s.Kind, s.want.APIVersion)
@@ -68,7 +72,8 @@ func (u update) plan(ctx context.Context) error {
 		s.repair = u.verdict.Target
 		return u.conclude(repaired, putBack)
 	case isImmutable(repairErr):
-		return u.planImmutable(ctx, applied, describe(s.ID, repairErr))
+		_, why, _ := strings.Cut(describe(s.ID, repairErr), " is invalid: ")
+		return u.planImmutable(ctx, applied, cmp.Or(why, describe(s.ID, repairErr)))
 	case applyErr == nil && isAnswer(repairErr):
 		return u.conclude(applied, "the server refuses to remove it: "+describe(s.ID, repairErr))
 	}
@@ -92,20 +97,6 @@ func (u update) refuse(err error) error {
 		u.step.blocker += "; if it clashes with what an earlier tool left, pass --history"
 	}
 	return nil
-}
-
-// planDeferred goes by the model, and notes the defaults that only the old CRD can account for.
-func (u update) planDeferred() error {
-	s := u.step
-	if len(u.verdict.Resets) > 0 {
-		s.pending = &record.Pending{}
-		for _, field := range u.verdict.Resets {
-			s.pending.Defaults = append(s.pending.Defaults, field.Path)
-		}
-	}
-	err := u.conclude(u.verdict.Target, "")
-	u.checkDeferred(s)
-	return err
 }
 
 // surviving returns the fields that were to go and that a result still has.
@@ -188,7 +179,10 @@ func (s *Step) successor() object.Object {
 // conclude fills in the step from the object that it will leave. Stuck is the reason for any field that fails to go.
 func (u update) conclude(result object.Object, stuck string) error {
 	s := u.step
-	s.result, s.Changes, s.Kept = result, u.changes(result), nil
+	s.result, s.Changes, s.Kept, s.residue, s.remaining = result, u.changes(result), nil, nil, nil
+	for _, field := range u.verdict.Resets {
+		s.residue = append(s.residue, field.Path)
+	}
 	for _, field := range u.verdict.Kept {
 		if field.In(result) {
 			s.Kept = append(s.Kept, record.Kept{Path: field.Path, Reason: field.Reason})
@@ -196,14 +190,14 @@ func (u update) conclude(result object.Object, stuck string) error {
 	}
 	for _, field := range u.surviving(result) {
 		if object.Prune(field.Value) != nil && stuck != "" {
-			s.Kept, s.stuck = append(s.Kept, record.Kept{Path: field.Path, Reason: stuck}), true
+			s.Kept, s.remaining = append(s.Kept, record.Kept{Path: field.Path, Reason: stuck}), append(s.remaining, field.Path)
 		}
 	}
 	if s.repair != nil || !object.Equal(s.live.Content(), result.Content()) {
 		return nil
 	}
 	takeOver, err := s.past.TakeOver(result)
-	if takeOver != nil || !object.Equal(u.ownFields(s.live), u.ownFields(result)) {
+	if takeOver != nil || s.carries() && hasManager(result, carrier) || !object.Equal(u.ownFields(s.live), u.ownFields(result)) {
 		s.Note = "field ownership only"
 	} else {
 		s.Action = Unchanged

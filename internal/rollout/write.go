@@ -126,7 +126,7 @@ func (w *writer) replan(ctx context.Context) error {
 		return finalError(s.blocker)
 	case s.Action == Recreate && w.planned != Recreate:
 		return finalError("it changed after the plan was made, and now needs recreating; run apply again")
-	case s.stuck && time.Now().Before(w.settled):
+	case len(s.remaining) > 0 && time.Now().Before(w.settled):
 		return errLagging
 	}
 	return nil

@@ -89,6 +89,12 @@ func (m Minor) toCreate(required object.Object) object.Object {
 	return required
 }
 
+// Reconciled returns a manifest with the defaults that the operator adds on its second pass.
+func (v Version) Reconciled(required object.Object) object.Object {
+	merged, _ := v.Merge.merge(required, required)
+	return merged
+}
+
 func (m Minor) merge(existing, required object.Object) (object.Object, bool) {
 	if kind, ok := m.typed(required); ok {
 		return kind.fields.Merge(existing, required)

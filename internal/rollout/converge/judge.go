@@ -134,7 +134,7 @@ func (j *judge) whyKeep(path object.Path, value any) string {
 }
 
 func (j *judge) wasDefault(path object.Path, value any) bool {
-	return holds(j.Applied, path, value) || slices.ContainsFunc(j.Defaults, func(p object.Path) bool { return slices.Equal(p, path) })
+	return holds(j.Applied, path, value) || slices.ContainsFunc(j.Residue, func(p object.Path) bool { return slices.Equal(p, path) })
 }
 
 // shippedWhole goes field by field, as an applier that merges may have mixed several releases in one item.

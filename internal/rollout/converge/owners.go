@@ -69,8 +69,10 @@ func (p *Past) roleOf(o owner, live object.Object) role {
 		return !slices.ContainsFunc(o.paths, func(owned object.Path) bool { return overlaps(owned, path) })
 	})
 	onlyShipped := !slices.ContainsFunc(o.paths, func(path object.Path) bool { return !p.accountsFor(live, path) })
+	// An update owns only what it changed, and also the defaults and extras that came with it.
+	someShipped := slices.ContainsFunc(o.paths, func(path object.Path) bool { return p.accountsFor(live, path) })
 	switch {
-	case updates && (ownsStable || onlyShipped), ownsStable && (len(stable) > 0 || onlyShipped):
+	case ownsStable && (len(stable) > 0 || onlyShipped), updates && (onlyShipped || ownsStable && someShipped):
 		return former
 	case onlyShipped:
 		return echo

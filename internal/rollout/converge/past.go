@@ -27,8 +27,8 @@ type Past struct {
 	Versions []Version
 	// Applied is the stored form of what Manager applied last, which shows the defaults that came of it.
 	Applied object.Object
-	// Defaults are further fields known to be defaults of an earlier release.
-	Defaults []object.Path
+	// Residue are fields that an earlier apply proved to be leftovers, and did not get to remove.
+	Residue []object.Path
 	// Obsolete fields go whatever their value and owner: those with a removal marker, and other tools' bookkeeping.
 	Obsolete []object.Path
 }

@@ -73,7 +73,10 @@ type Item struct {
 	Stamp string `json:"stamp,omitempty"`
 	// Kept is where the object still differs from a fresh install.
 	Kept []Kept `json:"kept,omitempty"`
-	// Pending is set while a change is under way that a rerun could not work out again.
+	// Residue lists the fields known to be the release's own leftovers and not yet gone. The
+	// proof may not last: a default is told by the manifest or CRD that an apply replaces.
+	Residue []object.Path `json:"residue,omitempty"`
+	// Pending is set while the object is being recreated.
 	Pending *Pending `json:"pending,omitempty"`
 }
 
@@ -86,9 +89,7 @@ type Kept struct {
 
 // Pending is what an interrupted apply hands to the next.
 type Pending struct {
-	// Defaults are fields that the previous version of the object's CRD filled in.
-	Defaults []object.Path `json:"defaults,omitempty"`
-	// Carried are others' fields on an object being recreated, and Owners its managedFields.
+	// Carried are others' fields on the deleted object, and Owners its managedFields.
 	Carried []Field         `json:"carried,omitempty"`
 	Owners  []object.Object `json:"owners,omitempty"`
 }

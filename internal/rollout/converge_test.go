@@ -1,0 +1,169 @@
+package rollout_test
+
+import (
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/vestige-k8s/vestige/internal/kube"
+	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/ownership"
+	"github.com/vestige-k8s/vestige/internal/rollout"
+	"github.com/vestige-k8s/vestige/internal/testenv"
+	"github.com/vestige-k8s/vestige/internal/testenv/clustertest"
+)
+
+func (s *site) has(id object.ID, want any, keys ...string) {
+	s.t.Helper()
+	if got := s.Read(id).Get(keys...); !object.Equal(got, want) {
+		s.t.Errorf("%s: %s is %v, want %v", id, object.Path(keys), got, want)
+	}
+}
+
+func TestUpgradeResetsDefaultsAndKeepsOthersFields(t *testing.T) {
+	s := newSite(t)
+	web := s.id("Deployment", "web")
+	s.apply(s.release("1", deployment("web", "", "serviceAccountName: old, "+image("web:latest")), configMap("dropped", ""))).ends(0)
+	s.Set("autoscaler", web, int64(7), "spec", "replicas")
+
+	s.apply(s.release("2", deployment("web", "strategy: {type: Recreate}", image("web:2")))).
+		ends(0, "1 → 2", "delete ConfigMap", "spec.replicas: written by autoscaler", "Release app is at 2.")
+	s.has(web, int64(7), "spec", "replicas")
+	s.has(web, map[string]any{"type": "Recreate"}, "spec", "strategy")
+	s.has(web, nil, "spec", "template", "spec", "serviceAccountName")
+	s.has(s.id("ConfigMap", "dropped"), nil, "kind")
+	if policy := s.Read(web).Items("spec", "template", "spec", "containers")[0]["imagePullPolicy"]; policy != "IfNotPresent" {
+		t.Errorf("imagePullPolicy is %v", policy)
+	}
+	s.start("", "status").ends(0, "born in 1", "2 Completed", "1 Completed", "written by autoscaler")
+}
+
+func TestAnApplyThatChangesNothingWritesNothing(t *testing.T) {
+	s := newSite(t)
+	dir := s.release("1", deployment("web", "", image("web:1")), configMap("empty", ""), job("once"),
+		"{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {a: b}}",
+		"{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {type: NodePort, ports: [{port: 80}]}}")
+	s.apply(dir).ends(0)
+	if writes := s.writesOf(dir, rollout.Options{}); writes != "" {
+		t.Errorf("wrote:\n%s", writes)
+	}
+	s.Set(thirdParty, s.id("ConfigMap", "empty"), "x", "metadata", "labels", "theirs")
+	if writes := s.writesOf(dir, rollout.Options{}); strings.Count(writes, "\n") != strings.Count(writes, "vestige.release.app\n") {
+		t.Errorf("after a third party's label, wrote:\n%s", writes)
+	}
+	s.Set(thirdParty, s.id("Secret", "key"), "Yw==", "data", "a")
+	s.apply(dir).ends(0, "data.a (value hidden) (overrides third-party)")
+	s.has(s.id("Secret", "key"), "Yg==", "data", "a")
+}
+
+func TestTakeOverRemovesOnlyWhatWasShipped(t *testing.T) {
+	s := newSite(t)
+	flags := s.id("ConfigMap", "flags")
+	if err := s.applyWith("kubectl", "", s.release("1", configMap("flags", "data: {a: '1', old: '1', edited: '1', wanted: '1', later: '1'}"), configMap("orphan", "data: {a: b}"), configMap("reused", "data: {a: b}"))); err != nil {
+		t.Fatal(err)
+	}
+	s.Set("kubectl-edit", flags, "2", "data", "edited")
+	if _, err := s.ForceApply(t.Context(), testenv.Object(t, configMap("flags, namespace: "+s.namespace, "data: {wanted: '1'}")), kube.Write{Manager: thirdParty}); err != nil {
+		t.Fatal(err)
+	}
+	s.Set("kubectl-edit", s.id("ConfigMap", "reused"), map[string]any{"a": nil, "mine": "now"}, "data")
+	second := s.release("2", configMap("flags", "data: {a: '1', later: '1'}"))
+
+	s.apply(second).ends(0, "data.old: written by kubectl-client-side-apply")
+	s.has(flags, "1", "data", "old")
+
+	s.apply(second, "--history", s.dir).ends(0, "data.edited: written by kubectl-edit", "data.wanted: written by third-party", "not the object that a release shipped")
+	s.has(flags, map[string]any{"a": "1", "later": "1", "edited": "2", "wanted": "1"}, "data")
+	s.has(s.id("ConfigMap", "orphan"), nil, "kind")
+	s.has(s.id("ConfigMap", "reused"), "now", "data", "mine")
+
+	// kubectl no longer shares the field, so no history is needed to remove it.
+	s.apply(s.release("3", configMap("flags", "data: {a: '1'}"))).ends(0)
+	s.has(flags, nil, "data", "later")
+	s.start("", "status").ends(0, "taken over at 2")
+}
+
+func TestAWriteBetweenPlanAndApplyIsNotLost(t *testing.T) {
+	s := newSite(t)
+	web := s.id("Deployment", "web")
+	s.apply(s.release("1", deployment("web", "", image("web:latest")))).ends(0)
+	var once sync.Once
+	err := s.through(s.release("2", deployment("web", "", image("web:2"))), rollout.Options{}, func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if clustertest.IsWrite(request) && strings.HasSuffix(request.URL.Path, "/web") {
+			once.Do(func() { s.Set(thirdParty, web, "x", "metadata", "labels", "late") })
+		}
+		return next.RoundTrip(request)
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.has(web, "x", "metadata", "labels", "late")
+}
+
+func TestImmutableChanges(t *testing.T) {
+	s := newSite(t)
+	web := s.id("Deployment", "web")
+	headless := func(ip string) string {
+		return "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 80}], " + ip + "}}"
+	}
+	s.apply(s.release("1", deployment("old", "", image("web:1")), claim("slow"), headless("clusterIP: None"))).ends(0)
+	s.Set(thirdParty, web, "x", "metadata", "labels", "theirs")
+
+	s.apply(s.release("1.1", deployment("old", "", image("web:1")), claim("slow"), headless(""))).ends(0, "spec.clusterIP: it cannot change in place; pass --recreate")
+	second := s.release("2", configMap("new", ""), deployment("new", "", image("web:1")), claim("slow"), headless(""))
+	s.apply(second).ends(1, "Deployment "+s.namespace+"/web app.yaml:4", "pass --recreate", "Nothing was written")
+	s.apply(s.release("3", deployment("new", "", image("web:1")), claim("fast")), "--recreate").ends(1, "never recreated, as it holds data")
+	s.has(s.id("ConfigMap", "new"), nil, "kind")
+	s.has(web, "old", "spec", "selector", "matchLabels", "app")
+
+	s.apply(second, "--recreate").ends(0, "recreate Deployment", "recreate Service")
+	s.has(web, "new", "spec", "selector", "matchLabels", "app")
+	if writers := ownership.Writers(s.Read(web), object.Path{"metadata", "labels", "theirs"}); len(writers) != 1 || writers[0].Manager != thirdParty {
+		t.Errorf("the third party's label is now owned by %v", writers)
+	}
+	if ip := s.Read(s.id("Service", "web")).Text("spec", "clusterIP"); ip == "None" {
+		t.Error("the Service is still headless")
+	}
+}
+
+func TestDataIsPrunedOnlyByName(t *testing.T) {
+	s := newSite(t)
+	s.apply(s.release("1", configMap("a", ""), claim("slow"))).ends(0)
+	second, name := s.release("2", configMap("a", "")), "PersistentVolumeClaim/"+s.namespace+"/data"
+	s.apply(second).ends(0, "it holds data; delete it with --prune "+name)
+	s.has(s.id("PersistentVolumeClaim", "data"), nil, "metadata", "deletionTimestamp")
+	s.apply(second, "--prune", name, "--prune", "Namespace/typo").ends(0, "1 to delete", "Namespace/typo names no dropped object")
+	if left := s.snapshot([]object.ID{s.id("PersistentVolumeClaim", "data")}); len(left) > 0 || len(s.record().Inventory) != 1 {
+		t.Errorf("left %v, inventory %v", left, s.record().Inventory)
+	}
+}
+
+func TestAnObjectThatAnotherReleaseAppliesIsNotPruned(t *testing.T) {
+	s := newSite(t)
+	first := s.release("1", configMap("a", ""), configMap("both", "data: {a: b}"))
+	s.apply(first).ends(0)
+	s.apply(first, "--release-name", "other").ends(0)
+	s.apply(s.release("2", configMap("a", ""))).ends(0, "/other applies it too")
+	s.has(s.id("ConfigMap", "both"), "b", "data", "a")
+}
+
+func TestAnnotationsAndOverrides(t *testing.T) {
+	s := newSite(t)
+	const createOnly = `release.openshift.io/create-only: "true"`
+	s.apply(s.release("1", annotated("once", createOnly, "data: {a: '1'}"), configMap("doomed", ""), configMap("unmanaged", "data: {a: '1'}"))).ends(0)
+	s.apply(s.release("2",
+		annotated("once", createOnly, "data: {a: '2'}"),
+		annotated("doomed", `release.openshift.io/delete: "true"`, ""),
+		configMap("unmanaged", "data: {a: '2'}"),
+		annotated("preview", "release.openshift.io/feature-set: TechPreviewNoUpgrade", ""),
+		annotated("hosted", `include.release.openshift.io/hypershift: "true"`, ""),
+		annotated("console", "capability.openshift.io/name: Console", ""),
+		annotated("build", "capability.openshift.io/name: Build", ""),
+	), "--override", "ConfigMap/"+s.namespace+"/unmanaged", "--capabilities", "Build").ends(0, "create-only", "unmanaged")
+	for name, want := range map[string]any{"doomed": nil, "preview": nil, "hosted": nil, "console": nil, "build": "ConfigMap"} {
+		s.has(s.id("ConfigMap", name), want, "kind")
+	}
+	s.has(s.id("ConfigMap", "once"), "1", "data", "a")
+	s.has(s.id("ConfigMap", "unmanaged"), "1", "data", "a")
+}
