@@ -52,7 +52,7 @@ func TestWhatADirectoryIs(t *testing.T) {
 		"a release linked from outside": {holding("1.0", "../outside").and(files{"2.0": "-> ../outside"}), failure("release 2.0", "escapes")},
 		"no objects":                    {files{"values.yaml": "a: 1"}, failure("src: holds no Kubernetes objects")},
 		"an empty release":              {holding("2.0").and(files{"1.0/README.md": "x"}), failure("release 1.0", "no Kubernetes objects", "--skip 1.0")},
-		"a folder of charts":            {chartOf("app", "1.0.0").under("app"), failure("charts or kustomizations", "(app)")},
+		"a folder of charts":            {chartOf("app", "1.0.0").under("app"), failure("not plain manifests", "(app)")},
 		"a broken release": {
 			holding("1.0", "3.0").and(files{"2.0/sub/cm.yaml": cm + "data: [\n"}),
 			failure("release 2.0: ", filepath.Join("src", "2.0", "sub", "cm.yaml")+":6: invalid YAML", "--skip 2.0", "--since 3.0"),

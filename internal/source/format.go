@@ -78,6 +78,11 @@ func (l *loader) readKustomization(ctx context.Context, entry medium.Entry, t tr
 	return kustomize.Load(l.tree(ctx, entry, files), l.kustomizeRemote(ctx))
 }
 
+// needsItsFormat is stricter than packaged: a stray Chart.yaml, or a mere list of resources, changes nothing.
+func needsItsFormat(t tree.Tree) bool {
+	return chart.Is(t) && t.Exists("templates") || kustomize.Transforms(t) || payload.Is(t) || t.Exists(bundle.AnnotationsFile) && bundle.Is(t)
+}
+
 // checkNoneNested refuses to read templates or patches as if they were manifests.
 func checkNoneNested(t tree.Tree) error {
 	var nested []string
@@ -88,7 +93,7 @@ func checkNoneNested(t tree.Tree) error {
 		case entry.Name()[0] == '.':
 			return fs.SkipDir
 		}
-		if sub := (tree.Tree{FS: t.FS, Root: name}); chart.Is(sub) && sub.Exists("templates") || kustomize.Transforms(sub) {
+		if sub := (tree.Tree{FS: t.FS, Root: name}); needsItsFormat(sub) {
 			nested = append(nested, strings.TrimPrefix(name, t.Path(".")+"/"))
 			return fs.SkipDir
 		}
@@ -97,5 +102,5 @@ func checkNoneNested(t tree.Tree) error {
 	if len(nested) == 0 {
 		return nil
 	}
-	return fmt.Errorf("it holds charts or kustomizations, whose files are not manifests (%s); name one as the source, or with --path", medium.Brief(nested))
+	return fmt.Errorf("it holds charts, kustomizations, payloads or bundles, which are not plain manifests (%s); name one as the source, or with --path", medium.Brief(nested))
 }

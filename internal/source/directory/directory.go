@@ -32,8 +32,11 @@ func (h History) List(context.Context) (medium.Listing, error) {
 	for _, c := range l.releases {
 		entry := medium.Entry{Name: c.release(), Origin: path.Join(h.Tree.Origin, c.name), Dir: h.Dir}
 		entry.Open = func(context.Context) (medium.Files, error) { return medium.At(h.Tree.FS, h.Tree.Path(c.name)) }
-		if h.Dir != "" && c.isDir {
-			entry.Dir = filepath.Join(h.Dir, c.name)
+		if h.Dir != "" {
+			// Releases are read side by side, so each gets a disk of its own.
+			if entry.Open = Opener(h.Dir, c.name); c.isDir {
+				entry.Dir = filepath.Join(h.Dir, c.name)
+			}
 		}
 		listing.Entries = append(listing.Entries, entry)
 	}
@@ -86,11 +89,11 @@ func OpenWithSurroundings(dir string) (medium.Files, error) {
 // Opener opens the folder or file at name, under a folder on disk that nothing may lead out of.
 func Opener(dir, name string) func(context.Context) (medium.Files, error) {
 	return func(context.Context) (medium.Files, error) {
-		root, err := os.OpenRoot(dir)
+		root, err := openDisk(dir)
 		if err != nil {
 			return medium.Files{}, tree.Fault(dir, err)
 		}
-		files, err := medium.At(root.FS(), name)
+		files, err := medium.At(root, name)
 		if err != nil {
 			root.Close()
 			return medium.Files{}, err
