@@ -23,7 +23,8 @@ func TestGraphGivesTheHops(t *testing.T) {
 	dir := holding("r/4.8", "r/4.9", "r/4.10").and(files{
 		"graph.json": `{"nodes": [{"version": "4.8.1"}, {"version": "4.8.11"}, {"version": "4.9.0"}, {"version": "4.10.3"}], "edges": [[0, 1], [1, 2], [0, 2]],
 			"conditionalEdges": [{"edges": [{"from": "4.8.11", "to": "4.10.3"}], "risks": []}]}`,
-		"other.json": `{"nodes": [{"version": "4.1.0"}, {"version": "4.2.0"}], "edges": [[0, 1]]}`,
+		"broken.json": "{\"nodes\": [],\n\"edges\": [],}",
+		"other.json":  `{"nodes": [{"version": "4.1.0"}, {"version": "4.2.0"}], "edges": [[0, 1]]}`,
 	}).write(t)
 	for name, in := range map[string]input{
 		"as a source": from(dir+"/r", dir+"/graph.json"),
@@ -34,6 +35,7 @@ func TestGraphGivesTheHops(t *testing.T) {
 			t.Errorf("%s: hops = %s", name, got)
 		}
 	}
+	from(dir+"/r", dir+"/broken.json").expect(t, failure("broken.json:2: not an update graph"))
 	from(dir+"/r", dir+"/other.json").expect(t, failure("no hop between any of the releases"))
 }
 

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
-	"path"
 	"slices"
 	"strings"
 
@@ -77,8 +76,8 @@ func Version(t tree.Tree) string {
 
 // read returns a bundle's ClusterServiceVersion, and a release of its other manifests.
 func read(t tree.Tree) (*history.Release, manifest.Doc, error) {
-	release, dir := t.Release(history.Bundle), manifestsDir(t)
-	if err := t.AddDir(release, dir, history.Regular); err != nil {
+	release := t.Release(history.Bundle)
+	if err := t.AddDir(release, manifestsDir(t), history.Regular); err != nil {
 		return nil, manifest.Doc{}, err
 	}
 	var found []manifest.Doc
@@ -91,7 +90,7 @@ func read(t tree.Tree) (*history.Release, manifest.Doc, error) {
 	})
 	switch len(found) {
 	case 0:
-		return nil, manifest.Doc{}, fmt.Errorf("%s: a bundle needs a %s", path.Clean(dir), CSVKind)
+		return nil, manifest.Doc{}, fmt.Errorf("a bundle needs a %s among its manifests", CSVKind)
 	case 1:
 		return release, found[0], nil
 	}

@@ -34,7 +34,8 @@ func (c Catalog) List(ctx context.Context) (medium.Listing, error) {
 	if err != nil {
 		return medium.Listing{}, err
 	}
-	if err := c.checkPackage(packages); err != nil {
+	name, err := c.choosePackage(packages)
+	if err != nil {
 		return medium.Listing{}, err
 	}
 	bySchema := map[string]map[string]record{packageSchema: {}, channelSchema: {}, bundleSchema: {}}
@@ -44,12 +45,18 @@ func (c Catalog) List(ctx context.Context) (medium.Listing, error) {
 		}
 		bySchema[r.Schema][r.Name] = r
 	}
+	return c.listPackage(name, bySchema)
+}
+
+func (c Catalog) listPackage(name string, bySchema map[string]map[string]record) (medium.Listing, error) {
 	var listing medium.Listing
 	all, channels := slices.Sorted(maps.Keys(bySchema[channelSchema])), c.Channels
+	operator, ok := bySchema[packageSchema][name]
+	if !ok || len(all) == 0 {
+		return medium.Listing{}, fmt.Errorf("the catalog has no %s of package %s, or one that names another package", channelSchema, name)
+	}
 	if len(channels) == 0 {
-		for _, operator := range bySchema[packageSchema] {
-			channels = []string{operator.DefaultChannel}
-		}
+		channels = []string{operator.DefaultChannel}
 		if len(all) > 1 {
 			listing.Notices = []string{fmt.Sprintf("The releases are those of the default channel, %s. Choose from %s with --channel.", channels[0], strings.Join(all, ", "))}
 		}
@@ -70,14 +77,16 @@ func (c Catalog) List(ctx context.Context) (medium.Listing, error) {
 	return listing, nil
 }
 
-func (c Catalog) checkPackage(packages []string) error {
+func (c Catalog) choosePackage(packages []string) (string, error) {
 	switch {
 	case len(packages) == 0:
-		return fmt.Errorf("the catalog has no %s record", packageSchema)
-	case len(c.Series) == 0 && len(packages) == 1, len(c.Series) == 1 && slices.Contains(packages, c.Series[0]):
-		return nil
+		return "", fmt.Errorf("the catalog has no %s record", packageSchema)
+	case len(c.Series) == 0 && len(packages) == 1:
+		return packages[0], nil
+	case len(c.Series) == 1 && slices.Contains(packages, c.Series[0]):
+		return c.Series[0], nil
 	}
-	return fmt.Errorf("choose one of the catalog's packages with --series: %s", strings.Join(packages, ", "))
+	return "", fmt.Errorf("choose one of the catalog's packages with --series: %s", strings.Join(packages, ", "))
 }
 
 // member is a bundle's place in one channel.

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"strings"
 	"testing"
 	"testing/fstest"
 
@@ -40,6 +41,8 @@ func TestIs(t *testing.T) {
 
 func FuzzList(f *testing.F) {
 	f.Add(sample)
+	f.Add(strings.Replace(sample, "name: app\n", "", 1))
+	f.Add(strings.Replace(sample, "name: app\n", "name: other\n", 1))
 	f.Fuzz(func(t *testing.T, text string) {
 		listing, err := Catalog{Tree: treeOf(text)}.List(t.Context())
 		if err == nil && len(listing.Entries) == 0 {

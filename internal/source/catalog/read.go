@@ -136,7 +136,7 @@ func (c Catalog) read(ctx context.Context) (packages []string, records []record,
 			if r.Schema == packageSchema {
 				packages = append(packages, r.Name)
 			}
-			if len(wanted) == 0 && r.packageName() != "" {
+			if len(wanted) == 0 {
 				wanted = []string{r.packageName()}
 			}
 			if slices.Contains(wanted, r.packageName()) {
@@ -176,6 +176,9 @@ func parse(name string, data []byte) ([]record, error) {
 		}
 		if err := root.Decode(&r); err != nil {
 			return nil, r.faultf("not a valid %s: %v", head.Schema, err)
+		}
+		if r.Name == "" || r.packageName() == "" {
+			return nil, r.faultf("this %s lacks its name or its package", head.Schema)
 		}
 		records = append(records, r)
 	}

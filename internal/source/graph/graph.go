@@ -33,11 +33,11 @@ type Hop struct {
 	To   string `json:"to"`
 }
 
-// Is reports whether text is a graph rather than a manifest.
+// Is reports whether text is a graph, even a broken one, rather than a manifest.
 func Is(data []byte) bool {
 	data, _ = manifest.UTF8(data)
-	var top struct{ Nodes, Edges, Kind json.RawMessage }
-	return json.Unmarshal(data, &top) == nil && top.Nodes != nil && top.Edges != nil && top.Kind == nil
+	has := func(key string) bool { return bytes.Contains(data, []byte(`"`+key+`"`)) }
+	return has("nodes") && has("edges") && !bytes.Contains(data, []byte("apiVersion"))
 }
 
 // Parse reads a graph as the update service sends it. The name labels errors.
