@@ -28,11 +28,11 @@ func Level(c *securityv1.SecurityContextConstraints, namespace *corev1.Namespace
 	if err != nil {
 		return "", fmt.Errorf("SCC %s: %w", c.Name, err)
 	}
-	return Loosest(volumes, user, hostLevel(c), capabilityLevel(c), seLinuxLevel(&c.SELinuxContext), seccompLevel(c.SeccompProfiles)), nil
+	return loosestOf(volumes, user, hostLevel(c), capabilityLevel(c), seLinuxLevel(&c.SELinuxContext), seccompLevel(c.SeccompProfiles)), nil
 }
 
-// Loosest returns the level that permits most. It needs at least one.
-func Loosest(levels ...api.Level) api.Level { return slices.MinFunc(levels, api.CompareLevels) }
+// loosestOf returns the level that permits most. It needs at least one.
+func loosestOf(levels ...api.Level) api.Level { return slices.MinFunc(levels, api.CompareLevels) }
 
 func hostLevel(c *securityv1.SecurityContextConstraints) api.Level {
 	unsafe := func(name string) bool { return !scc.IsSafeSysctl(name, syncerSysctls) }

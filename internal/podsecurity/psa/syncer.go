@@ -65,7 +65,7 @@ func SyncedLevel(usable []*securityv1.SecurityContextConstraints, namespace *cor
 		if err != nil {
 			return ""
 		}
-		loosest = Loosest(loosest, level)
+		loosest = loosestOf(loosest, level)
 	}
 	return loosest
 }

@@ -2,7 +2,6 @@
 package rbac
 
 import (
-	"context"
 	"slices"
 	"strings"
 
@@ -63,14 +62,6 @@ func (g *Grants) Allows(name string) (bool, error) {
 		}
 	}
 	return false, nil
-}
-
-// Authorizer is an [scc.Authorizer] that reads its source anew for every question.
-type Authorizer struct{ Source Source }
-
-// CanUse reports whether a binding grants the subject the SCC in the namespace.
-func (a Authorizer) CanUse(_ context.Context, subject scc.Subject, namespace, name string) (bool, error) {
-	return GrantsOf(a.Source, subject, namespace).Allows(name)
 }
 
 // GrantsOf collects what the cluster's and the namespace's bindings grant a subject.

@@ -100,15 +100,15 @@ func (r *namespaceRanges) resolvable(c *securityv1.SecurityContextConstraints) e
 	case r.groupErr != nil && (takesFSGroup(c) || takesGroups(c)):
 		return fmt.Errorf(format, "group", r.namespace, c.Name, r.groupErr)
 	}
-	if err := Incomplete(c); err != nil {
+	if err := incomplete(c); err != nil {
 		return fmt.Errorf("error creating provider for SCC %s in namespace %s: %w", c.Name, r.namespace, err)
 	}
 	return nil
 }
 
-// Incomplete returns why the SCC is broken in every namespace, or nil.
+// incomplete returns why the SCC is broken in every namespace, or nil.
 // [Validate] accepts some such SCCs, as OpenShift does.
-func Incomplete(c *securityv1.SecurityContextConstraints) error {
+func incomplete(c *securityv1.SecurityContextConstraints) error {
 	user := &c.RunAsUser
 	ownRange := user.Type == securityv1.RunAsUserStrategyMustRunAsRange && !takesUIDs(c)
 	switch {

@@ -63,9 +63,6 @@ func (s *Set) Get(name string) *securityv1.SecurityContextConstraints {
 	return nil
 }
 
-// Missing returns the sorted names of the standard SCCs that the set lacks.
-func (s *Set) Missing() []string { return s.missing }
-
 func (s *Set) index(name string) int {
 	return slices.IndexFunc(s.sorted, func(c *securityv1.SecurityContextConstraints) bool { return c.Name == name })
 }
