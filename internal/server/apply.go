@@ -33,7 +33,7 @@ func (e *endpoint) apply(live object.Object, r Request) (object.Object, error) {
 	if apierrors.IsConflict(err) {
 		return nil, conflict(err)
 	} else if err != nil {
-		return nil, applyError(e.id, err)
+		return nil, e.applyError(live, r, err)
 	}
 	next, err := e.decode(schemas.restore(content(after)))
 	if err != nil {
@@ -90,9 +90,19 @@ func firstDropped(path object.Path, whole, pruned any) object.Path {
 	return nil
 }
 
-func applyError(id object.ID, err error) error {
-	if id.IsSecret() {
-		return errors.New("server-side apply rejects the Secret: a value has the wrong type")
+// applyError is a refusal if a fresh install takes the patch: then the old object or the old CRD is at fault.
+func (e *endpoint) applyError(live object.Object, r Request, err error) error {
+	if e.id.IsSecret() {
+		err = errors.New("a value of the Secret has the wrong type")
+	}
+	if live != nil || r.ShippedCRD != nil {
+		fresh := *e
+		if r.ShippedCRD != nil {
+			fresh.crd, r.ShippedCRD = r.ShippedCRD, nil
+		}
+		if _, asCreate := fresh.apply(nil, r); asCreate == nil {
+			return &Refusal{Reason: Invalid, Message: err.Error()}
+		}
 	}
 	return fmt.Errorf("server-side apply rejects the manifest: %w", err)
 }

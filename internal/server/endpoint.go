@@ -31,7 +31,7 @@ func (e *endpoint) custom() *customSchema { return e.server.customSchema(e.crd, 
 
 // served refuses, in kubectl's words, a version that the cluster's CRD lacks.
 func (e *endpoint) served() error {
-	if e.kind != nil || e.crd == nil || crdVersion(e.crd, e.gvk.Version)["served"] == true {
+	if e.kind != nil || e.crd.List("spec", "versions") == nil || crdVersion(e.crd, e.gvk.Version)["served"] == true {
 		return nil
 	}
 	return &Refusal{

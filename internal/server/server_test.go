@@ -171,6 +171,17 @@ func TestCustomResources(t *testing.T) {
 			}
 		}
 	})
+	t.Run("apply cannot read an object whose field changed type", func(t *testing.T) {
+		slot := created(t, widget, small)
+		slot.CRD = widgetCRD(t, "size: {type: array, items: {type: integer}}")
+		_, err := slot.Do(request(server.Patch, types.ApplyPatchType, widget.With([]any{int64(1)}, "spec", "size")))
+		if server.AsRefusal(err) == nil || !strings.Contains(err.Error(), "failed to create typed live object") {
+			t.Errorf("got %v, want a refusal", err)
+		}
+		if _, err = slot.Do(request(server.Patch, types.ApplyPatchType, widget)); err == nil || server.AsRefusal(err) != nil {
+			t.Errorf("got %v, want an error in the input", err)
+		}
+	})
 	t.Run("apply is refused only for a field that the release's CRD has", func(t *testing.T) {
 		r := request(server.Patch, types.ApplyPatchType, widget)
 		r.ShippedCRD = small.DeepCopy()

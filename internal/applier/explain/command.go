@@ -39,7 +39,7 @@ func (t *trial) patchSets() [][]object.Path {
 	for _, path := range t.suspects() {
 		if parent := path[:len(path)-1]; isAccount(path) {
 			sets = append(sets, []object.Path{parent.Child("serviceAccount"), parent.Child("serviceAccountName")})
-		} else if len(path) > 0 {
+		} else {
 			sets = append(sets, []object.Path{t.outermostLeftover(path)})
 		}
 	}

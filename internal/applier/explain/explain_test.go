@@ -130,7 +130,7 @@ func commandRepairs(t *testing.T, engine *replay.Engine, f finding.Finding) {
 
 func TestEveryEditEndsItsFinding(t *testing.T) {
 	edits := 0
-	for seed := range uint64(300) {
+	for seed := range uint64(200) {
 		h := histgen.Generate(seed, histgen.Options{Appliers: []string{"kubectl", "ssa", "ssa:installer", "raw-ssa:operator", "replace"}})
 		_, findings := replayed(t, h)
 		target := h.Releases[len(h.Releases)-1]

@@ -14,7 +14,8 @@ import (
 // invalid. Each edit and command is first tried in memory with the tool itself; step
 // gives what the tool remembers. The fix is empty for other refusals.
 func Repair(tool applier.Applier, step applier.Step, c applier.Case) finding.Fix {
-	if len(c.Manifests) == 0 || c.Upgraded == nil || c.Fresh == nil || c.Refusal != nil && c.Refusal.Reason != server.Invalid {
+	repairable := c.Refusal == nil && len(c.Finding.Path) > 0 || c.Refusal != nil && c.Refusal.Reason == server.Invalid
+	if !repairable || len(c.Manifests) == 0 || c.Upgraded == nil || c.Fresh == nil {
 		return finding.Fix{}
 	}
 	t := newTrial(tool, step, c)

@@ -96,6 +96,9 @@ func refused(r *server.Refusal) string {
 // ServerSide says why server-side apply by a manager leaves the finding.
 func ServerSide(c applier.Case, manager string) string {
 	if c.Refusal != nil && c.Refusal.Reason == server.Invalid {
+		if len(c.Refusal.Path) == 0 {
+			return "Server-side apply needs the stored object and the manifest both to fit the cluster's CRD, and a field has changed its type."
+		}
 		return "Server-side apply keeps defaults and other managers' fields beside the new ones, and the API server refuses the combination."
 	}
 	if why := Server(c); why != "" {

@@ -182,7 +182,7 @@ func refusal(r server.Request, err error) error {
 	switch {
 	case apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict):
 		refused.Reason = server.Conflict
-	case answer.ErrStatus.Code == http.StatusInternalServerError && r.PatchType == types.StrategicMergePatchType:
+	case answer.ErrStatus.Code == http.StatusInternalServerError && r.Verb == server.Patch, refused.Path.HasPrefix("patch"):
 		return server.PatchRefusal(r.ID, err)
 	case !apierrors.IsInvalid(err):
 		return fmt.Errorf("%s: %w", r.ID, err)
