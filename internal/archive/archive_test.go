@@ -24,14 +24,14 @@ func tarOf(headers ...tar.Header) []byte {
 	w := tar.NewWriter(&out)
 	for _, h := range headers {
 		if h.Size > 0 {
-			w.WriteHeader(&h)
+			_ = w.WriteHeader(&h)
 			return out.Bytes()
 		}
 		if h.Typeflag == 0 {
 			h.Size = int64(len(h.Name))
 		}
-		w.WriteHeader(&h)
-		w.Write([]byte(h.Name)[:h.Size])
+		_ = w.WriteHeader(&h)
+		_, _ = w.Write([]byte(h.Name)[:h.Size])
 	}
 	w.Close()
 	return out.Bytes()
@@ -46,7 +46,7 @@ func zipOf(names ...string) []byte {
 	w := zip.NewWriter(&out)
 	for _, name := range names {
 		file, _ := w.Create(name)
-		file.Write([]byte(strings.ReplaceAll(name, `\`, "/")))
+		_, _ = file.Write([]byte(strings.ReplaceAll(name, `\`, "/")))
 	}
 	w.Close()
 	return out.Bytes()
@@ -55,7 +55,7 @@ func zipOf(names ...string) []byte {
 func gzipped(data []byte) []byte {
 	var out bytes.Buffer
 	w := gzip.NewWriter(&out)
-	w.Write(data)
+	_, _ = w.Write(data)
 	w.Close()
 	return out.Bytes()
 }
@@ -88,7 +88,7 @@ func TestEveryFormatGivesTheSameFiles(t *testing.T) {
 func TestBadArchivesAreRefused(t *testing.T) {
 	var hugeZip bytes.Buffer
 	w := zip.NewWriter(&hugeZip)
-	w.CreateRaw(&zip.FileHeader{Name: "huge", UncompressedSize64: MaxSize + 1})
+	_, _ = w.CreateRaw(&zip.FileHeader{Name: "huge", UncompressedSize64: MaxSize + 1})
 	w.Close()
 	whole := gzipped(tarOf(tar.Header{Name: "a"}))
 	for name, test := range map[string]struct {

@@ -75,7 +75,7 @@ func TestAnInterruptedDownloadLeavesNothing(t *testing.T) {
 	c := newClient(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	_, err := c.Get(ctx, serve(t, func(w http.ResponseWriter, r *http.Request) {
-		io.WriteString(w, "half")
+		_, _ = io.WriteString(w, "half")
 		w.(http.Flusher).Flush()
 		cancel()
 		<-r.Context().Done()

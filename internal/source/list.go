@@ -117,7 +117,7 @@ func (l *loader) expand(ctx context.Context, entry medium.Entry) (listing source
 	if err != nil {
 		return listing, withOrigin(entry.Origin, err)
 	}
-	l.closeLater(files.Free)
+	l.hold(files)
 	t := l.tree(ctx, entry, files)
 	switch {
 	case files.File == "" && image.IsLocal(t):
@@ -170,7 +170,7 @@ func (l *loader) withGit(ctx context.Context, listings []sourceListing) ([]sourc
 		}
 		return listings, err
 	}
-	l.closeLater(repository.Close)
+	l.hold(medium.Files{Close: repository.Close})
 	listing, err := repository.List(ctx)
 	if l.Git == "" {
 		listings = nil

@@ -95,7 +95,8 @@ func (l *loader) withTree(ctx context.Context, entry *medium.Entry, use func(t t
 	if err != nil {
 		return err
 	}
-	return errors.Join(use(l.tree(ctx, *entry, files), files.File), files.Free())
+	defer files.Free()
+	return use(l.tree(ctx, *entry, files), files.File)
 }
 
 func (l *loader) tree(ctx context.Context, entry medium.Entry, files medium.Files) tree.Tree {

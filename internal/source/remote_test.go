@@ -85,7 +85,7 @@ func TestDownloads(t *testing.T) {
 			if p.options.Git != "" {
 				p.misbehave(p.download, -1, func(w http.ResponseWriter, proper *httptest.ResponseRecorder) {
 					proper.Body.Bytes()[proper.Body.Len()-1] ^= 1
-					w.Write(proper.Body.Bytes())
+					_, _ = w.Write(proper.Body.Bytes())
 				})
 				want = failure(p.URL)
 			}

@@ -117,7 +117,7 @@ func dropBeforeReply(http.ResponseWriter, *httptest.ResponseRecorder) { panic(ht
 func dropHalfWay(w http.ResponseWriter, proper *httptest.ResponseRecorder) {
 	maps.Copy(w.Header(), proper.Header())
 	w.Header().Set("Content-Length", strconv.Itoa(proper.Body.Len()))
-	w.Write(proper.Body.Bytes()[:proper.Body.Len()/2])
+	_, _ = w.Write(proper.Body.Bytes()[:proper.Body.Len()/2])
 	w.(http.Flusher).Flush()
 	panic(http.ErrAbortHandler)
 }
@@ -126,7 +126,7 @@ func dropHalfWay(w http.ResponseWriter, proper *httptest.ResponseRecorder) {
 func tamper(w http.ResponseWriter, proper *httptest.ResponseRecorder) {
 	body := proper.Body.Bytes()
 	body[5] ^= 1
-	w.Write(body)
+	_, _ = w.Write(body)
 }
 
 func serveFiles(t testing.TB, dir string) *server { return serve(t, http.FileServer(http.Dir(dir))) }

@@ -108,8 +108,8 @@ type loader struct {
 	charts    *helmrepo.Client
 
 	mutex sync.Mutex
-	// closers free the media, which stay open until every release has been read.
-	closers  []func() error
+	// held are the media, which stay open until every release has been read.
+	held     []medium.Files
 	upgrades map[*history.Release]bundle.Upgrades
 }
 
@@ -123,15 +123,15 @@ func newLoader(options Options) *loader {
 	return l
 }
 
-func (l *loader) closeLater(closer func() error) {
+func (l *loader) hold(files medium.Files) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	l.closers = append(l.closers, closer)
+	l.held = append(l.held, files)
 }
 
 func (l *loader) close() {
-	for _, closer := range l.closers {
-		_ = closer() // They were only read.
+	for _, files := range l.held {
+		files.Free()
 	}
 	l.downloads.Close()
 }

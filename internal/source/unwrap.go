@@ -30,7 +30,7 @@ func unpack(ctx context.Context, packed medium.Files) (medium.Files, error) {
 }
 
 // soleImage opens the one image in a layout, and frees the layout.
-func soleImage(ctx context.Context, layout tree.Tree, free func() error) (medium.Files, error) {
+func soleImage(ctx context.Context, layout tree.Tree, free func()) (medium.Files, error) {
 	defer free()
 	listing, err := image.Local{Tree: layout}.List(ctx)
 	if err != nil {

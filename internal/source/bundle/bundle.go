@@ -16,8 +16,8 @@ import (
 	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
 
+// The parts of a bundle.
 const (
-	// AnnotationsFile and ManifestsDir are the parts of a bundle.
 	AnnotationsFile = "metadata/annotations.yaml"
 	ManifestsDir    = "manifests"
 	// PackageAnnotation names the operator.

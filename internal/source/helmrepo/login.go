@@ -48,7 +48,7 @@ func readLogins() ([]*login, error) {
 }
 
 func tlsConfig(entry *repo.Entry) (*tls.Config, error) {
-	config := &tls.Config{InsecureSkipVerify: entry.InsecureSkipTLSVerify} //nolint:gosec // The user chose this when adding the repository.
+	config := &tls.Config{InsecureSkipVerify: entry.InsecureSkipTLSVerify}
 	if entry.CAFile != "" {
 		authorities, err := os.ReadFile(entry.CAFile)
 		if err != nil {

@@ -55,7 +55,7 @@ func newFileSystem(t tree.Tree, remote Remote) *fileSystem {
 
 func (f *fileSystem) close() {
 	for _, m := range f.mounts {
-		_ = m.Free() // It was only read.
+		m.Free()
 	}
 }
 

@@ -76,7 +76,8 @@ func (f Files) Inside(paths []string) (Files, error) {
 		err = fmt.Errorf("it has no %s", strings.Join(paths, " or "))
 	}
 	if err != nil {
-		return Files{}, errors.Join(err, f.Free())
+		f.Free()
+		return Files{}, err
 	}
 	inside, err := At(f.FS, path.Join(f.Root, name))
 	inside.Close = f.Close
@@ -89,12 +90,11 @@ func (f Files) Lend(context.Context) (Files, error) {
 	return f, nil
 }
 
-// Free lets go of the files.
-func (f Files) Free() error {
-	if f.Close == nil {
-		return nil
+// Free lets go of the files. They were only read, so a failure to close them loses nothing.
+func (f Files) Free() {
+	if f.Close != nil {
+		_ = f.Close()
 	}
-	return f.Close()
 }
 
 // Tree returns the files as a format reads them, but for the name and the cache.
