@@ -20,7 +20,8 @@ func (e *endpoint) refusal(live, next, manifest object.Object) *Refusal {
 	}
 	invalid, changes := validation.Object(next), validation.Change(live, next, schema)
 	faults, reason := slices.Concat(invalid, changes), Invalid
-	if e.id.Is("", "Service") {
+	if e.id.Is("", "Service") || e.id.Is("apps", "DaemonSet") {
+		// These two check the change before the object.
 		faults = slices.Concat(changes, invalid)
 	}
 	if len(changes) > 0 {

@@ -1,7 +1,11 @@
 package convert
 
 import (
-	"k8s.io/apimachinery/pkg/util/json"
+	"encoding/json"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/vestige-k8s/vestige/internal/object"
 )
@@ -14,10 +18,10 @@ const (
 
 // metricMoves gives each metric source's fields in v2beta1 and in v2.
 func metricMoves() map[string]moves {
-	resource := moves{{"targetAverageUtilization", "target.averageUtilization"}, {"targetAverageValue", "target.averageValue"}}
+	byResource := moves{{"targetAverageUtilization", "target.averageUtilization"}, {"targetAverageValue", "target.averageValue"}}
 	return map[string]moves{
-		"resource":          resource,
-		"containerResource": resource,
+		"resource":          byResource,
+		"containerResource": byResource,
 		"pods":              {{"metricName", "metric.name"}, {"selector", "metric.selector"}, {"targetAverageValue", "target.averageValue"}},
 		"external": {
 			{"metricName", "metric.name"}, {"metricSelector", "metric.selector"},
@@ -58,15 +62,15 @@ func metricDown(metric object.Object) object.Object {
 }
 
 func autoscalerBetaUp(o object.Object) object.Object {
-	return fromAnnotation(o, behaviorAnnotation, "behavior").MapItems(metricUp, "spec", "metrics")
+	return fromAnnotation[autoscalingv2.HorizontalPodAutoscalerBehavior](o, behaviorAnnotation, "behavior").MapItems(metricUp, "spec", "metrics")
 }
 
 func autoscalerBetaDown(o object.Object) object.Object {
-	return toAnnotation(o.MapItems(metricDown, "spec", "metrics"), behaviorAnnotation, "behavior")
+	return toAnnotation[behavior](o.MapItems(metricDown, "spec", "metrics"), behaviorAnnotation, "behavior")
 }
 
 func autoscalerV1Up(o object.Object) object.Object {
-	o = fromAnnotation(o, metricsAnnotation, "metrics")
+	o = fromAnnotation[[]autoscalingv1.MetricSpec](o, metricsAnnotation, "metrics")
 	if target := o.Get("spec", "targetCPUUtilizationPercentage"); target != nil {
 		cpu := map[string]any{"type": "Resource", "resource": map[string]any{"name": "cpu", "targetAverageUtilization": target}}
 		o = o.Without("spec", "targetCPUUtilizationPercentage").With(append(o.List("spec", "metrics"), cpu), "spec", "metrics")
@@ -87,26 +91,53 @@ func autoscalerV1Down(o object.Object) object.Object {
 	if others == nil {
 		return o.Without("spec", "metrics")
 	}
-	return toAnnotation(o.With(others, "spec", "metrics"), metricsAnnotation, "metrics")
+	return toAnnotation[[]autoscalingv1.MetricSpec](o.With(others, "spec", "metrics"), metricsAnnotation, "metrics")
 }
 
-func toAnnotation(o object.Object, annotation, field string) object.Object {
+// behavior is the server's internal type, which has no JSON names and so is written with Go's.
+type behavior struct {
+	ScaleUp, ScaleDown *struct {
+		StabilizationWindowSeconds *int32
+		SelectPolicy               *string
+		Policies                   []struct {
+			Type                 string
+			Value, PeriodSeconds int32
+		}
+		Tolerance *resource.Quantity
+	}
+}
+
+// toAnnotation writes a field through the type T, which fixes the names and their order.
+func toAnnotation[T any](o object.Object, annotation, field string) object.Object {
 	value := o.Get("spec", field)
+	if value == nil {
+		return o
+	}
+	var typed T
 	text, err := json.Marshal(value)
-	if value == nil || err != nil {
+	if err == nil && json.Unmarshal(text, &typed) == nil {
+		text, err = json.Marshal(typed)
+	}
+	if err != nil {
 		return o
 	}
 	return o.Without("spec", field).With(string(text), "metadata", "annotations", annotation)
 }
 
-// fromAnnotation ignores an annotation that does not parse, as the server does.
-func fromAnnotation(o object.Object, annotation, field string) object.Object {
-	var value any
-	if err := json.Unmarshal([]byte(o.Annotation(annotation)), &value); err != nil {
+// fromAnnotation ignores an annotation that is not a T, as the server does.
+func fromAnnotation[T any](o object.Object, annotation, field string) object.Object {
+	var typed struct {
+		Value T `json:"value"`
+	}
+	if json.Unmarshal([]byte(o.Annotation(annotation)), &typed.Value) != nil {
+		return o
+	}
+	decoded, err := object.From(&typed)
+	if err != nil {
 		return o
 	}
 	if o = o.Without("metadata", "annotations", annotation); len(o.Map("metadata", "annotations")) == 0 {
 		o = o.Without("metadata", "annotations")
 	}
-	return o.With(value, "spec", field)
+	return o.With(decoded["value"], "spec", field)
 }

@@ -54,6 +54,19 @@ func TestConvertsBothWays(t *testing.T) {
 	}
 }
 
+func TestAutoscalerAnnotationsAreInTheServersSpelling(t *testing.T) {
+	old := To(testenv.Object(t, `{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: a}, spec: {
+		behavior: {scaleUp: {selectPolicy: Max}}, metrics: [{type: Pods, pods: {metric: {name: hits}, target: {averageValue: 1k}}}]}}`), "autoscaling/v1")
+	for annotation, want := range map[string]string{
+		metricsAnnotation:  `[{"type":"Pods","pods":{"metricName":"hits","targetAverageValue":"1k"}}]`,
+		behaviorAnnotation: `{"ScaleUp":{"StabilizationWindowSeconds":null,"SelectPolicy":"Max","Policies":null,"Tolerance":null},"ScaleDown":null}`,
+	} {
+		if got := old.Annotation(annotation); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func TestOldAutoscalerLosesNothing(t *testing.T) {
 	hpa := testenv.Object(t, `{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: a}, spec: {
 		behavior: {scaleDown: {selectPolicy: Disabled}},

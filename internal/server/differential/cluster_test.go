@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -33,6 +34,24 @@ type cluster struct {
 	client dynamic.Interface
 	// env points the tools at the control plane, and at caches that all histories share.
 	env []string
+
+	// discovery is held alone by a history with an APIService, which makes discovery fail for all.
+	discovery sync.RWMutex
+	ports     [histgen.Neighbours]sync.Mutex
+}
+
+// reserve waits until no history runs that this one could disturb, and returns what ends the reservation.
+func (c *cluster) reserve(h histgen.History, seed int) (release func()) {
+	ports, discovery := &c.ports[seed%len(c.ports)], c.discovery.RLocker()
+	if slices.ContainsFunc(objectsOf(h), func(id object.ID) bool { return id.Kind == "APIService" }) {
+		discovery = &c.discovery
+	}
+	ports.Lock()
+	discovery.Lock()
+	return func() {
+		discovery.Unlock()
+		ports.Unlock()
+	}
 }
 
 func newCluster(t *testing.T) *cluster {
@@ -47,7 +66,7 @@ func newCluster(t *testing.T) *cluster {
 		t.Fatal(err)
 	}
 	// The tools live for a moment, so collecting their garbage is wasted time.
-	return &cluster{api, client, []string{"KUBECONFIG=" + p.Kubeconfig, "HOME=" + t.TempDir(), "GOGC=off"}}
+	return &cluster{api: api, client: client, env: []string{"KUBECONFIG=" + p.Kubeconfig, "HOME=" + t.TempDir(), "GOGC=off"}}
 }
 
 func (c *cluster) do(t *testing.T, r server.Request) object.Object {

@@ -45,9 +45,10 @@ func TestDifferential(t *testing.T) {
 			agreed.histories.Load(), agreed.steps.Load(), agreed.objects.Load(), agreed.refusals.Load())
 	})
 	for seed := range count {
-		// One at a time: histories share the cluster's discovery, addresses and ports.
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
+			t.Parallel()
 			h := histgen.Generate(uint64(seed), histgen.Options{With: kinds[seed%len(kinds)]})
+			defer c.reserve(h, seed)()
 			if compare(t, c, h, agreed); !t.Failed() {
 				agreed.histories.Add(1)
 			}

@@ -25,8 +25,10 @@ type Options struct {
 	Mutable bool
 }
 
-// History is a generated history. Its names, addresses and ports follow from the
-// seed, so histories with nearby seeds can share a cluster.
+// Neighbours is how many consecutive seeds have addresses and ports of their own, and so can share a cluster.
+const Neighbours = 80
+
+// History is a generated history.
 type History struct {
 	// Name is the namespace and the Helm release.
 	Name     string
@@ -64,7 +66,7 @@ func Generate(seed uint64, options Options) History {
 	h := History{Name: fmt.Sprint("h", seed)}
 	g := generator{Rand: rand.New(rand.NewPCG(seed, 0)), Options: options}
 	// The server allocates from above these addresses and ports.
-	g.names = strings.NewReplacer("$NAME", h.Name, `"$NODE_PORT"`, fmt.Sprint(30000+seed%80), "$CLUSTER_IP", fmt.Sprint("10.0.0.", 10+seed%240))
+	g.names = strings.NewReplacer("$NAME", h.Name, `"$NODE_PORT"`, fmt.Sprint(30000+seed%Neighbours), "$CLUSTER_IP", fmt.Sprint("10.0.0.", 10+seed%Neighbours))
 	h.Releases = g.releases()
 	g.serverSide = slices.ContainsFunc(h.Releases, func(r Release) bool { return strings.Contains(r.Applier, "ssa") || r.Applier == "helm4" })
 	mixed := slices.ContainsFunc(h.Releases, Release.IsChart) && slices.ContainsFunc(h.Releases, func(r Release) bool { return !r.IsChart() })
