@@ -93,8 +93,7 @@ func (c *cluster) run(t *testing.T, tool string, args ...string) string {
 func (c *cluster) apply(t *testing.T, name, dir string, r histgen.Release) string {
 	t.Helper()
 	if r.IsChart() {
-		return c.run(t, map[string]string{"helm3": "helm3", "helm4": "helm"}[r.Applier],
-			"upgrade", "--install", name, filepath.Join(dir, r.Name), "--namespace", name, "--disable-openapi-validation")
+		return c.applyChart(t, name, filepath.Join(dir, r.Name), r)
 	}
 	complaints := c.applyPlain(t, r.Applier, r.Definitions)
 	for _, crd := range r.Definitions {
@@ -102,6 +101,21 @@ func (c *cluster) apply(t *testing.T, name, dir string, r histgen.Release) strin
 	}
 	complaints += c.applyPlain(t, r.Applier, r.Objects)
 	return complaints
+}
+
+func (c *cluster) applyChart(t *testing.T, name, chart string, r histgen.Release) string {
+	t.Helper()
+	helm := func() string {
+		return c.run(t, map[string]string{"helm3": "helm3", "helm4": "helm"}[r.Applier],
+			"upgrade", "--install", name, chart, "--namespace", name, "--disable-openapi-validation")
+	}
+	complaints := helm()
+	if len(r.Definitions) == 0 || !strings.Contains(complaints, "ensure CRDs are installed first") {
+		return complaints
+	}
+	// Helm waits for a new CRD to be established, but on a busy machine discovery lags behind that.
+	c.settle(t, r.Definitions[0].ID())
+	return helm()
 }
 
 func (c *cluster) applyPlain(t *testing.T, tool string, objects []object.Object) (complaints string) {
