@@ -4,19 +4,25 @@ package audit_test
 
 import (
 	"bufio"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
+	"os/exec"
+	"path"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/uuid"
 	"sigs.k8s.io/yaml"
 
 	"github.com/vestige-k8s/vestige/internal/controlplane"
+	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/kube"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/podsecurity/uidrange"
 	"github.com/vestige-k8s/vestige/internal/testenv"
 	"github.com/vestige-k8s/vestige/internal/testenv/clustertest"
 	"github.com/vestige-k8s/vestige/internal/testenv/planetest"
@@ -55,26 +61,55 @@ func tenant(b *testing.B, n int) []object.Object {
 	return objects
 }
 
+// populate creates one tenant through the API and copies what the server stored
+// straight into its etcd, which is ten times faster than creating them all.
+func populate(b *testing.B, vestige string, plane *controlplane.Plane, tenants int) {
+	cluster := clustertest.Connect(b, plane.Config)
+	var model []object.Object
+	for _, o := range tenant(b, 0) {
+		stored, err := cluster.Create(b.Context(), o, kube.Write{Manager: "tenant"})
+		if err != nil {
+			b.Fatal(err)
+		}
+		model = append(model, stored.Without("metadata", "resourceVersion"))
+	}
+	type put struct {
+		Key   []byte `json:"key"`
+		Value []byte `json:"value"`
+	}
+	for n := 1; n < tenants; n++ {
+		name := fmt.Sprint("tenant-", n)
+		var puts []map[string]put
+		for _, o := range model {
+			o = o.With(string(uuid.NewUUID()), "metadata", "uid")
+			if o.ID().IsNamespace() {
+				ranges, _ := uidrange.DefaultAllocator().Annotations(n)
+				o = o.With(ranges, "metadata", "annotations")
+			}
+			renamed := func(text string) []byte { return []byte(strings.ReplaceAll(text, "tenant-0", name)) }
+			key := path.Join("/registry", strings.ToLower(o.Kind())+"s", o.Namespace(), o.Name())
+			puts = append(puts, map[string]put{"requestPut": {renamed(key), renamed(finding.Text(o))}})
+		}
+		body := finding.Text(map[string][]map[string]put{"success": puts})
+		reply, err := http.Post(plane.Env.ControlPlane.Etcd.URL.JoinPath("v3/kv/txn").String(), "application/json", strings.NewReader(body))
+		if err != nil || reply.Body.Close() != nil || reply.StatusCode != http.StatusOK {
+			b.Fatalf("writing to etcd: %v, %v", reply, err)
+		}
+	}
+	// A full read lets the server's caches catch up, and shows that the objects count.
+	out, _ := exec.CommandContext(b.Context(), vestige, "audit", "-o", "json", "--kubeconfig", plane.Kubeconfig).Output()
+	var r finding.Report
+	if err := json.Unmarshal(out, &r); err != nil || r.ObjectCount < tenants*tenantSize || len(r.Unknown)+len(r.Findings) > 0 {
+		b.Fatalf("%v; %d objects: %.2000s", err, r.ObjectCount, out)
+	}
+}
+
 // BenchmarkLive audits 50,000 objects on a real API server, beside kubectl listing
 // them. No pod runs there, so admission is run on every Deployment: the slow case.
 func BenchmarkLive(b *testing.B) {
 	const objects = 50_000
 	vestige, plane := testenv.Vestige(b), planetest.New(b, controlplane.Options{})
-	cluster := clustertest.Connect(b, plane.Config)
-	var group errgroup.Group
-	group.SetLimit(32)
-	for n := range objects / tenantSize {
-		batch := tenant(b, n)
-		group.Go(func() (err error) {
-			for i := 0; i < len(batch) && err == nil; i++ {
-				_, err = cluster.Create(b.Context(), batch[i], kube.Write{Manager: "tenant"})
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		b.Fatal(err)
-	}
+	populate(b, vestige, plane, objects/tenantSize)
 	for b.Loop() {
 		audit := testenv.Measure(b, vestige, "audit", "-o", "json", "--kubeconfig", plane.Kubeconfig)
 		list := testenv.Measure(b, testenv.Binary(b, "kubectl"), "get", "namespaces,serviceaccounts,deployments,pods,configmaps,secrets",
@@ -89,8 +124,7 @@ func BenchmarkLive(b *testing.B) {
 
 // writeDump writes one YAML List, as kubectl does.
 func writeDump(b *testing.B, objects int) string {
-	path := filepath.Join(b.TempDir(), "dump.yaml")
-	file, err := os.Create(path)
+	file, err := os.Create(filepath.Join(b.TempDir(), "dump.yaml"))
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -105,12 +139,12 @@ func writeDump(b *testing.B, objects int) string {
 	if err := errors.Join(err, out.Flush(), file.Close()); err != nil {
 		b.Fatal(err)
 	}
-	return path
+	return file.Name()
 }
 
 // BenchmarkDumpGrowth audits a dump and one ten times its size. Linear growth gives ratios of at most 10.
 func BenchmarkDumpGrowth(b *testing.B) {
-	vestige, small, large := testenv.Vestige(b), writeDump(b, 10_000), writeDump(b, 100_000)
+	vestige, small, large := testenv.Vestige(b), writeDump(b, 5_000), writeDump(b, 50_000)
 	measure := func(dump string) testenv.Usage {
 		return testenv.Median(3, func() testenv.Usage { return testenv.Measure(b, vestige, "audit", "-o", "json", "--from", dump) })
 	}

@@ -56,6 +56,10 @@ func (a *auditor) confirmed(f finding.Finding, found map[rule.Key]bool) finding.
 		}
 	}
 	f.Consequences = kept
+	// An owner shows that something has adopted the orphan; with no recorded birth, it may have made it.
+	if f.Type == finding.Orphan && (len(a.snapshot.Objects[f.ID].List("metadata", "ownerReferences")) > 0 || f.Uncertain && !a.past.bornKnown) {
+		f.Severity, f.Uncertain = finding.Low, true
+	}
 	for _, key := range [...]string{f.Upgraded, f.Fresh} {
 		if exhibit := a.exhibits[key]; exhibit != nil {
 			if a.report.Objects == nil {

@@ -87,6 +87,7 @@ func (a *auditor) predict(ctx context.Context) ([]finding.Finding, error) {
 	r := a.report
 	r.Target, r.TargetRoot, r.Releases, r.Births, r.Appliers = replayed.Target, replayed.TargetRoot, replayed.Releases, replayed.Births, replayed.Appliers
 	r.Cluster.Version = cmp.Or(r.Cluster.Version, a.current)
+	r.Unknown, r.Notices = append(r.Unknown, replayed.Unknown...), append(r.Notices, a.options.History.Notices...)
 	a.exhibits = replayed.Objects
 	return replayed.Findings, nil
 }
