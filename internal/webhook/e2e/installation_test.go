@@ -47,7 +47,8 @@ func (c *cluster) install(t testing.TB, policy ...string) *installation {
 	in := &installation{cluster: c, policy: policy, service: newService(t)}
 	c.installCRDs(t)
 	t.Cleanup(func() { c.uninstall(t) })
-	c.apply(t, in.manifests(t))
+	// Reading the OpenAPI documents is most of kubectl's time. TestWhileTheServerIsDown has it do so.
+	c.apply(t, in.manifests(t), "--validate=false", "--openapi-patch=false")
 	in.kubeconfig = c.serviceAccountKubeconfig(t)
 	return in
 }

@@ -115,6 +115,7 @@ func TestRotationAndShutdownDropNoRequest(t *testing.T) {
 		conn, err := c.dial(t.Context(), r.address(t, "webhooks"))
 		check(t, err)
 		defer conn.Close()
+		check(t, conn.VerifyHostname("vestige.vestige-system.svc"))
 		return conn.ConnectionState().PeerCertificates[0].SerialNumber.String()
 	}
 	first := serialOf(leaving)

@@ -110,6 +110,11 @@ func TestLifeOfASmallPool(t *testing.T) {
 	in.start(t, "--ignore-cluster-version").awaitReady(t)
 	c.serveKind(t, "project.openshift.io", "projects", "Project")
 	in.wantRefusalToStart(t, "so it is OpenShift", "--ignore-cluster-version")
+
+	t.Log("the installation can be deleted with no server running, and the ranges stay")
+	_, err = c.kubectl(t, in.manifests(t), "delete", "--ignore-not-found", "--wait=false", "-f", "-")
+	check(t, err)
+	mustRange(t, c.namespace(t, older.Name))
 }
 
 func errorIf(failed bool, message string) error {
