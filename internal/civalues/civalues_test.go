@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vestige-k8s/vestige/internal/applier/helm/helmtest"
 	"github.com/vestige-k8s/vestige/internal/civalues"
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/replay"
+	"github.com/vestige-k8s/vestige/internal/testenv/helmtest"
 )
 
 const releases = `

@@ -14,12 +14,12 @@ import (
 
 	"k8s.io/client-go/discovery"
 
-	"github.com/vestige-k8s/vestige/internal/applier/helm/helmtest"
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/kubeapi"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/replay"
 	"github.com/vestige-k8s/vestige/internal/testenv"
+	"github.com/vestige-k8s/vestige/internal/testenv/helmtest"
 )
 
 // shared starts its server for the first test that needs it.

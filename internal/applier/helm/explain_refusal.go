@@ -39,8 +39,7 @@ func (a Applier) explainRefusal(c applier.Case, m history.Manifest) applier.Expl
 		e.Fix.Command = finding.Command("helm", "mapkubeapis", a.releaseName, "--namespace="+a.namespace)
 		return e
 	}
-	return explanation("The chart renders for an install, but fails with the values or objects that an upgrade gives it.",
-		"Make the template cope with them. Under --reuse-values, a key that is new in values.yaml is absent; upgrade with --reset-then-reuse-values instead.")
+	return applier.Explanation{}
 }
 
 func explainImmutable(c applier.Case, m history.Manifest) applier.Explanation {

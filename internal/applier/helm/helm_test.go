@@ -11,11 +11,11 @@ import (
 	"testing"
 
 	"github.com/vestige-k8s/vestige/internal/applier/explain"
-	"github.com/vestige-k8s/vestige/internal/applier/helm/helmtest"
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/replay"
 	"github.com/vestige-k8s/vestige/internal/testenv"
+	"github.com/vestige-k8s/vestige/internal/testenv/helmtest"
 )
 
 func reportOf(t testing.TB, engine *replay.Engine) *finding.Report {

@@ -4,7 +4,6 @@ package chart
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"sync"
 
@@ -72,7 +71,7 @@ func load(t tree.Tree, files []file, options Options) (*history.Release, error) 
 		return nil, err
 	}
 	if root.Metadata.Type == "library" {
-		return nil, errors.New(metadataFile + ": a library chart cannot be installed; replay a chart that uses it")
+		return nil, faultAt(metadataFile, 0, "a library chart cannot be installed; replay a chart that uses it")
 	}
 	values, err := options.Values.merge()
 	if err != nil {
