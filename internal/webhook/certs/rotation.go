@@ -49,7 +49,7 @@ func (r rotation) step(data secretData) (next secretData, reason string, err err
 	bundle := data[keyBundle]
 	current := usable(data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey], bundle, r.hosts, r.now)
 	staged := usable(data[keyNextCert], data[keyNextKey], bundle, r.hosts, r.now)
-	trustedAt, untrusted := time.Parse(time.RFC3339Nano, string(data[keyTrustedAt]))
+	trustedAt, _ := time.Parse(time.RFC3339Nano, string(data[keyTrustedAt])) // zero if absent
 	switch {
 	case current == nil && staged == nil:
 		next, err = r.stage(data)
@@ -61,7 +61,7 @@ func (r rotation) step(data secretData) (next secretData, reason string, err err
 		return next, "staged the next certificate", err
 	case staged == nil || !r.published:
 		return data, "", nil
-	case untrusted != nil:
+	case trustedAt.IsZero():
 		next = maps.Clone(data)
 		next[keyTrustedAt] = []byte(r.now.UTC().Format(time.RFC3339Nano))
 		return next, "published the next authority", nil
