@@ -192,6 +192,7 @@ func TestNotices(t *testing.T) {
 		want    string
 	}{
 		{text: deployment("", "securityContext: {fsGroup: 5}"), want: "test.yaml:12: Deployment shop/web: spec.template.spec.containers[0].securityContext.fsGroup is not a known field"},
+		{text: deployment("", "") + strings.Replace(shop(""), "Namespace", "namespace", 1), want: `v1 has no kind "namespace"`},
 		{text: shop(""), want: "nothing in the input holds a pod template"},
 		{text: deployment("", "") + shop("") + shop("a: b"), want: "Namespace shop replaces the one at"},
 		{text: deployment("", "") + strings.Replace(shop(""), "shop", "other", 1), want: "pass -n other"},

@@ -78,6 +78,8 @@ func (in *input) add(doc manifest.Doc) error {
 	}
 	if id.Kind == "Template" && doc.Object["objects"] != nil {
 		in.notef("%s: %s is not expanded; pipe `oc process --local -f FILE` into `vestige admit -f -`", start(doc), id)
+	} else if isMisspeltKind(doc.Object) {
+		in.notef("%s: %s has no kind %q; check its spelling", start(doc), doc.Object.APIVersion(), id.Kind)
 	}
 	if !podsecurity.IsSCC(id) && !podsecurity.IsRole(id) && !podsecurity.IsBinding(id) &&
 		!id.IsNamespace() && !id.Is("", "ServiceAccount") && !id.Is(workload.CSVGroup, workload.CSVKind) {

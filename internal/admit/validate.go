@@ -15,6 +15,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/kubernetes/scheme"
 	kjson "sigs.k8s.io/json"
 
 	"github.com/vestige-k8s/vestige/internal/manifest"
@@ -41,6 +42,15 @@ func checkNamespaceName(doc manifest.Doc) error {
 		return nil
 	}
 	return faultAt(doc, object.Path{"metadata", field}, "a namespace's name takes at most 63 lower-case letters, digits and hyphens")
+}
+
+// isMisspeltKind reports a kind that is unknown in one of the groups that admission reads,
+// so that a Namespace or a grant is not dropped in silence.
+func isMisspeltKind(o object.Object) bool {
+	id, gvk := o.ID(), o.GVK()
+	read := slices.Contains([]string{"", "apps", "batch", rbacv1.GroupName}, id.Group)
+	return read && scheme.Scheme.IsVersionRegistered(gvk.GroupVersion()) && !scheme.Scheme.Recognizes(gvk) &&
+		!podsecurity.IsRole(id) && !podsecurity.IsBinding(id)
 }
 
 // checkTemplate refuses a template that no API server would take.
