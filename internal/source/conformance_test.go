@@ -272,9 +272,9 @@ var bundleMedia = map[string]medium{
 	},
 }
 
-func findingsOf(t testing.TB, in input, options replay.Options) []finding.Finding {
+func findingsOf(t testing.TB, in input) []finding.Finding {
 	t.Helper()
-	engine, err := replay.New(in.mustOpen(t), options)
+	engine, err := replay.New(in.mustOpen(t), replay.Options{})
 	check(t, err)
 	report, err := engine.Report(t.Context())
 	check(t, err)
@@ -304,7 +304,7 @@ func TestEveryMediumGivesTheSameFindings(t *testing.T) {
 		"bundle":        {asBundle, bundleMedia, []string{orphan, blocked}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			reference := findingsOf(t, from(test.format.folders().write(t)), replay.Options{})
+			reference := findingsOf(t, from(test.format.folders().write(t)))
 			var got []string
 			for _, f := range reference {
 				got = append(got, fmt.Sprint(f.Type, " ", f.ID))
@@ -315,7 +315,7 @@ func TestEveryMediumGivesTheSameFindings(t *testing.T) {
 			for _, media := range []map[string]medium{everyFormat, test.media} {
 				for name, store := range media {
 					t.Run(name, func(t *testing.T) {
-						if got, want := summary(findingsOf(t, store(t, test.format), replay.Options{})), summary(reference); got != want {
+						if got, want := summary(findingsOf(t, store(t, test.format))), summary(reference); got != want {
 							t.Errorf("findings:\n%swant:\n%s", got, want)
 						}
 					})

@@ -18,7 +18,6 @@ import (
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/manifest"
-	"github.com/vestige-k8s/vestige/internal/replay"
 	"github.com/vestige-k8s/vestige/internal/testenv"
 )
 
@@ -102,8 +101,8 @@ func TestReleaseImagesBuiltFromTheCorpus(t *testing.T) {
 		folders = append(folders, filepath.Join(corpus, version))
 		images = append(images, s.push(t, "release:"+version+"-x86_64", releaseImage(t, payload)))
 	}
-	want := summary(findingsOf(t, from(folders...), replay.Options{}))
-	if got := summary(findingsOf(t, from(images...), replay.Options{})); got != want || !strings.Contains(got, "openshift.io/run-level") {
+	want := summary(findingsOf(t, from(folders...)))
+	if got := summary(findingsOf(t, from(images...))); got != want || !strings.Contains(got, "openshift.io/run-level") {
 		t.Errorf("findings:\n%swant, with a run level among them:\n%s", got, want)
 	}
 }

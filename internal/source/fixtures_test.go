@@ -111,7 +111,7 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func run(t testing.TB, dir, program string, args ...string) string {
+func run(t testing.TB, dir, program string, args ...string) {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), program, args...)
 	cmd.Dir = dir
@@ -119,7 +119,6 @@ func run(t testing.TB, dir, program string, args ...string) string {
 	if err != nil {
 		t.Fatalf("%s %v: %v\n%s", program, args, err, out)
 	}
-	return string(out)
 }
 
 // repository is a real git repository.
@@ -134,9 +133,9 @@ func newRepository(t testing.TB) repository {
 	return r
 }
 
-func (r repository) git(args ...string) string {
+func (r repository) git(args ...string) {
 	r.t.Helper()
-	return run(r.t, r.dir, "git", append([]string{"-c", "user.name=test", "-c", "user.email=test@example.com"}, args...)...)
+	run(r.t, r.dir, "git", append([]string{"-c", "user.name=test", "-c", "user.email=test@example.com"}, args...)...)
 }
 
 // commit makes the files the whole working tree, and tags the commit.

@@ -27,7 +27,7 @@ func TestKustomizeTracesFieldsToTheirLines(t *testing.T) {
 		for _, release := range in.mustOpen(t).Releases {
 			got := map[string]string{}
 			for _, m := range release.Manifests {
-				got[m.Object.Name()] = m.Position.String()
+				got[m.Object.Name()] = fmt.Sprint(m.Position)
 				for _, path := range []string{"spec/replicas", "spec/selector/matchLabels/tier", "spec/template/spec/containers/name=web/image"} {
 					if position, exact := m.Locate(object.Path(strings.Split(path, "/"))); exact {
 						got[path] = position.String()
