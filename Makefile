@@ -39,6 +39,8 @@ bench: tools
 # Rewrites what is generated from the code; the tests fail while any of it is stale.
 docs:
 	go test ./internal/manual ./internal/schema -run 'IsCurrent|FollowClientGo' -update
+	go test ./internal/cli -run ConfigSchema -update-schema
+	go test ./internal/report -run Schema -update
 
 dist:
 	go run ./hack/dist -version '$(VERSION)' -ldflags '$(LDFLAGS)' $(if $(PLATFORMS),-platforms '$(PLATFORMS)') $(if $(DIST_URL),-url '$(DIST_URL)')

@@ -1,0 +1,64 @@
+package manual
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/vestige-k8s/vestige/internal/testenv"
+	"github.com/vestige-k8s/vestige/internal/testenv/clitest"
+)
+
+// pages returns the README and the docs, by their path from the repository's root.
+func pages(t *testing.T) map[string]string {
+	t.Helper()
+	paths, _ := filepath.Glob(filepath.Join(testenv.Root(), "docs", "*.md"))
+	all := map[string]string{}
+	for _, path := range append(paths, filepath.Join(testenv.Root(), "README.md")) {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		name, _ := filepath.Rel(testenv.Root(), path)
+		all[name] = string(data)
+	}
+	return all
+}
+
+func anchors(page string) (found []string) {
+	punctuation := regexp.MustCompile(`[^a-z0-9 _-]`)
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)$`).FindAllStringSubmatch(page, -1) {
+		found = append(found, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+	}
+	return found
+}
+
+func TestEveryLinkLeadsSomewhere(t *testing.T) {
+	all := pages(t)
+	for name, page := range all {
+		for _, link := range regexp.MustCompile(`\]\(([^):]+)\)`).FindAllStringSubmatch(page, -1) {
+			file, anchor, _ := strings.Cut(link[1], "#")
+			target := name
+			if file != "" {
+				target = filepath.Join(filepath.Dir(name), file)
+			}
+			if _, err := os.Stat(filepath.Join(testenv.Root(), target)); err != nil || anchor != "" && !slices.Contains(anchors(all[target]), anchor) {
+				t.Errorf("%s links to %s, which does not exist", name, link[1])
+			}
+		}
+		if name != "README.md" && !strings.Contains(all["README.md"], "("+name+")") {
+			t.Errorf("the README does not list %s", name)
+		}
+	}
+}
+
+func TestTheREADMEShowsTheDemosRealOutput(t *testing.T) {
+	_, shown, _ := strings.Cut(pages(t)["README.md"], "```text\n")
+	shown, _, _ = strings.Cut(shown, "```")
+	if out := clitest.Run(t, "", "demo").Want(t, 0); len(shown) < 100 || !strings.Contains(out.Stdout, shown) {
+		t.Errorf("the README shows:\n%s\nThe demo prints:\n%s", shown, out.Stdout)
+	}
+}
