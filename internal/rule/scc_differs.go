@@ -4,11 +4,12 @@ import (
 	"fmt"
 
 	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/podsecurity"
 )
 
 func sccDiffers() Rule {
 	return Rule{
-		ID: "scc-differs", Title: "Pods are admitted under another SCC", Severity: finding.Medium, Scope: AgainstFresh,
+		ID: "scc-differs", Title: "Pods are admitted under another SCC, or none", Severity: finding.Medium, Scope: AgainstFresh,
 		Why:     "The SCC decides a pod's UID, groups, capabilities and seccomp profile, so the same image runs otherwise than where it was tested.",
 		Fix:     "Remove the leftover field or grant, or pin the SCC with the pod annotation openshift.io/required-scc.",
 		Fresh:   exampleDeployment(),
@@ -25,13 +26,15 @@ subjects: [{kind: ServiceAccount, name: default, namespace: shop}]
 
 func checkSCCDiffers(c *Cluster) (hits []Hit) {
 	for v := range c.verdicts() {
-		if v.SCC == "" || c.orphan(v.Template.Owner) {
+		under := "SCC " + v.SCC
+		if v.Bypassed && v.Starts == podsecurity.StartsYes {
+			under = "no SCC"
+		} else if v.SCC == "" || c.orphan(v.Template.Owner) {
 			continue
 		}
 		for _, fresh := range c.Fresh.Verdicts(v.Template.Owner) {
 			if fresh.Template.Deployment == v.Template.Deployment && fresh.SCC != "" && fresh.SCC != v.SCC {
-				hit := c.admissionHit(v, fmt.Sprintf("its pods are admitted under SCC %s, and on a fresh install under %s", v.SCC, fresh.SCC))
-				hits = append(hits, hit)
+				hits = append(hits, c.admissionHit(v, fmt.Sprintf("its pods are admitted under %s, and on a fresh install under %s", under, fresh.SCC)))
 			}
 		}
 	}
