@@ -39,6 +39,20 @@ func TestUpgradeResetsDefaultsAndKeepsOthersFields(t *testing.T) {
 	s.start("", "status").ends(0, "born in 1", "2 Completed", "1 Completed", "written by autoscaler")
 }
 
+func TestDefaultsThatTheServerWouldCarryOverAreReset(t *testing.T) {
+	s := newSite(t)
+	release := func(version, labels, policy string) string {
+		return s.release(version,
+			"{apiVersion: v1, kind: ReplicationController, metadata: {name: web}, spec: {template: {metadata: {labels: {"+labels+"}}, spec: {"+image("web:1")+"}}}}",
+			"{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 80}], "+policy+"}}")
+	}
+	s.apply(release("1", "app: web", "ipFamilyPolicy: PreferDualStack")).ends(0)
+	s.apply(release("2", "app: web, tier: front", "")).ends(0)
+	s.has(s.id("ReplicationController", "web"), "front", "spec", "selector", "tier")
+	s.has(s.id("ReplicationController", "web"), "front", "metadata", "labels", "tier")
+	s.has(s.id("Service", "web"), "SingleStack", "spec", "ipFamilyPolicy")
+}
+
 func TestAnApplyThatChangesNothingWritesNothing(t *testing.T) {
 	s := newSite(t)
 	dir := s.release("1", deployment("web", "", image("web:1")), configMap("empty", ""), job("once"),

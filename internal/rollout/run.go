@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/vestige-k8s/vestige/internal/kube"
@@ -47,6 +48,8 @@ func (r *Rollout) Run(ctx context.Context, progress func(Progress)) error {
 	if len(r.Plan.Blockers) > 0 {
 		return errors.New("the plan is blocked")
 	}
+	// client-go logs the requests that a time-out cuts short, and the error says it better.
+	ctx = logr.NewContext(ctx, logr.Discard())
 	if r.options.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, r.options.Timeout, errTimedOut)

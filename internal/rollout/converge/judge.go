@@ -9,22 +9,28 @@ import (
 	"github.com/vestige-k8s/vestige/internal/server"
 )
 
-// Field is a live field that the manifest does not set and a fresh install does not have so.
+// Field is a field that the manifest does not set, and that a fresh install has otherwise.
 type Field struct {
-	Path  object.Path
+	Path object.Path
+	// Value is the live one; nil if the field is missing.
 	Value any
 	// Reason says why it must stay; "" if it goes.
 	Reason string
 }
 
 // In reports whether o has the field with this value.
-func (f Field) In(o object.Object) bool { return holds(o, f.Path, f.Value) }
+func (f Field) In(o object.Object) bool {
+	if f.Value == nil {
+		return !Has(o, f.Path)
+	}
+	return holds(o, f.Path, f.Value)
+}
 
 // Verdict is what becomes of an object.
 type Verdict struct {
-	// Target is the live object with the manifest's values and without Resets, fit for an update.
+	// Target is the live object with the manifest's values and with Resets made, fit for an update.
 	Target object.Object
-	// Resets are to be removed, after which the server fills in any default anew. Kept stay.
+	// Resets are to become as on a fresh install: absent, or at their default. Kept stay.
 	Resets, Kept []Field
 
 	owners owners
@@ -69,7 +75,15 @@ func (j *judge) difference(d object.Difference) {
 		j.Target = j.Target.WithAt(d.Path, d.Right)
 	case d.Left != nil:
 		j.extra(d.Path, d.Left)
+	case isCopiedLabel(d.Path) && len(j.Strangers(object.Path{"spec", "selector"})) == 0:
+		j.reset(d.Path, nil)
 	}
+}
+
+// isCopiedLabel reports a key of a map that defaults to the pod template's labels. The
+// server fills in other missing defaults on every write, but these only while the map is empty.
+func isCopiedLabel(path object.Path) bool {
+	return len(path) == 3 && (path.HasPrefix("spec", "selector") || path.HasPrefix("metadata", "labels"))
 }
 
 func (j *judge) set(path object.Path, have, want []any) {
@@ -109,7 +123,12 @@ func (j *judge) extra(path object.Path, value any) {
 
 func (j *judge) reset(path object.Path, value any) {
 	j.Resets = append(j.Resets, Field{Path: path, Value: value})
-	j.Target = remove(j.Target, path, j.want.Stored)
+	// Removing a default is not enough where the server carries the old value over.
+	if fresh, ok := j.want.Stored.At(path); ok {
+		j.Target = j.Target.WithAt(path, fresh)
+	} else {
+		j.Target = remove(j.Target, path, j.want.Stored)
+	}
 }
 
 func (j *judge) whyKeep(path object.Path, value any) string {
