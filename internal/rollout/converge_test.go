@@ -84,7 +84,7 @@ func TestTakeOverRemovesOnlyWhatWasShipped(t *testing.T) {
 	s.Set("kubectl-edit", s.id("ConfigMap", "reused"), map[string]any{"a": nil, "mine": "now"}, "data")
 	second := s.release("2", configMap("flags", "data: {a: '1', later: '1'}"))
 
-	s.apply(second).ends(0, "data.old: written by kubectl-client-side-apply")
+	s.apply(second).ends(0, "take over at 2", "data.old: written by kubectl-client-side-apply")
 	s.has(flags, "1", "data", "old")
 
 	s.apply(second, "--history", s.dir).ends(0, "data.edited: written by kubectl-edit", "data.wanted: written by third-party", "not the object that a release shipped")

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -25,15 +26,13 @@ func (r *Rollout) stamp(m *manifest, live object.Object) string {
 func (r *Rollout) inventoryNow() []record.Item {
 	var items []record.Item
 	for _, s := range r.Plan.Steps {
-		old, wasListed := r.inventory[s.ID]
+		_, wasListed := r.inventory[s.ID]
 		item := record.Item{ID: s.ID, APIVersion: s.live.APIVersion(), UID: s.live.Text("metadata", "uid"), Kept: s.Kept}
 		switch applies := s.want != nil && !s.want.deletes; {
 		case s.Action == Await:
 			continue
 		case s.listed, !applies && s.Action == Delete && !s.Done && wasListed:
-			if item.APIVersion == "" {
-				item.APIVersion = old.APIVersion
-			}
+			item.APIVersion = cmp.Or(item.APIVersion, r.inventory[s.ID].APIVersion)
 		case !applies, r.options.Cluster.Unmanaged(s.ID):
 			continue
 		case s.Action == Keep || s.want.createOnly:

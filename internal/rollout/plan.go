@@ -15,9 +15,12 @@ type Plan struct {
 	Release       string `json:"release"`
 	Namespace     string `json:"namespace"`
 	// From is "" at the first apply.
-	From  string  `json:"from,omitempty"`
-	To    string  `json:"to"`
-	Steps []*Step `json:"steps"`
+	From string `json:"from,omitempty"`
+	To   string `json:"to"`
+	// TakesOver marks a first apply that finds objects there, and Resumes one that follows an unfinished apply.
+	TakesOver bool    `json:"takesOver,omitempty"`
+	Resumes   bool    `json:"resumes,omitempty"`
+	Steps     []*Step `json:"steps"`
 	// Blockers stop the apply before its first write.
 	Blockers []Blocker `json:"blockers"`
 	// Notes say what the preflight could not check, and what --force overrode.
@@ -75,8 +78,19 @@ type Step struct {
 	listed bool
 }
 
+// Op is what a change does to its field.
+type Op string
+
+// The ops.
+const (
+	Add     Op = "add"
+	Remove  Op = "remove"
+	Replace Op = "replace"
+)
+
 // Change is one field of an object that is updated or recreated.
 type Change struct {
+	Op       Op          `json:"op"`
 	Path     object.Path `json:"path"`
 	From     any         `json:"from"`
 	To       any         `json:"to"`

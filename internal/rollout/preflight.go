@@ -15,6 +15,10 @@ import (
 
 // preflight gathers the steps' blockers, and adds those of the release as a whole.
 func (r *Rollout) preflight(ctx context.Context) error {
+	r.Plan.Resumes = r.stored != nil && !r.record.Settled()
+	r.Plan.TakesOver = r.stored == nil && slices.ContainsFunc(r.Plan.Steps, func(s *Step) bool {
+		return s.live != nil && s.Action != Await && !s.IsNamespace()
+	})
 	r.checkIdentity()
 	r.checkHop()
 	unchecked := map[string][]object.ID{}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 	"strings"
 	"time"
 
@@ -77,7 +76,7 @@ func (r *run) explain(ctx context.Context, err error) error {
 	case len(r.waits()) == 0:
 		return fmt.Errorf("%w after %s; run apply again to go on, perhaps with a longer --timeout", errTimedOut, r.options.Timeout)
 	}
-	return fmt.Errorf("%w after %s, waiting for:\n  %s\nrun apply again to go on", errTimedOut, r.options.Timeout, strings.Join(r.waits(), "\n  "))
+	return fmt.Errorf("%w after %s, waiting for:\n  %s", errTimedOut, r.options.Timeout, strings.Join(r.waits(), ";\n  "))
 }
 
 // confirm is an apply with nothing to change. It takes no Lease and adds no history.
@@ -103,9 +102,7 @@ func (r *run) confirm(ctx context.Context) error {
 }
 
 func (r *run) change(ctx context.Context) error {
-	r.record.Adopted = r.record.Adopted || r.stored == nil && slices.ContainsFunc(r.Plan.Steps, func(s *Step) bool {
-		return s.live != nil && s.Action != Await && !s.IsNamespace()
-	})
+	r.record.Adopted = r.record.Adopted || r.Plan.TakesOver
 	// The Lease and the record need their namespace.
 	if home := r.steps[object.NamespaceID(r.options.Namespace)]; home != nil && home.Action == Create {
 		if err := r.carryOut(ctx, "namespace", home); err != nil {
@@ -142,7 +139,7 @@ func (r *run) underLease(ctx context.Context) error {
 		r.record.Complete(now())
 		return r.explain(ctx, r.save(ctx))
 	}
-	r.record.Fail(reasonFor(err), err.Error(), now())
+	r.record.Fail(reasonFor(err), strings.Join(strings.Fields(err.Error()), " "), now())
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWords)
 	defer cancel()
 	// The entry is Partial already, so a failure to say why loses nothing.

@@ -211,9 +211,12 @@ func (u update) changes(result object.Object) []Change {
 	s := u.step
 	var changes []Change
 	for _, d := range object.Diff(s.live.Content(), result.Content(), s.past.Shape) {
-		change := Change{Path: d.Path, From: d.Left, To: d.Right}
+		change := Change{Op: Add, Path: d.Path, From: d.Left, To: d.Right}
 		if d.Left != nil {
-			change.Overrides = u.verdict.Strangers(d.Path)
+			change.Op, change.Overrides = Replace, u.verdict.Strangers(d.Path)
+		}
+		if d.Right == nil {
+			change.Op = Remove
 		}
 		if object.IsSecretValue(s.ID, d.Path) {
 			change.From, change.To, change.Redacted = nil, nil, true

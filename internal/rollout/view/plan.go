@@ -20,13 +20,7 @@ const (
 
 // Plan writes what an apply will do, what it will leave, and what stops it.
 func Plan(page *report.Page, plan *rollout.Plan) {
-	hop := "install " + plan.To
-	if plan.From == plan.To {
-		hop = "stay at " + plan.To
-	} else if plan.From != "" {
-		hop = plan.From + " → " + plan.To
-	}
-	page.Line(page.Paint(report.Bold, fmt.Sprintf("Release %s in %s: %s", plan.Release, plan.Namespace, hop)))
+	page.Line(page.Paint(report.Bold, fmt.Sprintf("Release %s in %s: %s", plan.Release, plan.Namespace, hop(plan))))
 	if plan.Writes() {
 		page.Line()
 	}
@@ -49,6 +43,20 @@ func Plan(page *report.Page, plan *rollout.Plan) {
 	blockers(page, plan.Blockers)
 	page.Line()
 	page.Line(summary(plan))
+}
+
+func hop(plan *rollout.Plan) string {
+	switch {
+	case plan.TakesOver:
+		return "take over at " + plan.To
+	case plan.From == "":
+		return "install " + plan.To
+	case plan.From != plan.To:
+		return plan.From + " → " + plan.To
+	case plan.Resumes:
+		return "finish applying " + plan.To
+	}
+	return "stay at " + plan.To
 }
 
 func heading(page *report.Page, style report.Style, text string) {
@@ -76,16 +84,16 @@ func step(page *report.Page, s *rollout.Step) {
 }
 
 func change(c rollout.Change) string {
-	var text string
-	switch {
-	case c.Redacted:
-		text = "~ " + c.Path.String() + " (value hidden)"
-	case c.From == nil:
-		text = "+ " + c.Path.String() + ": " + value(c.To)
-	case c.To == nil:
-		text = "- " + c.Path.String() + ": " + value(c.From)
-	default:
-		text = "~ " + c.Path.String() + ": " + value(c.From) + " → " + value(c.To)
+	sign, values := "~", value(c.From)+" → "+value(c.To)
+	switch c.Op {
+	case rollout.Add:
+		sign, values = "+", value(c.To)
+	case rollout.Remove:
+		sign, values = "-", value(c.From)
+	}
+	text := sign + " " + c.Path.String() + ": " + values
+	if c.Redacted {
+		text = sign + " " + c.Path.String() + " (value hidden)"
 	}
 	if len(c.Overrides) > 0 {
 		text += " (overrides " + strings.Join(c.Overrides, ", ") + ")"
