@@ -17,13 +17,17 @@ import (
 )
 
 // recordUpdate gives the manager the fields that a create, update or patch changes.
-func (e *endpoint) recordUpdate(live, next object.Object, manager string) (object.Object, error) {
+func (e *endpoint) recordUpdate(live, next, written object.Object, manager string) (object.Object, error) {
 	var schemas standIns
 	fields, before, err := e.fieldManager(schemas.hide(live))
 	if err != nil {
 		return nil, err
 	}
-	after, err := fields.Update(before, scratch(schemas.hide(next)), manager)
+	decoded := next
+	if e.kind != nil {
+		decoded = e.kind.Decoded(next, written)
+	}
+	after, err := fields.Update(before, scratch(schemas.hide(decoded)), manager)
 	if err != nil {
 		// The server too keeps the old owners when an object does not fit its schema.
 		return withOwners(next, live.Items("metadata", "managedFields")), nil //nolint:nilerr

@@ -85,7 +85,7 @@ func (e *endpoint) write(live object.Object, r Request) (object.Object, error) {
 	if !e.server.TrackOwnership {
 		return next.Without("metadata", "managedFields"), nil
 	}
-	return e.recordUpdate(live, next, r.Manager)
+	return e.recordUpdate(live, next, body, r.Manager)
 }
 
 // read returns the stored object as a client of this version sees it.

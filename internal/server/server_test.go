@@ -139,6 +139,15 @@ func TestConflictNamesTheField(t *testing.T) {
 	}
 }
 
+func TestEmptyListIsOwnedThoughNotStored(t *testing.T) {
+	role := parse(t, "rbac.authorization.k8s.io/v1", "Role", "rules: []")
+	slot := created(t, role, nil)
+	_, err := slot.Do(request(server.Patch, types.ApplyPatchType, role))
+	if r := server.AsRefusal(err); r == nil || r.Reason != server.Conflict || slot.Stored["rules"] != nil {
+		t.Errorf("got %v, and stored %v", err, slot.Stored["rules"])
+	}
+}
+
 func TestRefusalHoldsNoSecretValue(t *testing.T) {
 	slot := created(t, parse(t, "v1", "Secret", "immutable: true, data: {key: b2xk}"), nil)
 	_, err := slot.Do(request(server.Update, "", parse(t, "v1", "Secret", "immutable: true, data: {key: bmV3}")))

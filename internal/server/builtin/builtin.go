@@ -94,6 +94,24 @@ func (k *Kind) Declared(o object.Object) (object.Object, error) {
 	return walker{asWritten: true}.root(k.form, o)
 }
 
+// Decoded returns a stored form as the server holds it just before storing,
+// when it records owners: with those of the written empty lists that it can still see.
+func (k *Kind) Decoded(stored, written object.Object) object.Object {
+	return withEmptyLists(k.form, stored, written)
+}
+
+func withEmptyLists(f *form, stored, written object.Object) object.Object {
+	for name, value := range written {
+		fd := f.fields[name]
+		if items, ok := value.([]any); ok && len(items) == 0 && fd != nil && fd.encodesEmpty {
+			stored = fill(stored, items, name)
+		} else if inner := stored.Map(name); inner != nil && fd != nil && fd.form.class == record && !fd.form.isSchema {
+			stored = set(stored, withEmptyLists(fd.form, inner, written.Map(name)), name)
+		}
+	}
+	return stored
+}
+
 var metadataForm = sync.OnceValue(func() *form { return compiled(reflect.TypeFor[metav1.ObjectMeta]()) })
 
 // StoredMetadata returns an object of any kind with its metadata as a server would store it.

@@ -51,6 +51,8 @@ type field struct {
 	form *form
 	// pointer fields tell a zero from no value.
 	pointer bool
+	// encodesEmpty lists tell [] from null until they reach storage.
+	encodesEmpty bool
 	// absent is the stored value of a field that is left out; nil if it stays out.
 	absent any
 }
@@ -136,6 +138,7 @@ func (c *compiler) addFields(f *form, t reflect.Type) {
 			continue
 		}
 		fd := &field{name: name, form: c.compile(goField.Type), pointer: goField.Type.Kind() == reflect.Pointer}
+		fd.encodesEmpty = fd.form.class == list && !strings.Contains(options, "omitempty")
 		f.fields[name] = fd
 		absent, hasDefault := defaults.values[name]
 		if !hasDefault && !fd.pointer && !strings.Contains(options, "omitzero") {
