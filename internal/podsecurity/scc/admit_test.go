@@ -69,6 +69,63 @@ func TestBehaviourChangesAtItsRelease(t *testing.T) {
 	}
 }
 
+// The SCCs are the same on both sides here, so only admission can make the difference.
+func TestBehaviourUnderFixedSCCsChangesAtItsRelease(t *testing.T) {
+	custom := fromYAML[securityv1.SecurityContextConstraints](t, `
+metadata: {name: custom}
+allowPrivilegedContainer: true
+allowedCapabilities: ["*"]
+defaultAllowPrivilegeEscalation: false
+volumes: [secret]
+runAsUser: {type: RunAsAny}
+seLinuxContext: {type: RunAsAny}`)
+	scc.Default(custom)
+	const noEscalation = `"allowPrivilegeEscalation":false`
+	for _, tt := range []struct {
+		name             string
+		since            ocp.Release
+		pod, usable      string
+		text             string
+		before, fromThen bool // whether the outcome holds the text
+	}{
+		{"a privileged container may escalate", 6, `spec: {containers: [{name: web, securityContext: {privileged: true}}]}`, "custom", noEscalation, true, false},
+		{"so may one with CAP_SYS_ADMIN", 6, `spec: {containers: [{name: web, securityContext: {capabilities: {add: [CAP_SYS_ADMIN]}}}]}`, "custom", noEscalation, true, false},
+		{"but not one with SYS_ADMIN", 6, `spec: {containers: [{name: web, securityContext: {capabilities: {add: [SYS_ADMIN]}}}]}`, "custom", noEscalation, true, true},
+		{"secret allows the token volume", 8, `spec: {volumes: [{name: v, projected: {sources: [{serviceAccountToken: {path: token}}]}}]}`, "custom", "projected volumes are not allowed", true, false},
+		{"but no token for another audience", 8, `spec: {volumes: [{name: v, projected: {sources: [{serviceAccountToken: {path: token, audience: vault}}]}}]}`, "custom", "projected volumes are not allowed", true, true},
+		{"a refusal points to restricted", 11, `spec: {containers: [{name: web, securityContext: {allowPrivilegeEscalation: true}}]}`, "restricted-v2", "no access to scc/restricted", false, true},
+		{"but not if that refuses too", 11, `spec: {hostPID: true}`, "restricted-v2", "no access to scc/restricted", false, false},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			for release, want := range map[ocp.Release]bool{tt.since - 1: tt.before, tt.since: tt.fromThen} {
+				set := scc.NewSet(append(scc.Defaults(11, 0), custom), scc.Options{Release: release})
+				if got := outcome(t, set.Admit(t.Context(), request(t, tt.pod, tt.usable))); strings.Contains(got, tt.text) != want {
+					t.Errorf("in %s, want %q to appear: %v; got %s", release, tt.text, want, got)
+				}
+			}
+		})
+	}
+}
+
+func TestPodNetworksUpdatesAreIgnoredFrom416(t *testing.T) {
+	for _, tt := range []struct {
+		release    ocp.Release
+		annotation string
+		allowed    bool
+	}{
+		{15, "k8s.ovn.org/pod-networks", false},
+		{16, "k8s.ovn.org/pod-networks", true},
+		{16, "example.com/other", false},
+	} {
+		req := request(t, `spec: {hostPID: true}`, "restricted-v2")
+		req.OldPod = req.Pod.DeepCopy()
+		req.Pod.Annotations = map[string]string{tt.annotation: "{}"}
+		if got := defaultSet(tt.release).Admit(t.Context(), req); got.Allowed != tt.allowed {
+			t.Errorf("adding %s in %s: allowed %v, %s", tt.annotation, tt.release, got.Allowed, got.Message)
+		}
+	}
+}
+
 func TestScoresChangedIn49(t *testing.T) {
 	hostnetwork := defaultSet(8).Get("hostnetwork")
 	if before, after := scc.Score(hostnetwork, 8), scc.Score(hostnetwork, 9); before != 684_800 || after != 1_334_800 {
