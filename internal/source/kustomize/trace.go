@@ -27,7 +27,7 @@ func (in inputs) trace(built manifest.Doc) manifest.Doc {
 	if len(sources) > 0 {
 		traced.Position = sources[0].Position
 	} else {
-		traced.Position = in.generatorOf(built.Object.Name())
+		traced.Position = in.generatorOf(built.Object)
 	}
 	start := traced.Position
 	traced.Origin = func(line int) object.Position {
@@ -62,9 +62,26 @@ func (in inputs) sourcesOf(built object.Object) []manifest.Doc {
 	return sources
 }
 
-// generatorOf returns the line that names a generated ConfigMap or Secret.
-func (in inputs) generatorOf(name string) object.Position {
-	position, _ := in.find(func(key, value string) bool { return key == "name" && value != "" && strings.Contains(name, value) })
+// generatorOf returns the entry that generates a ConfigMap or Secret.
+// As with manifests, it is the longest name that lies within the built one.
+func (in inputs) generatorOf(built object.Object) object.Position {
+	position, longest := object.Position{File: in.kustomizations[0].name, Line: 1}, 0
+	for _, k := range in.kustomizations {
+		var lists map[string]yaml.Node
+		if yaml.Unmarshal([]byte(k.text), &lists) != nil {
+			continue
+		}
+		list := "configMapGenerator"
+		if built.Kind() == "Secret" {
+			list = "secretGenerator"
+		}
+		for _, item := range lists[list].Content {
+			name, named := strings.CutPrefix(segmentOf(item, 0), "name=")
+			if named && len(name) > longest && strings.Contains(built.Name(), name) {
+				position, longest = object.Position{File: k.name, Line: item.Line}, len(name)
+			}
+		}
+	}
 	return position
 }
 
