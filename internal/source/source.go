@@ -137,6 +137,9 @@ func (l *loader) close() {
 }
 
 func (l *loader) history(ctx context.Context, listing sourceListing) (*history.History, error) {
+	if err := l.Chart.Values.Check(); err != nil {
+		return nil, err
+	}
 	if err := l.nameAll(ctx, listing.Entries); err != nil {
 		return nil, err
 	}

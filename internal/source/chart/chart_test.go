@@ -224,6 +224,7 @@ func TestFaultsNameFileAndLine(t *testing.T) {
 		"not an object":          {files: files{"templates/a.yaml": configMap("a", "v: x") + "---\nstray: text"}, want: "templates/a.yaml:8: once rendered, this is not a Kubernetes object"},
 		"the environment":        {files: files{"templates/a.yaml": `{{ env "HOME" }}`}, want: `templates/a.yaml:1: function "env" not defined`},
 		"values":                 {files: files{"values.yaml": "a: 1\nb: c: d"}, want: "values.yaml:2: invalid YAML"},
+		"values in a code fence": {files: files{"values.yaml": "```yaml\na: 1\n```"}, want: "values.yaml:1: invalid YAML"},
 		"values that are a list": {files: files{"values.yaml": "- a"}, want: "values.yaml: the file must hold a map"},
 		"no version":             {files: files{"Chart.yaml": "name: app"}, want: "Chart.yaml: chart.metadata.version is required"},
 		"a library":              {files: files{"Chart.yaml": metadata("app", "type: library")}, want: "Chart.yaml: a library chart cannot be installed"},

@@ -23,6 +23,10 @@ func yamlFault(name string, err error) error {
 		line, _ := strconv.Atoi(match[1])
 		return faultAt(name, line, "invalid YAML: "+match[2])
 	}
+	// The parser gives no number for a fault in the first line.
+	if match := regexp.MustCompile(`yaml: ((?:found|did not find|could not find|mapping values) .*)`).FindStringSubmatch(text); match != nil {
+		return faultAt(name, 1, "invalid YAML: "+match[1])
+	}
 	if strings.Contains(text, "into Go value of type") {
 		return faultAt(name, 0, "the file must hold a map of keys and values")
 	}

@@ -22,6 +22,12 @@ type Values struct {
 	ReadFile func(name string) ([]byte, error)
 }
 
+// Check reports a fault in the values themselves, which is no release's doing.
+func (v Values) Check() error {
+	_, err := v.merge()
+	return err
+}
+
 // merge follows Helm's order of precedence. Helm's own function for it would fetch URLs.
 func (v Values) merge() (map[string]any, error) {
 	merged := map[string]any{}
