@@ -43,6 +43,8 @@ func TestWhatADirectoryIs(t *testing.T) {
 		"one vendored component":        {holding("istio-1.20", "."), one},
 		"two products":                  {holding("app-1.0", "app-1.1", "db-1.0", "db-2.0"), failure("2 series", "--series app  (app-1.0 to app-1.1", "--series db")},
 		"a file for each release":       {files{"install-v1.2.yaml": cm, "install-v1.10.YAML": cm}, releases("v1.2 v1.10")},
+		"a copy of the latest file":     {files{"install-v1.2.yaml": cm, "install-v1.3.yaml": cm, "install-latest.yaml": cm}, releases("v1.2 v1.3").noting("install-latest.yaml")},
+		"a copy with no version":        {files{"install-v1.2.yaml": cm, "install-v1.3.yaml": cm, "install.yaml": cm}, releases("v1.2 v1.3").noting("install.yaml")},
 		"files of one release":          {files{"reviews-v1.yaml": cm, "reviews-v2.yaml": cm}, one},
 		"versioned files among others":  {files{"crds-1.1.yaml": cm, "crds-1.2.yaml": cm, "app.yaml": cm}, one},
 		"numbered files":                {files{"1.yaml": cm, "2.yaml": cm}, one},
@@ -90,6 +92,22 @@ func TestSeveralSources(t *testing.T) {
 	from("after", "b").expect(t, releases("0.9 1.0 after"))
 	from("a", "b").expect(t, failure("release 1.0 is in both"))
 	from("a", "absent/folder").expect(t, failure("absent/folder: no such file"))
+}
+
+func TestSourcesOfOneNameGoByTheVersionInTheirPath(t *testing.T) {
+	t.Chdir(holding("1.10/deploy", "1.9/deploy", "fork/1.9/deploy").write(t))
+	from("1.10/deploy", "1.9/deploy").expect(t, releases("1.9 1.10"))
+	from("1.10/deploy/cm.yaml", "1.9/deploy/cm.yaml").expect(t, releases("1.9 1.10"))
+	from("1.9/deploy", "fork/1.9/deploy").expect(t, releases("1.9/deploy fork/1.9/deploy"))
+}
+
+func TestBadValuesAreNotBlamedOnARelease(t *testing.T) {
+	var options source.Options
+	options.Chart.Values.Files = []string{"absent.yaml"}
+	_, err := source.Open(t.Context(), []string{chartOf("app", "1.0.0").under("1.0.0").write(t)}, options)
+	if want := "--values absent.yaml: no such file or directory"; fmt.Sprint(err) != want {
+		t.Errorf("got %v, want %s", err, want)
+	}
 }
 
 func TestPathInsideEachRelease(t *testing.T) {

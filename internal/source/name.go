@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"sigs.k8s.io/yaml"
 
@@ -14,7 +16,7 @@ import (
 )
 
 // nameAll names each entry that its medium could not: by the version that its
-// files declare, else by its folder, else, where those clash, by its whole path.
+// files declare, else by its folder, else, where those clash, by a version in its path or the whole path.
 func (l *loader) nameAll(ctx context.Context, entries []medium.Entry) error {
 	var unnamed []*medium.Entry
 	uses := map[string]int{}
@@ -36,12 +38,31 @@ func (l *loader) nameAll(ctx context.Context, entries []medium.Entry) error {
 		}
 		uses[entry.Name]++
 	}
-	for _, entry := range unnamed {
-		if uses[entry.Name] > 1 {
-			entry.Name = filepath.ToSlash(entry.Origin)
+	clashing := slices.DeleteFunc(unnamed, func(entry *medium.Entry) bool { return uses[entry.Name] == 1 })
+	for _, entry := range clashing {
+		uses[versionInPath(entry.Origin)]++
+	}
+	// A shell expands */deploy with 1.10 before 1.9, so the order given will not do for those.
+	byVersion := !slices.ContainsFunc(clashing, func(entry *medium.Entry) bool {
+		version := versionInPath(entry.Origin)
+		return version == "" || uses[version] > 1
+	})
+	for _, entry := range clashing {
+		if entry.Name = filepath.ToSlash(entry.Origin); byVersion {
+			entry.Name = versionInPath(entry.Origin)
 		}
 	}
 	return nil
+}
+
+// versionInPath returns the innermost folder that is named like 1.2, or "".
+func versionInPath(origin string) string {
+	for _, folder := range slices.Backward(strings.Split(filepath.ToSlash(origin), "/")) {
+		if medium.LikenessOf(folder) == medium.Dotted {
+			return folder
+		}
+	}
+	return ""
 }
 
 // declaredVersion returns the version in a release's own metadata, or "". Faults are left for its format to report.

@@ -1,6 +1,7 @@
 package directory
 
 import (
+	"cmp"
 	"io/fs"
 	"path"
 	"slices"
@@ -73,13 +74,14 @@ func readLayout(t tree.Tree, series []string) (layout, error) {
 		return layout{}, nil
 	}
 	var l layout
+	all, hasParts := medium.GroupSeries(stems), false
 	for _, c := range others {
 		if holdsObjects(t, c) {
 			l.strays = append(l.strays, c.name)
+			hasParts = hasParts || !isCurrentCopy(c.stem(), all)
 		}
 	}
-	all := medium.GroupSeries(stems)
-	if !isHistory(all, byStem, len(l.strays) > 0) {
+	if !isHistory(all, byStem, hasParts) {
 		return layout{}, nil
 	}
 	if len(series) > 0 || !all.InSuccession() {
@@ -91,6 +93,14 @@ func readLayout(t tree.Tree, series []string) (layout, error) {
 		l.releases = append(l.releases, byStem[stem]...)
 	}
 	return l, nil
+}
+
+// isCurrentCopy reports whether a name stands for the newest of a series, as install and install-latest do beside install-v1.2.
+func isCurrentCopy(stem string, all medium.Series) bool {
+	for _, word := range [...]string{"latest", "stable", "current"} {
+		stem = strings.TrimSuffix(stem, word)
+	}
+	return len(all[cmp.Or(strings.TrimRight(stem, "-_."), medium.BareSeries)]) > 1
 }
 
 // isHistory tells releases from the parts of one release that happen to carry
