@@ -177,3 +177,12 @@ func TestConfigSchemaIsCurrent(t *testing.T) {
 		t.Error("replay's flags changed; run: go test ./internal/cli -run ConfigSchema -update-schema")
 	}
 }
+
+func TestOldReleaseThatNoServerTakesCanBeLeftOut(t *testing.T) {
+	s := newScratch(t)
+	const service = "apiVersion: v1\nkind: Service\nmetadata: {name: web}\nspec: {ports: [{port: 80}], selector: {on-call: %s}}\n"
+	s.put("app-1.0.yaml", strings.Replace(service, "%s", "true", 1))
+	s.put("app-2.0.yaml", strings.Replace(service, "%s", "web", 1))
+	s.expect("replay app-1.0.yaml app-2.0.yaml", 2, "put the value in quotes\nLeave it out with --skip 1.0")
+	s.expect("replay app-1.0.yaml app-2.0.yaml --skip 1.0", 0, "No findings")
+}

@@ -46,7 +46,7 @@ func (e *Engine) apply(id object.ID, key stepKey, crd object.Object) (state, []e
 	case err == nil:
 		return next, sideEffects(id, from, next, step), nil
 	case refusal == nil:
-		return state{}, nil, inputError(s, id, manifests, err)
+		return state{}, nil, e.withWayRound(s, inputError(s, id, manifests, err))
 	case key.install && from.stored == nil:
 		from.halted = fmt.Sprintf("release %s cannot install it: %s", s.Name, refusal.Message)
 		return from, nil, nil
@@ -64,7 +64,7 @@ func (e *Engine) apply(id object.ID, key stepKey, crd object.Object) (state, []e
 		from.halted = fmt.Sprintf("release %s cannot install it: %v", s.Name, err)
 		return from, events, nil
 	} else if err != nil {
-		return state{}, nil, inputError(s, id, manifests, err)
+		return state{}, nil, e.withWayRound(s, inputError(s, id, manifests, err))
 	}
 	return next, events, nil
 }
@@ -122,6 +122,14 @@ func inputError(s *stage, id object.ID, manifests []history.Manifest, err error)
 	}
 	position, _ := manifests[len(manifests)-1].Locate(field)
 	return fmt.Errorf("release %s: %s: %s: %w", s.Name, position, id, err)
+}
+
+// withWayRound says how to do without a faulty release, unless it is the target.
+func (e *Engine) withWayRound(s *stage, err error) error {
+	if s == e.stages[len(e.stages)-1] {
+		return err
+	}
+	return fmt.Errorf("%w\nLeave it out with --skip %s", err, s.Name)
 }
 
 func noSuchKind(o object.Object) *server.Refusal {
