@@ -1,8 +1,8 @@
-// Package controlplane runs a throwaway kube-apiserver and etcd on loopback.
+// Package controlplane runs a throwaway kube-apiserver and etcd on loopback, for tests only:
+// a program that links envtest cannot start on a read-only file system.
 package controlplane
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -25,10 +25,6 @@ const startTimeout = 3 * time.Minute
 type Options struct {
 	// BinDir holds kube-apiserver and etcd.
 	BinDir string
-	// APIServer and Etcd, if set, are those programs' paths instead.
-	APIServer, Etcd string
-	// APIServerFlags replace the usual values of those flags.
-	APIServerFlags map[string]string
 	// ServiceAccountAdmission turns on the plugin that envtest turns off.
 	ServiceAccountAdmission bool
 	// Controllers, if any, are run by kube-controller-manager.
@@ -62,15 +58,12 @@ func Start(options Options) (*Plane, error) {
 		ControlPlaneStartTimeout: startTimeout,
 		ControlPlaneStopTimeout:  time.Minute,
 	}}
-	p.Env.ControlPlane.Etcd = &envtest.Etcd{Path: cmp.Or(options.Etcd, filepath.Join(options.BinDir, "etcd"))}
+	p.Env.ControlPlane.Etcd = &envtest.Etcd{Path: filepath.Join(options.BinDir, "etcd")}
 	apiServer := p.Env.ControlPlane.GetAPIServer()
-	apiServer.Path = cmp.Or(options.APIServer, filepath.Join(options.BinDir, "kube-apiserver"))
+	apiServer.Path = filepath.Join(options.BinDir, "kube-apiserver")
 	apiServer.Configure().Set("service-cluster-ip-range", "10.0.0.0/16")
 	if options.ServiceAccountAdmission {
 		apiServer.Configure().Disable("disable-admission-plugins")
-	}
-	for flag, value := range options.APIServerFlags {
-		apiServer.Configure().Set(flag, value)
 	}
 	var err error
 	if p.dir, err = os.MkdirTemp("", "vestige-plane-"); err != nil {

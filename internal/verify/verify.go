@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vestige-k8s/vestige/internal/controlplane"
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/replay"
@@ -24,7 +23,7 @@ type Verifier struct {
 	// Progress gets a line for each route.
 	Progress io.Writer
 
-	plane *controlplane.Plane
+	plane *plane
 }
 
 // Close stops the server and removes its files.
@@ -32,44 +31,18 @@ func (v *Verifier) Close() error {
 	if v.plane == nil {
 		return nil
 	}
-	plane := v.plane
+	running := v.plane
 	v.plane = nil
-	return plane.Stop()
+	return running.stop()
 }
 
-// start always waits for the servers, since only then can they be stopped.
-func (v *Verifier) start(ctx context.Context) error {
+func (v *Verifier) start(ctx context.Context) (err error) {
 	if v.plane != nil {
 		return nil
 	}
 	fmt.Fprintln(v.Progress, "verify: starting kube-apiserver and etcd on loopback")
-	started := make(chan error)
-	go func() {
-		var err error
-		v.plane, err = controlplane.Start(v.planeOptions())
-		started <- err
-	}()
-	select {
-	case err := <-started:
-		return err
-	case <-ctx.Done():
-		fmt.Fprintln(v.Progress, "verify: stopping the servers as soon as they are up")
-		return errors.Join(ctx.Err(), <-started)
-	}
-}
-
-func (v *Verifier) planeOptions() controlplane.Options {
-	return controlplane.Options{
-		APIServer: v.Binaries.APIServer, Etcd: v.Binaries.Etcd,
-		APIServerFlags: map[string]string{
-			// These would call out, or wait for controllers that are not running.
-			"disable-admission-plugins": "ServiceAccount,NamespaceLifecycle,ResourceQuota,StorageObjectInUseProtection,Priority," +
-				"RuntimeClass,MutatingAdmissionWebhook,ValidatingAdmissionWebhook,ValidatingAdmissionPolicy",
-			// A Service is then reached by its endpoints, of which there are none, and never by its address.
-			"enable-aggregator-routing": "true",
-			"service-cluster-ip-range":  "10.0.0.0/12",
-		},
-	}
+	v.plane, err = startPlane(ctx, v.Binaries)
+	return err
 }
 
 // Verify sets Verified on each of a replay's findings. A route that the server
