@@ -53,7 +53,7 @@ func decode[T any](t *testing.T, doc string) (obj T) {
 func TestEverythingComesAfterWhatItNeeds(t *testing.T) {
 	const (
 		start   = "CustomResourceDefinition Namespace ServiceAccount ClusterRole ClusterRoleBinding Role RoleBinding FlowSchema "
-		servers = "Service Deployment PodDisruptionBudget "
+		servers = "ResourceQuota Service Deployment PodDisruptionBudget "
 		end     = "SecurityContextConstraints ClusterRole ClusterRoleBinding MutatingWebhookConfiguration ValidatingWebhookConfiguration"
 	)
 	for want, change := range map[string]func(*Options){
