@@ -141,6 +141,47 @@ func TestImmutableChanges(t *testing.T) {
 	}
 }
 
+func TestADroppedPortGoesWithItsNodePort(t *testing.T) {
+	service := func(spec string) string {
+		return "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {" + spec + "}}"
+	}
+	for name, serviceType := range map[string]string{"the type stays": "type: NodePort", "the type goes too": ""} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t)
+			if err := s.applyWith("kubectl", "", s.release("1", service("ports: [{name: a, port: 80}, {name: b, port: 81}], type: NodePort"))); err != nil {
+				t.Fatal(err)
+			}
+			s.apply(s.release("2", service("ports: [{name: a, port: 80}], "+serviceType)), "--history", s.dir).ends(0)
+			if ports := s.Read(s.id("Service", "web")).Items("spec", "ports"); len(ports) != 1 {
+				t.Errorf("ports are %v", ports)
+			}
+		})
+	}
+}
+
+func TestAnImmutableLeftoverDoesNotKeepTheOthers(t *testing.T) {
+	s := newSite(t)
+	data := s.id("PersistentVolumeClaim", "data")
+	release := func(version, metadata, spec string) string {
+		return s.release(version, "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, "+metadata+
+			"}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}, "+spec+"}}")
+	}
+	if err := s.applyWith("kubectl", "", release("1", "labels: {old: x}", "storageClassName: slow")); err != nil {
+		t.Fatal(err)
+	}
+	s.Set(thirdParty, data, "x", "metadata", "labels", "theirs")
+	second := release("2", "", "")
+	s.apply(second, "--history", s.dir).ends(0, "spec.storageClassName: it cannot change in place")
+	s.has(data, map[string]any{"theirs": "x"}, "metadata", "labels")
+	s.apply(second, "--history", s.dir).ends(0, "spec.storageClassName: it cannot change in place", "1 unchanged")
+}
+
+func TestAnImmutableChangeIsNamedWithoutItsValue(t *testing.T) {
+	s := newSite(t)
+	s.apply(s.release("1", deployment("old", "", image("web:1")))).ends(0)
+	s.apply(s.release("2", deployment("new", "", image("web:1")))).ends(1, "(spec.selector: field is immutable)")
+}
+
 func TestDataIsPrunedOnlyByName(t *testing.T) {
 	s := newSite(t)
 	s.apply(s.release("1", configMap("a", ""), claim("slow"))).ends(0)

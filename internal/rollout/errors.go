@@ -92,3 +92,20 @@ func describe(id object.ID, err error) string {
 	}
 	return strings.Join(fields, ", ") + " (the server's message is withheld, as it may quote the Secret)"
 }
+
+// describeImmutable names the fields that cannot change, without the values, which may be a whole pod template.
+func describeImmutable(id object.ID, err error) string {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || status.ErrStatus.Details == nil || len(status.ErrStatus.Details.Causes) == 0 {
+		return describe(id, err)
+	}
+	var causes []string
+	for _, cause := range status.ErrStatus.Details.Causes {
+		message, _, _ := strings.Cut(cause.Message, "\n")
+		if id.IsSecret() || strings.HasSuffix(cause.Message, "field is immutable") {
+			message = "field is immutable"
+		}
+		causes = append(causes, cause.Field+": "+message)
+	}
+	return strings.Join(causes, "; ")
+}

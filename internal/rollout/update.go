@@ -1,10 +1,8 @@
 package rollout
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -72,10 +70,9 @@ func (u update) plan(ctx context.Context) error {
 		s.repair = u.verdict.Target
 		return u.conclude(repaired, putBack)
 	case isImmutable(repairErr):
-		_, why, _ := strings.Cut(describe(s.ID, repairErr), " is invalid: ")
-		return u.planImmutable(ctx, applied, cmp.Or(why, describe(s.ID, repairErr)))
+		return u.planImmutable(ctx, applied, describeImmutable(s.ID, repairErr))
 	case applyErr == nil && isAnswer(repairErr):
-		return u.conclude(applied, "the server refuses to remove it: "+describe(s.ID, repairErr))
+		return u.planPartly(ctx, applied, "the server refuses to remove it: "+describe(s.ID, repairErr))
 	}
 	return u.refuse(repairErr)
 }
@@ -118,10 +115,26 @@ func (u update) planImmutable(ctx context.Context, applied object.Object, why st
 		return u.planRecreate(ctx, why)
 	}
 	if applied != nil {
-		return u.conclude(applied, "it cannot change in place; "+obstacle)
+		return u.planPartly(ctx, applied, "it cannot change in place; "+obstacle)
 	}
 	s.block("it cannot change in place (%s); %s", why, obstacle)
 	return nil
+}
+
+// planPartly tries the leftovers one by one, so that one that cannot go does not keep the others.
+func (u update) planPartly(ctx context.Context, applied object.Object, stuck string) error {
+	result := applied
+	target := applied.With(u.step.live.Get("metadata", "managedFields"), "metadata", "managedFields")
+	for _, field := range u.surviving(applied) {
+		next := u.verdict.Reset(target, field.Path)
+		switch repaired, err := u.cluster.api().Update(ctx, next, u.dryRun()); {
+		case err == nil && !field.In(repaired):
+			target, result, u.step.repair = next, repaired, next
+		case err != nil && !isAnswer(err):
+			return err
+		}
+	}
+	return u.conclude(result, stuck)
 }
 
 // dataIn says what deleting the object could destroy; "" if nothing.

@@ -23,6 +23,10 @@ func (f Field) In(o object.Object) bool {
 	if f.Value == nil {
 		return !Has(o, f.Path)
 	}
+	// An item of a list is there while its key is, whatever has become of its other fields.
+	if _, isItem := f.Value.(map[string]any); isItem && strings.Contains(f.Path.Last(), "=") {
+		return Has(o, f.Path)
+	}
 	return holds(o, f.Path, f.Value)
 }
 
@@ -34,6 +38,16 @@ type Verdict struct {
 	Resets, Kept []Field
 
 	owners owners
+	fresh  object.Object
+}
+
+// Reset returns o with one field as a fresh install has it.
+func (v Verdict) Reset(o object.Object, path object.Path) object.Object {
+	// Removing a default is not enough where the server carries the old value over.
+	if fresh, ok := v.fresh.At(path); ok {
+		return o.WithAt(path, fresh)
+	}
+	return remove(o, path, v.fresh)
 }
 
 // Strangers names those who wrote a field for reasons of their own.
@@ -48,7 +62,7 @@ type judge struct {
 
 // Judge compares a live object with the target release's version of it.
 func (p *Past) Judge(live object.Object, want Version) Verdict {
-	j := judge{Past: p, live: live, want: want, Verdict: Verdict{Target: live, owners: p.ownersOf(live)}}
+	j := judge{Past: p, live: live, want: want, Verdict: Verdict{Target: live, owners: p.ownersOf(live), fresh: want.Stored}}
 	for _, path := range p.Obsolete {
 		if value, ok := live.At(path); ok && !Has(want.Written, path) {
 			j.reset(path, value)
@@ -123,12 +137,7 @@ func (j *judge) extra(path object.Path, value any) {
 
 func (j *judge) reset(path object.Path, value any) {
 	j.Resets = append(j.Resets, Field{Path: path, Value: value})
-	// Removing a default is not enough where the server carries the old value over.
-	if fresh, ok := j.want.Stored.At(path); ok {
-		j.Target = j.Target.WithAt(path, fresh)
-	} else {
-		j.Target = remove(j.Target, path, j.want.Stored)
-	}
+	j.Target = j.Reset(j.Target, path)
 }
 
 func (j *judge) whyKeep(path object.Path, value any) string {
@@ -165,8 +174,13 @@ func (j *judge) shippedWhole(path object.Path, value any) bool {
 		}
 	}
 	return walk(path, value, shape, func(leaf object.Path, value any) bool {
-		return j.shipped(leaf, value) || len(leaf) > len(path) && (isEmpty(value) || len(j.Strangers(leaf)) > 0)
+		return j.shipped(leaf, value) || len(leaf) > len(path) && (isEmpty(value) || j.isNodePort(leaf) || len(j.Strangers(leaf)) > 0)
 	})
+}
+
+// isNodePort reports the one field of a list's item that the server allocates.
+func (j *judge) isNodePort(path object.Path) bool {
+	return j.live.ID().Is("", "Service") && path.Last() == "nodePort"
 }
 
 // withoutGenerated leaves out what differs between any two installs.
