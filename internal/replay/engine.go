@@ -12,6 +12,8 @@ import (
 	"fmt"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/vestige-k8s/vestige/internal/applier"
 	"github.com/vestige-k8s/vestige/internal/applier/catalog"
 	"github.com/vestige-k8s/vestige/internal/history"
@@ -87,6 +89,9 @@ func New(h *history.History, options Options) (*Engine, error) {
 		return nil, errors.New("the history has no releases")
 	}
 	options.Namespace = cmp.Or(options.Namespace, DefaultNamespace)
+	if len(validation.IsDNS1123Label(options.Namespace)) > 0 {
+		return nil, fmt.Errorf("--namespace: %q is not a namespace's name, which has up to 63 lower-case letters, digits and hyphens", options.Namespace)
+	}
 	e := &Engine{history: h, options: options, ledgers: map[object.ID]*ledger{}, lookups: map[object.ID]bool{}}
 	appliers, err := e.schedule("--applier", options.Appliers)
 	if err != nil {

@@ -2,9 +2,11 @@ package replay
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/vestige-k8s/vestige/internal/applier"
 	"github.com/vestige-k8s/vestige/internal/finding"
@@ -13,6 +15,8 @@ import (
 	"github.com/vestige-k8s/vestige/internal/schema"
 	"github.com/vestige-k8s/vestige/internal/server"
 )
+
+var lineNumbers = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`:\d+`) })
 
 // explainSightings turns refused hops and data loss into findings, one for each
 // change in the history, however many hops meet it.
@@ -61,7 +65,12 @@ func (s *subject) storyOfRefusal(r *result, seen sighting) story {
 	refusal := seen.refusal
 	if seen.id != s.id || len(refusal.Path) == 0 && len(refusal.Fields) == 0 {
 		// No field changed: the applier, the cluster's version or a template did.
-		r.Key = findingKey(&r.Finding, string(refusal.Reason))
+		identity := []string{string(refusal.Reason)}
+		if refusal.Reason == templateFailed {
+			// Each failure is its own finding, on whatever line later releases have it.
+			identity = append(identity, lineNumbers().ReplaceAllString(refusal.Message, ""))
+		}
+		r.Key = findingKey(&r.Finding, identity...)
 		return story{has: s.mark(func(object.Object) bool { return true })}
 	}
 	fields := refusedFields(refusal)

@@ -44,7 +44,7 @@ func objectSeverity(r *result) finding.Severity {
 		return finding.Medium
 	}
 	// These do nothing until something refers to them, which the rules look for.
-	inert := []string{"ConfigMap", "Secret", "ServiceAccount", "Namespace", "Role", "ClusterRole", "RoleBinding", "ClusterRoleBinding", "Job", "PriorityClass", "PodTemplate", object.CRDKind}
+	inert := []string{"ConfigMap", "Secret", "ServiceAccount", "Namespace", "Role", "ClusterRole", "RoleBinding", "ClusterRoleBinding", "Job", "PriorityClass", "PodTemplate", "NetworkPolicy", object.CRDKind}
 	if slices.Contains(inert, r.Kind) && !strings.HasSuffix(r.Group, ".openshift.io") {
 		return finding.Low
 	}
@@ -82,6 +82,11 @@ func onlyOrder(r *result) bool {
 }
 
 func inertField(r *result) bool {
+	// A Job or a hook's Pod has had its run, and a controller names its pods itself.
+	if r.Is("batch", "Job") || r.Is("", "Pod") && r.upgraded.Annotation("helm.sh/hook") != "" ||
+		slices.Equal(r.Path, object.Path{"spec", "template", "metadata", "name"}) && r.Group == "apps" {
+		return true
+	}
 	switch r.Path.Last() {
 	case "terminationMessagePolicy", "terminationMessagePath", "revisionHistoryLimit":
 		return true

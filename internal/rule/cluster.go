@@ -74,7 +74,7 @@ func (c *Cluster) Verdicts(id object.ID) []podsecurity.Verdict {
 func (c *Cluster) templates() iter.Seq[workload.Template] {
 	return func(yield func(workload.Template) bool) {
 		for id, o := range c.Subjects() {
-			if !makesPods(id, o) {
+			if !makesPods(id, o) || c.spentJob(id, o) {
 				continue
 			}
 			for _, template := range workload.Templates(o) {
@@ -90,7 +90,7 @@ func (c *Cluster) templates() iter.Seq[workload.Template] {
 func (c *Cluster) verdicts() iter.Seq[*podsecurity.Verdict] {
 	return func(yield func(*podsecurity.Verdict) bool) {
 		for id, o := range c.Subjects() {
-			if !makesPods(id, o) {
+			if !makesPods(id, o) || c.spentJob(id, o) {
 				continue
 			}
 			verdicts := c.Verdicts(id)
@@ -115,6 +115,12 @@ func makesPods(id object.ID, o object.Object) bool {
 		}
 	}
 	return true
+}
+
+// spentJob reports whether a Job is left from an earlier release or a hook, and
+// so has had its run: a Job's template never changes, and this one is not the target's.
+func (c *Cluster) spentJob(id object.ID, o object.Object) bool {
+	return c.Fresh != nil && id.Is("batch", "Job") && !object.Equal(o.Get("spec", "template"), c.Fresh.Objects[id].Get("spec", "template"))
 }
 
 // gone reports whether the object is known not to exist.

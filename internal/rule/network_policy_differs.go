@@ -53,12 +53,53 @@ func (d direction) isolatedBy(policy object.Object) bool {
 	return slices.Contains(policy.List("spec", "policyTypes"), any(d.policyType))
 }
 
+// enforces reports whether the cluster's policies isolate all the pods that one selects, and allow all that it allows.
+func (c *Cluster) enforces(namespace string, policy object.Object, d direction) (isolated, allowed bool) {
+	missing := slices.Clone(policy.List("spec", d.field))
+	for id, peer := range c.Objects {
+		if !id.Is("networking.k8s.io", "NetworkPolicy") || id.Namespace != namespace || !d.isolatedBy(peer) || !selectsAllOf(peer, policy) {
+			continue
+		}
+		isolated = true
+		missing = slices.DeleteFunc(missing, func(rule any) bool {
+			return slices.ContainsFunc(peer.Items("spec", d.field), func(held object.Object) bool {
+				return len(held) == 0 || object.Equal(map[string]any(held), rule)
+			})
+		})
+	}
+	return isolated, len(missing) == 0
+}
+
+// selectsAllOf reports whether one policy asks nothing of a pod that another does not ask too.
+func selectsAllOf(wider, policy object.Object) bool {
+	a, b := wider.Map("spec", "podSelector"), policy.Map("spec", "podSelector")
+	for key, value := range a.Map("matchLabels") {
+		if !object.Equal(value, b.Get("matchLabels", key)) {
+			return false
+		}
+	}
+	return len(a.List("matchExpressions")) == 0 || object.Equal(a["matchExpressions"], b["matchExpressions"])
+}
+
 func (c *Cluster) trafficChange(id object.ID, d direction) (finding.Severity, string) {
 	here, fresh := c.Objects[id], c.Fresh.Objects[id]
 	differs := func(field string) bool {
 		return !object.Equal(object.Prune(here.Get("spec", field)), object.Prune(fresh.Get("spec", field)))
 	}
-	switch now, wanted := d.isolatedBy(here), d.isolatedBy(fresh); {
+	now, wanted := d.isolatedBy(here), d.isolatedBy(fresh)
+	// Policies add up, so one that only one cluster enforces counts for what it adds to the other's.
+	if now != wanted {
+		policy, other := here, c.Fresh
+		if wanted {
+			policy, other = fresh, c
+		}
+		if isolated, allowed := other.enforces(id.Namespace, policy, d); isolated && allowed {
+			return "", ""
+		} else if isolated && wanted {
+			return finding.Medium, fmt.Sprintf("its %s rules do not apply, so traffic that a fresh install allows is denied", d.field)
+		}
+	}
+	switch {
 	case wanted && here == nil:
 		return finding.Critical, fmt.Sprintf("it is missing, so its limits on %s do not apply", d.field)
 	case wanted && !now:
