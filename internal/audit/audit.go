@@ -89,6 +89,9 @@ func Run(ctx context.Context, s *snapshot.Snapshot, options Options) (*Result, e
 		a.report.Findings = append(a.report.Findings, a.finding(hit))
 	}
 	a.addResidue()
+	if err := a.traceOrigins(); err != nil {
+		return nil, err
+	}
 	if err := a.lookAhead(ctx); err != nil {
 		return nil, err
 	}

@@ -100,7 +100,7 @@ func (l linker) rateBypasses() map[string]bool {
 			residue := found[1]
 			bypass.Cause.Summary, bypass.Cause.LastSet, bypass.Cause.DroppedIn = residue.Cause.Summary, residue.Cause.LastSet, residue.Cause.DroppedIn
 			bypass.ExplainedBy = []string{residue.Key}
-		case l.observed.isPlatform(bypass.Name) && len(bypass.Consequences) == 0:
+		case l.observed.isPlatform(bypass.Name) && len(bypass.Consequences) == 0 && bypass.Cause.LastSet == nil:
 			quiet[bypass.Name] = true
 			bypass.Severity = finding.Low
 			bypass.Cause.Why = "OpenShift runs some of its own namespaces without SCC admission, so that they can start before it does."

@@ -66,7 +66,7 @@ func (p *planner) consider(f *finding.Finding, named bool) (why string) {
 		return p.considerOrphan(f, named)
 	case audit.Removable(f) && named:
 		p.remove(f, "named by its ID")
-	case f.Rule == rule.Residue && audit.Removable(f):
+	case audit.Removable(f) && (f.Rule == rule.Residue || f.Cause.LastSet != nil && len(f.ExplainedBy) == 0):
 		if why := p.disproof(f); why != "" {
 			return why + "; to remove it all the same, name its ID"
 		}

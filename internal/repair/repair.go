@@ -67,8 +67,11 @@ func Run(ctx context.Context, client *kube.Client, audited *audit.Result, reques
 	s := newSummary(results, request.UndoFile != "")
 	s.Skipped, s.Restart = append(s.Skipped, skipped...), restarts(audited.Snapshot.Objects, results)
 	s.Unknown, s.Notices = append(s.Unknown, audited.Snapshot.Unknown...), notices(audited, request)
-	if planned {
-		s.UndoFile = request.UndoFile
+	if planned && request.UndoFile != "" {
+		// The run may have failed on this very file.
+		if _, fault := guard.ReadUndo(request.UndoFile); fault == nil {
+			s.UndoFile = request.UndoFile
+		}
 	}
 	return s, err
 }

@@ -72,6 +72,41 @@ func TestOnlyProvenFieldsAreRemoved(t *testing.T) {
 	}
 }
 
+func TestAShippedRunLevelIsProvenThoughTheApplierShouldHaveRemovedIt(t *testing.T) {
+	const ns = "openshift-unforeseen"
+	p := newPlatform(t, ns)
+	p.Add("installer", namespace(ns, runLevel))
+	p.allocate(ns)
+	releases := func(labels ...string) []string {
+		files := map[string]string{}
+		for i, l := range labels {
+			files[fmt.Sprintf("%d.0.0/ns.yaml", i+1)] = namespace(ns, l)
+		}
+		return []string{"--history", clitest.Tree(t, files), "--cluster-version", fmt.Sprintf("%d.0.0", len(labels))}
+	}
+	for _, unproven := range [][]string{{runLevel, runLevel}, {`openshift.io/run-level: "0"`, ""}, {runLevel, `openshift.io/run-level: ""`, ""}} {
+		p.fix(append(releases(unproven...), "--apply")...).Want(t, 0, "Nothing was changed")
+	}
+	proven := releases(runLevel, "")
+	if f := p.audit(proven...).Find(t, rule.SCCBypassed, ns); f.Severity != finding.Critical || f.Cause.DroppedIn != "2.0.0" {
+		t.Errorf("%+v", f)
+	}
+	p.fix(append(proven, "--apply")...).Want(t, 0, "shipped in 1.0.0, and not in 2.0.0", "1 change made")
+}
+
+func TestAnUndoFileThatCannotBeWrittenStopsTheFixAndIsNotOffered(t *testing.T) {
+	const ns = "no-undo"
+	p := newPlatform(t, ns)
+	p.Add("admin", namespace(ns, runLevel))
+	p.allocate(ns)
+	p.undoFile += "/missing/undo.json"
+	out := p.follow(p.audit().Find(t, rule.SCCBypassed, ns))
+	out.Want(t, 2, "Nothing was changed.\n")
+	if p.level(ns) != "1" {
+		t.Error("the label was removed with no undo file")
+	}
+}
+
 func TestOrphansGoOnlyWhenAskedAndUnusedAndHoldingNoData(t *testing.T) {
 	const ns = "orphans"
 	p := newPlatform(t, ns)
