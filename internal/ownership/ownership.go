@@ -123,8 +123,14 @@ func (e Entry) SolePaths(o object.Object) []object.Path {
 			set = set.Difference(other.fields())
 		}
 	}
-	// A map that e created is not a field of its own.
 	return slices.DeleteFunc(pathsOf(set.Intersection(e.fields().Leaves())), func(p object.Path) bool {
+		// Whoever applies a Secret's key as stringData holds it under that name.
+		if o.ID().IsSecret() && len(p) == 2 && p[0] == "data" && slices.ContainsFunc(Entries(o), func(other Entry) bool {
+			return !other.Same(e) && other.fields().Has(fieldpath.MakePathOrDie("stringData", p[1]))
+		}) {
+			return true
+		}
+		// A map that e created is not a field of its own.
 		v, _ := o.At(p)
 		_, isMap := v.(map[string]any)
 		return isMap

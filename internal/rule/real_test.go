@@ -59,3 +59,18 @@ metadata:
 		t.Errorf("got %+v", hits)
 	}
 }
+
+func TestASecretsKeyAppliedAsStringDataIsNotLeftToARetiredManager(t *testing.T) {
+	const secret = `apiVersion: v1
+kind: Secret
+metadata:
+  name: login
+  namespace: shop
+  managedFields:
+  - {manager: before-first-apply, operation: Update, fieldsV1: {f:data: {f:kept: {}, f:old: {}}}}
+  - {manager: deployer, operation: Apply, fieldsV1: {f:stringData: {f:kept: {}}}}
+`
+	if hits := Run(exampleCluster(t, secret, ""), retiredManager()); len(hits) != 1 || hits[0].Path.Last() != "old" {
+		t.Errorf("got %+v", hits)
+	}
+}
