@@ -103,7 +103,7 @@ func (ns *Namespace) read(doc manifest.Doc) error {
 			continue
 		}
 		position, _ := doc.Locate(object.Path{"metadata", "annotations", key})
-		if !usable(key, value) {
+		if uidrange.Fault(key, value) != nil {
 			return fmt.Errorf("%s: %s of namespace %s is %q, which admits no pod; correct it, or remove it to have one allocated", position, key, ns.Name, value)
 		}
 		if other, ok := ns.Annotations[key]; ok && other != value {
@@ -113,14 +113,6 @@ func (ns *Namespace) read(doc manifest.Doc) error {
 	}
 	_, ns.Kept = ns.Annotations[uidrange.UIDRangeAnnotation]
 	return nil
-}
-
-func usable(key, value string) bool {
-	if key == uidrange.MCSAnnotation {
-		return value != ""
-	}
-	blocks, err := uidrange.ParseBlocks(value)
-	return err == nil && !slices.ContainsFunc(blocks, uidrange.Block.Empty)
 }
 
 // Object returns a manifest that creates the namespace with its annotations. It

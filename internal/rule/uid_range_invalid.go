@@ -1,10 +1,7 @@
 package rule
 
 import (
-	"errors"
 	"fmt"
-	"regexp"
-	"sync"
 
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/podsecurity/uidrange"
@@ -28,40 +25,10 @@ func checkRangeInvalid(c *Cluster) []Hit {
 	for _, id := range c.OfKind("", "Namespace") {
 		for _, key := range [...]string{uidrange.UIDRangeAnnotation, uidrange.SupplementalGroupsAnnotation, uidrange.MCSAnnotation} {
 			value, present := c.Objects[id].Get(annotationPath(key)...).(string)
-			if err := rangeFault(key, value); present && err != nil {
+			if err := uidrange.Fault(key, value); present && err != nil {
 				hits = append(hits, Hit{Subject: id, Path: annotationPath(key), Value: value, Detail: key, Certain: true, Message: fmt.Sprintf("%q %v", value, err)})
 			}
 		}
 	}
 	return hits
-}
-
-// levelPattern allows the categories c0 to c1023, singly or as ranges.
-var levelPattern = sync.OnceValue(func() *regexp.Regexp {
-	const category = `c(\d{1,3}|10[01]\d|102[0-3])`
-	const level = `s\d+(:` + category + `([.,]` + category + `)*)?`
-	return regexp.MustCompile(`^` + level + `(-` + level + `)?$`)
-})
-
-func rangeFault(key, value string) error {
-	if key == uidrange.MCSAnnotation {
-		if !levelPattern().MatchString(value) {
-			return errors.New("is not an SELinux level, such as s0:c24,c9")
-		}
-		return nil
-	}
-	blocks, err := uidrange.ParseBlocks(value)
-	if key == uidrange.UIDRangeAnnotation {
-		blocks = make([]uidrange.Block, 1)
-		blocks[0], err = uidrange.ParseBlock(value)
-	}
-	if err != nil {
-		return fmt.Errorf("is not START/SIZE or START-END: %w", err)
-	}
-	for _, block := range blocks {
-		if block.Empty() {
-			return errors.New("ends before it starts, so it holds no ID")
-		}
-	}
-	return nil
 }

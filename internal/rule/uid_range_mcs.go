@@ -38,7 +38,7 @@ func checkMCS(c *Cluster) []Hit {
 		level := c.Objects[id].Annotation(uidrange.MCSAnnotation)
 		block, _ := rangeOf(c.Objects[id])
 		want, inPool := allocator.Label(block)
-		if !inPool || uidrange.SameLevel(level, want) || rangeFault(uidrange.MCSAnnotation, level) != nil {
+		if !inPool || uidrange.SameLevel(level, want) || uidrange.Fault(uidrange.MCSAnnotation, level) != nil {
 			continue
 		}
 		hit := Hit{
