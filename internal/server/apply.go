@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/vestige-k8s/vestige/internal/object"
 )
@@ -34,6 +36,9 @@ func (e *endpoint) apply(live object.Object, r Request) (object.Object, error) {
 		return nil, conflict(err)
 	} else if err != nil {
 		return nil, e.applyError(live, r, err)
+	}
+	if refusal := e.emptied(live, intent, content(after)); refusal != nil {
+		return nil, refusal
 	}
 	next, err := e.decode(schemas.restore(content(after)))
 	if err != nil {
@@ -65,6 +70,28 @@ func (e *endpoint) undeclared(r Request) *Refusal {
 	}
 	return &Refusal{Reason: NoSuchKind, Path: NamedField(path.String()), Message: fmt.Sprintf(
 		"failed to create typed patch object (%s/%s; %s): .%s: field not declared in schema", e.id.Namespace, e.id.Name, e.gvk, path)}
+}
+
+// emptied refuses a custom resource in which removing a map's or list's last entry left a null that its schema forbids.
+func (e *endpoint) emptied(live, intent, merged object.Object) *Refusal {
+	custom := e.custom()
+	if e.kind != nil || custom == nil || live == nil || !object.Same(intent.WithoutNulls(), intent) || object.Same(merged.WithoutNulls(), merged) {
+		return nil
+	}
+	merged = merged.Without("metadata")
+	path := firstDropped(nil, map[string]any(merged), map[string]any(custom.coerceAnew(merged)))
+	if path == nil {
+		return nil
+	}
+	kind := "object"
+	if before, _ := live.At(path); reflect.ValueOf(before).Kind() == reflect.Slice {
+		kind = "array"
+	}
+	fault := field.Invalid(field.NewPath(path.String()), "null", fmt.Sprintf(`%s in body must be of type %s: "null"`, path, kind))
+	return &Refusal{
+		Reason: Invalid, Path: NamedField(path.String()), Fields: []object.Path{keyed(live, path)},
+		Message: apierrors.NewInvalid(e.gvk.GroupKind(), e.id.Name, field.ErrorList{fault}).Error(),
+	}
 }
 
 // firstDropped returns the first field that pruning removed from a value, or nil.

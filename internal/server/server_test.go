@@ -180,6 +180,14 @@ func TestCustomResources(t *testing.T) {
 			}
 		}
 	})
+	t.Run("apply leaves null in place of an emptied map", func(t *testing.T) {
+		slot := &server.Slot{Server: &server.Server{TrackOwnership: true}, CRD: small}
+		do(t, slot, request(server.Patch, types.ApplyPatchType, widget))
+		_, err := slot.Do(request(server.Patch, types.ApplyPatchType, widget.With(map[string]any{}, "spec")))
+		if server.AsRefusal(err) == nil || !strings.HasSuffix(err.Error(), `spec in body must be of type object: "null"`) {
+			t.Errorf("got %v", err)
+		}
+	})
 	t.Run("apply cannot read an object whose field changed type", func(t *testing.T) {
 		slot := created(t, widget, small)
 		slot.CRD = widgetCRD(t, "size: {type: array, items: {type: integer}}")

@@ -99,6 +99,9 @@ func ServerSide(c applier.Case, manager string) string {
 		if len(c.Refusal.Path) == 0 {
 			return "Server-side apply needs the stored object and the manifest both to fit the cluster's CRD, and a field has changed its type."
 		}
+		if strings.HasSuffix(c.Refusal.Message, `"null"`) {
+			return "Server-side apply leaves null where it removes the last entry of a map or list, and the CRD does not allow null there."
+		}
 		return "Server-side apply keeps defaults and other managers' fields beside the new ones, and the API server refuses the combination."
 	}
 	if why := Server(c); why != "" {

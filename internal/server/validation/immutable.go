@@ -132,9 +132,12 @@ func withoutScheduling(template object.Object) object.Object {
 
 func podChange(n node) {
 	spec := n.at("spec")
-	if len(spec.o.List("containers")) != len(spec.old.List("containers")) {
-		spec.forbidden("containers", "pod updates may not add or remove containers").Immutable = true
-		return
+	lists := [...]string{"containers", "initContainers"}
+	for _, list := range lists {
+		if len(spec.o.List(list)) != len(spec.old.List(list)) {
+			spec.forbidden(list, "pod updates may not add or remove containers").Immutable = true
+			return
+		}
 	}
 	for _, before := range spec.old.Items("tolerations") {
 		if !slices.ContainsFunc(spec.o.Items("tolerations"), func(after object.Object) bool {
@@ -145,7 +148,7 @@ func podChange(n node) {
 		}
 	}
 	withoutImage := func(c object.Object) object.Object { return c.Without("image") }
-	for _, list := range [...]string{"containers", "initContainers"} {
+	for _, list := range lists {
 		spec.o, spec.old = spec.o.MapItems(withoutImage, list), spec.old.MapItems(withoutImage, list)
 	}
 	spec.frozenBesides("pod updates may not change fields other than `spec.containers[*].image`,`spec.initContainers[*].image`,"+
