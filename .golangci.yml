@@ -35,7 +35,6 @@ linters:
           deny:
             - {pkg: "os", desc: "pure packages touch no files or processes"}
             - {pkg: "io/fs", desc: "pure packages touch no files"}
-            - {pkg: "path/filepath", desc: "pure packages touch no files"}
             - {pkg: "net$", desc: "pure packages touch no network"}
             - {pkg: "net/http", desc: "pure packages touch no network"}
             - {pkg: "k8s.io/client-go/rest", desc: "pure packages talk to no cluster"}

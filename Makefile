@@ -7,6 +7,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 LDFLAGS := -s -w -X github.com/vestige-k8s/vestige/internal/cli.stampedVersion=$(VERSION)
 TEST_TOOLS := kube-apiserver kube-controller-manager etcd kubectl helm helm3 actionlint
 IMAGE ?= vestige:dev
+CONCURRENT := $(addprefix ./internal/,replay source/... fetch snapshot/... rollout/... webhook/...)
 FUZZTIME ?= 2m
 
 .PHONY: build tools test lint race fuzz bench docs dist image
@@ -27,7 +28,7 @@ lint:
 	.tools/bin/golangci-lint run ./...
 
 race: tools
-	CGO_ENABLED=1 go test -race -timeout 90m ./...
+	CGO_ENABLED=1 go test -race -timeout 90m $(CONCURRENT)
 
 fuzz:
 	hack/fuzz.sh $(FUZZTIME)

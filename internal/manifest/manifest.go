@@ -28,7 +28,7 @@ type Error struct {
 	Cause string
 }
 
-func (e *Error) Error() string { return e.Position.String() + ": " + e.Cause }
+func (e *Error) Error() string { return e.String() + ": " + e.Cause }
 
 func errorAt(line int, format string, args ...any) *Error {
 	return &Error{object.Position{Line: line}, fmt.Sprintf(format, args...)}
@@ -103,13 +103,13 @@ func parse(data []byte) (*File, error) {
 			return nil, err
 		}
 	}
-	if r.stray != nil && len(r.docs) > 0 {
-		return nil, r.stray
-	}
-	if r.stray != nil {
+	switch {
+	case r.stray == nil:
+		return &File{Docs: r.docs, Warnings: r.warnings}, nil
+	case len(r.docs) == 0:
 		return &File{Skipped: true}, nil
 	}
-	return &File{Docs: r.docs, Warnings: r.warnings}, nil
+	return nil, r.stray
 }
 
 func mentionsObjects(data []byte) bool {

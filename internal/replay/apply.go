@@ -60,10 +60,12 @@ func (e *Engine) apply(id object.ID, key stepKey, crd object.Object) (state, []e
 	if refusal.Reason == server.NoSuchKind {
 		step.CRD = nil
 	}
-	if next, err = e.passes(s, step, nil); server.AsRefusal(err) != nil {
-		from.halted = fmt.Sprintf("release %s cannot install it: %v", s.Name, err)
-		return from, events, nil
-	} else if err != nil {
+	next, err = e.passes(s, step, nil)
+	if again := server.AsRefusal(err); again != nil {
+		from.halted = fmt.Sprintf("release %s cannot install it: %s", s.Name, again.Message)
+		next, err = from, nil
+	}
+	if err != nil {
 		return state{}, nil, e.withWayRound(s, inputError(s, id, manifests, err))
 	}
 	return next, events, nil

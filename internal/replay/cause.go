@@ -135,7 +135,7 @@ func (s *subject) storyOfUpgradeOnly(r *result, has []bool) story {
 		return story{has: has}
 	}
 	// The merged value parts from the fresh one where the fresh one last changed.
-	if turn := s.lastChange(len(has)-1, 0, func(a, b object.Object) bool { return !object.Equal(project(a, r.Path), project(b, r.Path)) }); turn > 0 {
+	if turn := s.lastChange(len(has)-1, func(a, b object.Object) bool { return !object.Equal(project(a, r.Path), project(b, r.Path)) }); turn > 0 {
 		r.Cause.Changed, _ = s.locate(s.plan.stages[turn], r.Path)
 		r.Cause.LastSet, _ = s.locate(s.plan.stages[s.shippedBefore(turn)], r.Path)
 	}
@@ -183,14 +183,15 @@ func (s *subject) locate(at *stage, path object.Path) (line *finding.Source, exa
 
 // shippedBefore returns the last release before i whose fresh install has the object, or -1.
 func (s *subject) shippedBefore(i int) int {
-	for i--; i >= 0 && s.installed[i] == nil; i-- {
+	for i > 0 && s.installed[i-1] == nil {
+		i--
 	}
-	return i
+	return i - 1
 }
 
-// lastChange returns the newest release in (floor, i] that differs from the one that shipped the object before it, or 0.
-func (s *subject) lastChange(i, floor int, differ func(before, after object.Object) bool) int {
-	for ; i > floor; i-- {
+// lastChange returns the newest release up to i that differs from the one that shipped the object before it, or 0.
+func (s *subject) lastChange(i int, differ func(before, after object.Object) bool) int {
+	for ; i > 0; i-- {
 		if before := s.shippedBefore(i); before >= 0 && s.installed[i] != nil && differ(s.installed[before], s.installed[i]) {
 			return i
 		}

@@ -26,8 +26,8 @@ func corpus(t testing.TB) *history.History {
 	return loadedCorpus
 }
 
-func minors(first, last int) (names []string) {
-	for minor := first; minor <= last; minor++ {
+func upTo(last int) (names []string) {
+	for minor := 1; minor <= last; minor++ {
 		names = append(names, fmt.Sprint("4.", minor))
 	}
 	return names
@@ -44,7 +44,7 @@ func runLevels(report *finding.Report) (found []string) {
 
 func TestRunLevelLabelsInTheCorpus(t *testing.T) {
 	label := func(name, value string, lastBirth int) string {
-		return fmt.Sprint("critical openshift-", name, " ", value, " ", minors(1, lastBirth))
+		return fmt.Sprint("critical openshift-", name, " ", value, " ", upTo(lastBirth))
 	}
 	for target, want := range map[string][]string{
 		"4.11.0-fc.3": {
@@ -111,11 +111,11 @@ func TestUpstreamBugsAreRediscovered(t *testing.T) {
 		kind                                     finding.Type
 		bornIn                                   []string
 	}{
-		{"dropped volumes stay", "4.8", "4.9", "cluster-autoscaler-operator", "volumes[name=ca-cert]", finding.LeftoverField, minors(1, 3)},
+		{"dropped volumes stay", "4.8", "4.9", "cluster-autoscaler-operator", "volumes[name=ca-cert]", finding.LeftoverField, upTo(3)},
 		{"the strategy is not updated", "4.9", "4.10", "network-operator", "spec.strategy.", finding.StaleValue, nil},
 		{"nor is another operator's", "4.9", "4.10", "cloud-credential-operator", "spec.strategy.", finding.StaleValue, nil},
-		{"dropped security contexts stay", "4.11.0-fc.3", "4.11", "machine-api-operator", "securityContext.runAsUser", finding.LeftoverField, minors(1, 2)},
-		{"seccompProfile never arrives", "4.11.0-fc.3", "4.11", "service-ca-operator", "seccompProfile", finding.MissingField, minors(1, 10)},
+		{"dropped security contexts stay", "4.11.0-fc.3", "4.11", "machine-api-operator", "securityContext.runAsUser", finding.LeftoverField, upTo(2)},
+		{"seccompProfile never arrives", "4.11.0-fc.3", "4.11", "service-ca-operator", "seccompProfile", finding.MissingField, upTo(10)},
 	} {
 		t.Run(bug.name, func(t *testing.T) {
 			find := func(target string) *finding.Finding {

@@ -71,7 +71,7 @@ func only(t testing.TB, report *finding.Report) finding.Finding {
 func lines(report *finding.Report) []string {
 	var out []string
 	for _, f := range report.Findings {
-		parts := []string{string(f.Type), f.ID.String(), f.Path.String()}
+		parts := []string{string(f.Type), f.String(), f.Path.String()}
 		if f.At != "" {
 			parts = append(parts, "at", f.At)
 		}

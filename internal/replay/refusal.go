@@ -86,12 +86,12 @@ func (s *subject) storyOfRefusal(r *result, seen sighting) story {
 		differ = dropsVersion
 	}
 	at := s.indexOf(seen.at)
-	turn := s.lastChange(at, 0, differ)
+	turn := s.lastChange(at, differ)
 	anchor := s.installed[cmp.Or(turn, at)]
 	st := story{s.mark(func(o object.Object) bool { return object.Equal(values(o), values(anchor)) }), turn}
 	r.Redacted = slices.ContainsFunc(fields, func(p object.Path) bool { return object.IsSecretValue(s.id, p) })
 	earlier, newValue := 0, ""
-	for i := s.lastChange(turn-1, 0, differ); i > 0; i = s.lastChange(i-1, 0, differ) {
+	for i := s.lastChange(turn-1, differ); i > 0; i = s.lastChange(i-1, differ) {
 		if st.has[i] || r.Redacted {
 			earlier++
 		}
@@ -163,7 +163,9 @@ func (s *subject) storyOfLoss(r *result, seen sighting) story {
 	for i := range st.has {
 		st.has[i] = role(i) == kept && s.installed[i] != nil
 	}
-	for st.turn = s.indexOf(seen.at); st.turn > 1 && !st.has[st.turn-1]; st.turn-- {
+	st.turn = s.indexOf(seen.at)
+	for st.turn > 1 && !st.has[st.turn-1] {
+		st.turn--
 	}
 	r.Key = findingKey(&r.Finding, strconv.Itoa(s.episode(r, st)))
 	return st

@@ -61,11 +61,11 @@ func keyedLists(s *smd.Schema, ref smd.TypeRef, path, enclosing []string) string
 	var b strings.Builder
 	switch {
 	case atom.Scalar != nil:
-	case atom.List != nil && len(atom.List.Keys) > 0:
-		fmt.Fprintf(&b, "\t%s %s\n", strings.Join(path, "."), strings.Join(slices.Sorted(slices.Values(atom.List.Keys)), " "))
+	case atom.List != nil && len(atom.Keys) > 0:
+		fmt.Fprintf(&b, "\t%s %s\n", strings.Join(path, "."), strings.Join(slices.Sorted(slices.Values(atom.Keys)), " "))
 		b.WriteString(keyedLists(s, atom.List.ElementType, path, enclosing))
 	case atom.Map != nil:
-		for _, field := range atom.Map.Fields {
+		for _, field := range atom.Fields {
 			if field.Name != "status" {
 				b.WriteString(keyedLists(s, field.Type, append(slices.Clip(path), field.Name), enclosing))
 			}

@@ -106,7 +106,7 @@ func conform(s *smdschema.Schema, ref smdschema.TypeRef, v any) any {
 		out := make(map[string]any, len(v))
 		for key, child := range v {
 			childRef := atom.Map.ElementType
-			if field, ok := atom.Map.FindField(key); ok {
+			if field, ok := atom.FindField(key); ok {
 				childRef = field.Type
 			} else if childRef == (smdschema.TypeRef{}) {
 				continue

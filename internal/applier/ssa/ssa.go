@@ -65,10 +65,10 @@ func (a *Applier) Apply(api applier.API, step applier.Step) (applier.Memory, err
 			return err
 		}
 		// kubectl only warns if the migration is refused.
-		if err = a.migrate(api, r, live); server.AsRefusal(err) != nil {
-			return nil
+		if err = a.migrate(api, r, live); server.AsRefusal(err) == nil {
+			return err
 		}
-		return err
+		return nil
 	})
 }
 

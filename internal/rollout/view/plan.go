@@ -69,7 +69,7 @@ func step(page *report.Page, s *rollout.Step) {
 	if s.Action == rollout.Delete || s.Action == rollout.Recreate {
 		style = report.Red
 	}
-	page.Line("  ", page.Paint(style, fmt.Sprintf("%-8s", s.Action)), "  ", page.Paint(report.Plain, s.ID.String()))
+	page.Line("  ", page.Paint(style, fmt.Sprintf("%-8s", s.Action)), "  ", page.Paint(report.Plain, s.String()))
 	const indent = "              "
 	if s.Note != "" {
 		page.Wrap(indent, report.Dim, s.Note)
