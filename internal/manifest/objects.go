@@ -91,13 +91,16 @@ func holdsObjects(list []any) bool {
 // values file or a tool's configuration.
 func looksLikeObject(o object.Object) bool {
 	marks := 0
-	for _, key := range [...]string{"apiVersion", "kind", "metadata", "spec"} {
-		if _, ok := o[key]; ok {
+	for key := range o {
+		// Beside metadata, a miscased key is a typing error and not another tool's file.
+		miscased := o["metadata"] != nil && (strings.EqualFold(key, "apiVersion") || strings.EqualFold(key, "kind"))
+		if miscased || key == "apiVersion" || key == "kind" || key == "metadata" || key == "spec" {
 			marks++
 		}
 	}
 	group, kind := o.GVK().Group, o.Kind()
-	if group == "kustomize.config.k8s.io" {
+	// These tools' files are shaped like objects, and lie beside manifests.
+	if group == "kustomize.config.k8s.io" || group == "skaffold" || group == "backstage.io" {
 		return false
 	}
 	if o["metadata"] == nil && o["spec"] == nil {

@@ -70,6 +70,10 @@ func syntaxError(data []byte, err error) error {
 	if strings.Contains(cause, "exceeded max depth") {
 		return TooDeep(line)
 	}
+	if strings.HasPrefix(cause, "unknown anchor") {
+		// The parser quotes the name, which may be a password that starts with *.
+		return errorAt(line, "invalid YAML: an alias names no anchor; if the value starts with *, put it in quotes")
+	}
 	if load.Stage == yaml.ReaderStage {
 		line, cause = 1+bytes.Count(data[:min(load.Mark.Index, len(data))], []byte("\n")), cause+"; save the file as UTF-8"
 	}
