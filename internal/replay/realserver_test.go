@@ -149,7 +149,15 @@ func (w *witness) underTargetCRD(id, crdID object.ID, r route) (final object.Obj
 	open := strict.WithAt(schemaPath, object.Object{"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 	// A field that only the open schema keeps shows when the strict one has taken effect.
 	w.server.must(w.t, server.Create, open)
-	w.server.must(w.t, server.Create, stored.With("open", "probe"))
+	// A new CRD is served only after a moment.
+	w.until(func() bool {
+		probe := stored.With("open", "probe")
+		_, err := w.server.API.Do(server.Request{Verb: server.Create, ID: id, APIVersion: probe.APIVersion(), Body: probe})
+		if err != nil {
+			w.t.Logf("create %s: %v", id, err)
+		}
+		return err == nil
+	})
 	w.server.must(w.t, server.Update, strict.With(w.server.must(w.t, server.Get, open).Get("metadata", "resourceVersion"), "metadata", "resourceVersion"))
 	w.until(func() bool {
 		final = w.server.must(w.t, server.Get, stored)
