@@ -45,6 +45,9 @@ func (r *Rollout) preflight(ctx context.Context) error {
 	if !r.Plan.Writes() {
 		return nil
 	}
+	if err := r.checkSchemas(ctx); err != nil {
+		return err
+	}
 	return r.checkPods(ctx)
 }
 

@@ -53,6 +53,27 @@ func TestPruningWhatAnotherWorkloadNeedsIsBlocked(t *testing.T) {
 	s.apply(second, "--force").ends(0, "forced:")
 }
 
+func TestASchemaThatDropsOthersDataIsBlocked(t *testing.T) {
+	s := newSite(t)
+	const text = "{type: string}"
+	definition := func(properties string) string {
+		return crd("loss.example.com", "Widget", "Namespaced", "properties: {"+properties+"}")
+	}
+	widget := func(name, spec string) string {
+		return "{apiVersion: loss.example.com/v1, kind: Widget, metadata: {name: " + name + "}, spec: {" + spec + "}}"
+	}
+	s.apply(s.release("1", definition("own: "+text+", filled: {type: string, default: x}, added: "+text+", theirs: "+text), widget("ours", "own: x"))).ends(0)
+	s.rediscover()
+	s.Add(thirdParty, widget("other, namespace: "+s.namespace, "theirs: x"))
+	s.Set(thirdParty, object.ID{Group: "loss.example.com", Kind: "Widget", Namespace: s.namespace, Name: "ours"}, "x", "spec", "added")
+
+	s.apply(s.release("2", definition("added: "+text+", theirs: "+text), widget("ours", ""))).ends(0)
+	s.apply(s.release("3", definition("theirs: "+text), widget("ours", ""))).ends(1, "would drop spec.added of Widget")
+	fourth := s.release("4", definition("added: "+text), widget("ours", ""))
+	s.apply(fourth).ends(1, "would drop spec.theirs of Widget")
+	s.apply(fourth, "--force").ends(0, "forced:")
+}
+
 func TestAsksFirst(t *testing.T) {
 	s := newSite(t)
 	dir, a := s.release("1", configMap("a", "")), s.id("ConfigMap", "a")
