@@ -17,6 +17,8 @@ var ErrTooManyReleases = errors.New("more than the limit of 5,000 releases; rais
 // History is a list of releases, oldest first.
 type History struct {
 	Releases []*Release
+	// Listed names every release that the sources hold, also those that were not read.
+	Listed []string
 	// Notices tell the user what the sources left out or could not vouch for.
 	Notices []string
 }

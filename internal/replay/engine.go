@@ -122,7 +122,7 @@ func New(h *history.History, options Options) (*Engine, error) {
 func (e *Engine) schedule(flag string, specs []string) (history.Schedule, error) {
 	schedule, err := history.ParseSchedule(specs)
 	for _, change := range schedule {
-		if err == nil && change.From != "" {
+		if err == nil && change.From != "" && history.NewIndex(e.history.Listed).Find(change.From) < 0 {
 			_, err = e.history.Find(change.From)
 		}
 	}

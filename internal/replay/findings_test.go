@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/source"
+	"github.com/vestige-k8s/vestige/internal/testenv"
 )
 
 // deployment has its selector on line 6, its image on line 13 and podSpec on line 14.
@@ -289,5 +292,34 @@ func TestAdvanceStartsFromLiveObjects(t *testing.T) {
 	next, err := e.Advance(t.Context(), drifted.Objects, []string{"1", "2"})
 	if err != nil || len(next.Refusals) != 1 || next.Objects[other.ID()] == nil {
 		t.Errorf("got %+v, %v", next, err)
+	}
+}
+
+func TestAControlThatIsOffIsCritical(t *testing.T) {
+	const enforce = "pod-security.kubernetes.io/enforce: "
+	privileged := strings.Replace(selecting("a"), "        image:", "        securityContext: {privileged: true}\n        image:", 1)
+	handOver := Options{Appliers: []string{"ssa", "2=kubectl"}}
+	for name, c := range map[string]struct {
+		releases []string
+		want     finding.Severity
+	}{
+		"a container stays privileged":       {[]string{privileged, selecting("a")}, finding.Critical},
+		"a level that is the default anyway": {[]string{namespace(enforce + "privileged"), namespace("")}, finding.Medium},
+	} {
+		if f := only(t, run(t, plainHistory(t, c.releases...), handOver)); f.Severity != c.want {
+			t.Errorf("%s: got %s", name, f.Severity)
+		}
+	}
+	stale := &result{Finding: finding.Finding{Type: finding.StaleValue, ID: object.NamespaceID("shop")}, value: "privileged", freshValue: "restricted"}
+	stale.Path = object.Path{"metadata", "labels", "pod-security.kubernetes.io/enforce"}
+	if got := severity(stale); got != finding.Critical {
+		t.Errorf("Pod Security that is not enforced is %s", got)
+	}
+}
+
+func TestAnApplierMayChangeAtAReleaseThatWasNotRead(t *testing.T) {
+	h := open(t, source.Options{Since: "2.0.0"}, filepath.Join(testenv.Root(), "examples", "manifests"))
+	if got := run(t, h, Options{Appliers: []string{"1.0.0=ssa"}}).Appliers; len(got) != 1 || got[0].Name != "ssa" {
+		t.Errorf("got %v", got)
 	}
 }

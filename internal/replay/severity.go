@@ -54,6 +54,8 @@ func objectSeverity(r *result) finding.Severity {
 func fieldSeverity(r *result) finding.Severity {
 	n := len(r.Path)
 	switch {
+	case disablesControl(r):
+		return finding.Critical
 	case n >= 3 && r.Path[n-3] == "metadata" && (r.Path[n-2] == "labels" || r.Path[n-2] == "annotations"):
 		return metadataSeverity(r.Path.Last(), r.value, r.freshValue)
 	case r.Path.Last() == "description" && !r.Path.HasPrefix("data"), onlyDescriptions(r), onlyOrder(r):
@@ -62,6 +64,17 @@ func fieldSeverity(r *result) finding.Severity {
 		return finding.Low
 	}
 	return finding.Medium
+}
+
+// disablesControl reports whether the upgraded cluster lacks a confinement that the fresh install has.
+func disablesControl(r *result) bool {
+	switch r.Path.Last() {
+	case "privileged":
+		return r.value == true && slices.Contains(r.Path, "securityContext")
+	case "pod-security.kubernetes.io/enforce":
+		return r.IsNamespace() && (r.value == nil || r.value == "privileged") && r.freshValue != nil && r.freshValue != "privileged"
+	}
+	return false
 }
 
 func onlyDescriptions(r *result) bool {

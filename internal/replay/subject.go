@@ -95,6 +95,9 @@ func (s *subject) compare() error {
 	s.views = map[viewKey]*view{s.viewKey(w): s.fresh}
 	freshHalted := w.cells[s.track.subject].halted != ""
 	halted := map[string]births{}
+	if freshHalted {
+		halted[w.cells[s.track.subject].halted] = bornIn(s.plan.target)
+	}
 	for _, n := range slices.Concat(s.finals...) {
 		why := n.cells[s.track.subject].halted
 		if why != "" {
@@ -113,7 +116,7 @@ func (s *subject) compare() error {
 		}
 	}
 	for why, born := range halted {
-		s.unknown = append(s.unknown, finding.Unknown{What: fmt.Sprintf("%s on clusters born in %s", s.id, strings.Join(born.names(s.plan), ", ")), Why: why})
+		s.unknown = append(s.unknown, finding.Unknown{What: fmt.Sprintf("%s on clusters born in %s", s.id, strings.Join(born.among(s.plan.stages), ", ")), Why: why})
 	}
 	return nil
 }

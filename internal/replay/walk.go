@@ -26,8 +26,10 @@ func (b births) union(other births) births {
 	return births{new(big.Int).Or(b.bits, other.bits)}
 }
 
-func (b births) names(p *plan) []string {
-	return route(slices.DeleteFunc(slices.Clone(p.births), func(s *stage) bool { return !b.has(s) })).names()
+func (b births) names(p *plan) []string { return b.among(p.births) }
+
+func (b births) among(stages []*stage) []string {
+	return route(slices.DeleteFunc(slices.Clone(stages), func(s *stage) bool { return !b.has(s) })).names()
 }
 
 // node is a state at a release, with all the births that reach it and one way there.

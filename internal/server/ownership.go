@@ -29,8 +29,7 @@ func (e *endpoint) recordUpdate(live, next, written object.Object, manager strin
 	}
 	after, err := fields.Update(before, scratch(schemas.hide(decoded)), manager)
 	if err != nil {
-		// The server too keeps the old owners when an object does not fit its schema.
-		return withOwners(next, live.Items("metadata", "managedFields")), nil //nolint:nilerr
+		return withOwners(next, live.Items("metadata", "managedFields")), nil //nolint:nilerr // The server too keeps the old owners when an object does not fit its schema.
 	}
 	return withOwners(next, content(after).Items("metadata", "managedFields")), nil
 }

@@ -155,6 +155,6 @@ func (l *loader) history(ctx context.Context, listing sourceListing) (*history.H
 	if err != nil {
 		return nil, err
 	}
-	h.Notices = append(listing.Notices, notices...)
+	h.Listed, h.Notices = entryNames(listing.Entries), append(listing.Notices, notices...)
 	return h, l.link(h, listing.graphs)
 }
