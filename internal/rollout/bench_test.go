@@ -33,7 +33,7 @@ func BenchmarkApplyBesideKubectl(b *testing.B) {
 		dir := ours.release("1", thousand()...)
 		for pass := range took {
 			start := time.Now()
-			if err := theirs.applyWith("ssa", "", dir); err != nil {
+			if err := theirs.tool("kubectl", "apply", "--server-side", "-n", theirs.namespace, "-f", dir); err != nil {
 				b.Fatal(err)
 			}
 			between := time.Now()
