@@ -1,10 +1,10 @@
-# One set of build flags for every target, so that they share one build cache.
-export CGO_ENABLED := 0
-override GOFLAGS += -trimpath
-export GOFLAGS
+SHELL := bash
+.SHELLFLAGS := -e -o pipefail -c
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 LDFLAGS := -s -w -X github.com/vestige-k8s/vestige/internal/cli.stampedVersion=$(VERSION)
+# Only what is shipped is built so. The rest shares a build cache with plain go run.
+STATIC := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
 TEST_TOOLS := kube-apiserver kube-controller-manager etcd kubectl helm helm3 actionlint
 IMAGE ?= vestige:dev
 CONCURRENT := $(addprefix ./internal/,replay source/... fetch snapshot/... rollout/... webhook/...)
@@ -13,7 +13,7 @@ FUZZTIME ?= 2m
 .PHONY: build tools test lint race fuzz bench docs dist image
 
 build:
-	go build -ldflags '$(LDFLAGS)' -o bin/vestige ./cmd/vestige
+	$(STATIC) -o bin/vestige ./cmd/vestige
 
 tools:
 	hack/tools.sh $(TEST_TOOLS)
@@ -28,7 +28,7 @@ lint:
 	.tools/bin/golangci-lint run ./...
 
 race: tools
-	CGO_ENABLED=1 go test -race -timeout 90m $(CONCURRENT)
+	go test -race -timeout 90m $(CONCURRENT)
 
 fuzz:
 	hack/fuzz.sh $(FUZZTIME)
@@ -47,5 +47,5 @@ dist:
 	go run ./hack/dist -version '$(VERSION)' -ldflags '$(LDFLAGS)' $(if $(PLATFORMS),-platforms '$(PLATFORMS)') $(if $(DIST_URL),-url '$(DIST_URL)')
 
 image:
-	GOOS=linux go build -ldflags '$(LDFLAGS)' -o bin/vestige-linux ./cmd/vestige
+	GOOS=linux $(STATIC) -o bin/vestige-linux ./cmd/vestige
 	GOARCH= go run ./hack/image -binary bin/vestige-linux -tag '$(IMAGE)' $(if $(PUSH),-push,-output bin/vestige-image.tar)
