@@ -64,6 +64,9 @@ func (h *History) Find(version string) (int, error) {
 	if i := NewIndex(names).Find(version); i >= 0 {
 		return i, nil
 	}
+	if NewIndex(h.Listed).Find(version) >= 0 {
+		return 0, fmt.Errorf("release %s is left out: it comes after the target, or --since, --skip or --pre-releases excludes it", version)
+	}
 	const shown = 30
 	if len(names) > shown {
 		names = append([]string{"…"}, names[len(names)-shown:]...)

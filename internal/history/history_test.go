@@ -49,6 +49,15 @@ func TestFind(t *testing.T) {
 	}
 }
 
+func TestFindTellsAReleaseThatWasLeftOutFromATypo(t *testing.T) {
+	h := &History{Releases: named("1.0"), Listed: []string{"1.0", "2.0"}}
+	for version, want := range map[string]string{"2.0": "is left out", "3.0": "the releases are 1.0"} {
+		if _, err := h.Find(version); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v", version, err)
+		}
+	}
+}
+
 func TestBadHistoriesAreRefused(t *testing.T) {
 	if _, err := New(named("1.0", "1.0")); err == nil {
 		t.Error("one release twice is accepted")
