@@ -48,7 +48,7 @@ root=$dir/store/chromium
 rm -rf "$root"
 mv "$work/root" "$root"
 cat >"$root/fonts.conf" <<CONF
-<fontconfig><dir prefix="relative">usr/share/fonts</dir><dir>/usr/share/fonts</dir><cachedir prefix="relative">font-cache</cachedir></fontconfig>
+<fontconfig><dir>$root/usr/share/fonts</dir><dir>/usr/share/fonts</dir><cachedir>$root/font-cache</cachedir></fontconfig>
 CONF
 libraries=$(find "$root" -name '*.so*' -exec dirname {} \; | sort -u | paste -sd: -)
 launch "FONTCONFIG_FILE=$(printf %q "$root/fonts.conf") LD_LIBRARY_PATH=$(printf %q "$libraries") exec $(printf %q "$root/usr/lib/chromium/chromium")"
