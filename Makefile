@@ -35,7 +35,7 @@ fuzz:
 
 # One package at a time: the figures are wall times.
 bench: tools
-	go test -p 1 -timeout 60m -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x ./... | grep -Ev '^(\?|ok|PASS|goos|goarch|pkg|cpu)'
+	go test -p 1 -timeout 60m -run '^$$' -bench '^Benchmark$(or $(BENCH),.*)$$' -benchtime 1x ./... | grep -Ev '^(\?|ok|PASS|goos|goarch|pkg|cpu)'
 
 # Rewrites what is generated from the code; the tests fail while any of it is stale.
 docs:
