@@ -49,7 +49,7 @@ func TestKustomizeTracesGeneratedObjectsToTheirOwnEntries(t *testing.T) {
 	const text = "configMapGenerator:\n- name: app\n- name: app-env\nsecretGenerator:\n- name: app\ngeneratorOptions: {disableNameSuffixHash: true}\n"
 	got := map[string]int{}
 	for _, m := range from(files{"kustomization.yaml": text}.write(t)).mustOpen(t).Releases[0].Manifests {
-		got[m.Object.Kind()+" "+m.Object.Name()] = m.Position.Line
+		got[m.Object.Kind()+" "+m.Object.Name()] = m.Line
 	}
 	if want := "map[ConfigMap app:2 ConfigMap app-env:3 Secret app:5]"; fmt.Sprint(got) != want {
 		t.Errorf("got %v, want %s", got, want)
