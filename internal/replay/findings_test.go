@@ -323,3 +323,11 @@ func TestAnApplierMayChangeAtAReleaseThatWasNotRead(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestASelectorChangeIsRefusedThoughTheTemplateDoesNotFollowIt(t *testing.T) {
+	unmatched := strings.Replace(selecting("a"), "matchLabels: {app: a}", "matchLabels: {app: a, tier: x}", 1)
+	for _, name := range []string{"kubectl", "ssa", "replace", "helm3", "helm4", "cvo"} {
+		report := run(t, plainHistory(t, selecting("a"), unmatched), Options{Appliers: []string{name}})
+		sameSet(t, lines(report), []string{"upgrade-blocked Deployment shop/web spec.selector at 2 born 1"})
+	}
+}

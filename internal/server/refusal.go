@@ -33,8 +33,17 @@ func (e *endpoint) refusal(live, next, manifest object.Object) *Refusal {
 			reason = StoredVersion
 		}
 	}
-	if len(faults) == 0 || len(validation.Object(live)) > 0 || e.failsAsCreate(manifest) {
+	if len(faults) == 0 || len(validation.Object(live)) > 0 {
 		return nil
+	}
+	if own := e.faultsAsCreate(manifest); len(own) > 0 {
+		// Those are not the history's doing, but mending them would leave an immutable change elsewhere.
+		faults = slices.DeleteFunc(changes, func(change validation.Fault) bool {
+			return slices.ContainsFunc(own, func(f validation.Fault) bool { return f.At.HasPrefix(change.At...) || change.At.HasPrefix(f.At...) })
+		})
+		if len(faults) == 0 {
+			return nil
+		}
 	}
 	refusal := &Refusal{Reason: reason, Path: NamedField(faults[0].Field)}
 	var errs field.ErrorList
@@ -49,13 +58,16 @@ func (e *endpoint) refusal(live, next, manifest object.Object) *Refusal {
 	return refusal
 }
 
-// failsAsCreate reports whether a fresh install of the manifest would be refused too.
-func (e *endpoint) failsAsCreate(manifest object.Object) bool {
+// faultsAsCreate returns why a fresh install of the manifest would be refused too.
+func (e *endpoint) faultsAsCreate(manifest object.Object) []validation.Fault {
 	if manifest.APIVersion() != e.apiVersion {
-		return false
+		return nil
 	}
 	created, err := e.decode(manifest)
-	return err == nil && len(validation.Object(prepare(e.id, nil, created, manifest))) > 0
+	if err != nil {
+		return nil
+	}
+	return validation.Object(prepare(e.id, nil, created, manifest))
 }
 
 // NamedField turns a field as a server's message names it into a path without list indexes.
