@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vestige-k8s/vestige/internal/applier/cvo"
 	"github.com/vestige-k8s/vestige/internal/manifest"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/podsecurity"
@@ -45,7 +46,7 @@ func read(docs []manifest.Doc, namespace string, decoder *object.Decoder) (*inpu
 	placed := false
 	for _, doc := range docs {
 		// A release payload's delete manifest names an object that will not be there.
-		if doc.Object.Annotation("release.openshift.io/delete") == "true" {
+		if doc.Object.Annotation(cvo.DeleteAnnotation) == "true" {
 			continue
 		}
 		// OLM installs a bundle where it is told to, whatever placeholder the file holds.

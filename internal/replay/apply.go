@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/applier"
+	"github.com/vestige-k8s/vestige/internal/applier/cvo"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/server"
@@ -147,7 +148,7 @@ func installs(manifests []history.Manifest) bool {
 }
 
 func isDeleteManifest(m history.Manifest) bool {
-	return m.Object.Annotation("release.openshift.io/delete") == "true"
+	return m.Object.Annotation(cvo.DeleteAnnotation) == "true"
 }
 
 // sideEffects finds what a hop that succeeds destroys.
