@@ -22,15 +22,26 @@ import (
 const (
 	armNone    = "none"
 	armNothing = "do-nothing"
+	// armFixed also decides nothing, but answers with a patch like ours. It shows what the API
+	// server spends on being patched at all.
+	armFixed   = "fixed-patch"
 	armVestige = "vestige"
 )
 
-// BenchmarkPodCreation creates pods with our webhooks, with a pair that does nothing, and with
-// none. The three take turns request by request, so they meet the same machine.
+// fixedPatch is what restricted-v2 fills into nonRootPod.
+const fixedPatch = `[
+{"op":"add","path":"/metadata/annotations","value":{"openshift.io/scc":"restricted-v2","seccomp.security.alpha.kubernetes.io/pod":"runtime/default","security.openshift.io/validated-scc-subject-type":"user"}},
+{"op":"add","path":"/spec/securityContext/fsGroup","value":1000000000},
+{"op":"add","path":"/spec/securityContext/seLinuxOptions","value":{"level":"s0:c1,c0"}},
+{"op":"add","path":"/spec/securityContext/seccompProfile","value":{"type":"RuntimeDefault"}},
+{"op":"add","path":"/spec/containers/0/securityContext","value":{"capabilities":{"drop":["ALL"]},"runAsUser":1000000000,"allowPrivilegeEscalation":false}}]`
+
+// BenchmarkPodCreation creates pods with our webhooks, with a pair that does nothing, with one
+// that only patches, and with none. They take turns request by request, so they meet the same machine.
 func BenchmarkPodCreation(b *testing.B) {
 	const podsPerArm, warmUp = 1000, 100
 	c := ownCluster(b)
-	arms := []string{armNone, armNothing, armVestige}
+	arms := []string{armNone, armNothing, armFixed, armVestige}
 	for _, arm := range arms {
 		c.createAll(b, []client.Object{namespace(arm, nil)})
 		c.createAll(b, []client.Object{serviceAccount(arm, "default")})
@@ -38,8 +49,9 @@ func BenchmarkPodCreation(b *testing.B) {
 	c.allow(b, coreRule("pods", "create"), rbacv1.Subject{Kind: rbacv1.UserKind, Name: "developer"})
 	in := c.install(b)
 	server := in.serve(b)
-	c.apply(b, vestige(b, "install", "--url", "https://"+server.address(b, "webhooks"), "--exempt-namespace", armNone+","+armNothing))
-	c.installDoNothingPair(b)
+	c.apply(b, vestige(b, "install", "--url", "https://"+server.address(b, "webhooks"), "--exempt-namespace", armNone+","+armNothing+","+armFixed))
+	c.installIdlePair(b, armNothing, "/")
+	c.installIdlePair(b, armFixed, fixedPatchPath)
 
 	developer := c.as(b, "developer")
 	measure := func(b *testing.B, clients, pods int) map[string][]time.Duration {
@@ -84,21 +96,26 @@ func BenchmarkPodCreation(b *testing.B) {
 				b.ReportMetric(took[arm][podsPerArm*99/100].Seconds()*1000, arm+"-p99-ms")
 			}
 			b.ReportMetric(median[armVestige]/median[armNothing], "x-do-nothing")
+			b.ReportMetric(median[armVestige]/median[armFixed], "x-fixed-patch")
 		})
 	}
-	const ours = `{webhook="mutate-pods"}`
-	b.Logf("mean time inside the mutating webhook: %.0f µs",
-		1e6*server.metric(b, "vestige_admission_duration_seconds_sum"+ours)/server.metric(b, "vestige_admission_duration_seconds_count"+ours))
+	for _, hook := range []string{"mutate-pods", "validate-pods"} {
+		label := fmt.Sprintf("{webhook=%q}", hook)
+		calls := server.metric(b, "vestige_admission_duration_seconds_count"+label)
+		b.Logf("%s: %.0f calls of %.0f µs", hook, calls, 1e6*server.metric(b, "vestige_admission_duration_seconds_sum"+label)/calls)
+	}
 }
 
-func (c *cluster) installDoNothingPair(b *testing.B) {
+// installIdlePair gives an arm a mutating webhook, at the given path of a server of its own, and a
+// validating one that admits everything.
+func (c *cluster) installIdlePair(b *testing.B, arm, mutatePath string) {
 	dir := b.TempDir()
 	authority := writeCertificate(b, dir)
-	address := spawn(b, "do-nothing", dir).address(b, "webhooks")
-	hook := podHook(armNothing, "https://"+address, authority)
-	meta := metav1.ObjectMeta{Name: armNothing}
+	url := "https://" + spawn(b, "do-nothing", dir).address(b, "webhooks")
+	hook := podHook(arm, url, authority)
+	meta := metav1.ObjectMeta{Name: arm}
 	c.createAll(b, []client.Object{
-		&registrationv1.MutatingWebhookConfiguration{ObjectMeta: meta, Webhooks: []registrationv1.MutatingWebhook{hook}},
+		&registrationv1.MutatingWebhookConfiguration{ObjectMeta: meta, Webhooks: []registrationv1.MutatingWebhook{podHook(arm, url+mutatePath, authority)}},
 		&registrationv1.ValidatingWebhookConfiguration{ObjectMeta: meta, Webhooks: []registrationv1.ValidatingWebhook{{
 			Name: hook.Name, ClientConfig: hook.ClientConfig, Rules: hook.Rules, NamespaceSelector: hook.NamespaceSelector,
 			SideEffects: hook.SideEffects, AdmissionReviewVersions: hook.AdmissionReviewVersions,

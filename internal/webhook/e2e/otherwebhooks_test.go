@@ -39,6 +39,8 @@ func otherWebhook(patch func(object []byte) string) http.Handler {
 	})
 }
 
+const fixedPatchPath = "/fixed-patch"
+
 // serveNothing is the process behind the benchmark's do-nothing webhooks. Like ours, it speaks HTTP/1.1.
 func serveNothing(certDir string) error {
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
@@ -46,7 +48,10 @@ func serveNothing(certDir string) error {
 		return err
 	}
 	slog.New(slog.NewJSONHandler(os.Stderr, nil)).Info("starting server", "name", "webhooks", "addr", listener.Addr().String())
-	server := &http.Server{Handler: otherWebhook(func([]byte) string { return "" }), ReadHeaderTimeout: time.Minute, Protocols: new(http.Protocols)}
+	hooks := http.NewServeMux()
+	hooks.Handle("/", otherWebhook(func([]byte) string { return "" }))
+	hooks.Handle(fixedPatchPath, otherWebhook(func([]byte) string { return fixedPatch }))
+	server := &http.Server{Handler: hooks, ReadHeaderTimeout: time.Minute, Protocols: new(http.Protocols)}
 	server.Protocols.SetHTTP1(true)
 	return server.ServeTLS(listener, filepath.Join(certDir, "tls.crt"), filepath.Join(certDir, "tls.key"))
 }
