@@ -10,6 +10,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/vestige-k8s/vestige/internal/interrupt"
 )
 
 // Write replaces the file at path, or the file that it links to, with data.
@@ -26,6 +28,7 @@ func Copy(path string, content io.Reader, perm fs.FileMode) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("cannot write %s: it is not a regular file", path)
 	}
+	defer interrupt.Hold()()
 	temp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*.tmp")
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))

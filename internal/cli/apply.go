@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vestige-k8s/vestige/internal/interrupt"
 	"github.com/vestige-k8s/vestige/internal/report"
 	"github.com/vestige-k8s/vestige/internal/rollout"
 	"github.com/vestige-k8s/vestige/internal/rollout/view"
@@ -96,6 +97,7 @@ func (f *applyFlags) run(cmd *cobra.Command, arg string) error {
 	if blocked {
 		err = errFindings
 	} else if !f.dryRun {
+		defer interrupt.Hold()()
 		err = r.Run(cmd.Context(), view.Progress(cmd.ErrOrStderr()))
 	}
 	if f.output == report.JSON {

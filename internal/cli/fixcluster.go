@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/vestige-k8s/vestige/internal/interrupt"
 	"github.com/vestige-k8s/vestige/internal/repair"
 	"github.com/vestige-k8s/vestige/internal/report"
 	"github.com/vestige-k8s/vestige/internal/waiver"
@@ -102,6 +103,7 @@ func (f *fixClusterFlags) run(cmd *cobra.Command, ids []string) error {
 	if f.apply {
 		f.request.UndoFile = cmp.Or(f.undoFile, time.Now().UTC().Format("vestige-undo-20060102-150405.json"))
 	}
+	defer interrupt.Hold()()
 	summary, err := repair.Run(cmd.Context(), f.subject.client, audited, f.request)
 	return f.output.finish(cmd, summary, err)
 }

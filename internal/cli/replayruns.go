@@ -12,6 +12,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/civalues"
 	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/interrupt"
 	"github.com/vestige-k8s/vestige/internal/replay"
 	"github.com/vestige-k8s/vestige/internal/verify"
 )
@@ -37,6 +38,7 @@ func (f *runFlags) report(cmd *cobra.Command, engine *replay.Engine) (report *fi
 	if verifier.Binaries, err = verify.FindBinaries(f.binDir); err != nil {
 		return nil, err
 	}
+	defer interrupt.Hold()()
 	// The servers are in a process group of their own, so no signal may end this
 	// process before it has stopped them: not a second Ctrl-C, nor a closed terminal or pipe.
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)

@@ -7,13 +7,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/vestige-k8s/vestige/internal/interrupt"
 	"github.com/vestige-k8s/vestige/internal/report"
 )
 
@@ -24,15 +23,18 @@ const (
 	exitFailure  = 2
 )
 
+const interrupted = "vestige: interrupted"
+
 // errFindings ends a command that has already printed its result with exitFindings.
 var errFindings = errors.New("findings")
 
 // Main runs the process's command line and returns its exit status.
 func Main() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := interrupt.Notify(func() {
+		fmt.Fprintln(os.Stderr, interrupted)
+		os.Exit(exitFailure)
+	})
 	defer stop()
-	// A second signal ends the process at once.
-	context.AfterFunc(ctx, stop)
 	return Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
 }
 
@@ -49,7 +51,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	case errors.Is(err, errFindings):
 		return exitFindings
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
-		fmt.Fprintln(stderr, "vestige: interrupted")
+		fmt.Fprintln(stderr, interrupted)
 	default:
 		fmt.Fprintln(stderr, "vestige:", report.SafeLines(err.Error()))
 	}

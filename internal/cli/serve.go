@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/vestige-k8s/vestige/internal/interrupt"
 	"github.com/vestige-k8s/vestige/internal/webhook"
 	"github.com/vestige-k8s/vestige/internal/webhook/allocator"
 	"github.com/vestige-k8s/vestige/internal/webhook/names"
@@ -77,6 +78,7 @@ func (f *serveFlags) run(cmd *cobra.Command) (err error) {
 	if err != nil {
 		return err
 	}
+	defer interrupt.Hold()()
 	return webhook.Run(cmd.Context(), cluster, f.options, log)
 }
 

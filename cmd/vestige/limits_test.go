@@ -1,0 +1,68 @@
+package main
+
+import (
+	"archive/tar"
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+// tarOf returns an archive with one entry, whose content may be missing.
+func tarOf(t *testing.T, header tar.Header) string {
+	t.Helper()
+	var b bytes.Buffer
+	if err := tar.NewWriter(&b).WriteHeader(&header); err != nil {
+		t.Fatal(err)
+	}
+	return b.String() + strings.Repeat("\x00", 1024)
+}
+
+func testLimits(t *testing.T, binary string) {
+	t.Chdir(t.TempDir())
+	bomb := configMap + "a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n"
+	for i := 1; i < 12; i++ {
+		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 10))
+	}
+	write(t, "large/a.yaml", configMap, 64<<20+1)
+	write(t, "dump/a.yaml", configMap, 512<<20+1)
+	write(t, "deep/a.yaml", configMap+"x: "+strings.Repeat("[", 1<<20), 0)
+	write(t, "bomb/a.yaml", bomb, 0)
+	write(t, "huge.tar", tarOf(t, tar.Header{Name: "a.yaml", Size: 8<<30 + 1}), 0)
+	write(t, "escape.tar", tarOf(t, tar.Header{Name: "../a.yaml"}), 0)
+	write(t, "link.tar", tarOf(t, tar.Header{Name: "a.yaml", Typeflag: tar.TypeSymlink, Linkname: "../outside.yaml"}), 0)
+	write(t, "outside.yaml", configMap, 0)
+	write(t, "linked/b.yaml", configMap, 0)
+	if err := os.Symlink("../outside.yaml", "linked/a.yaml"); err != nil {
+		t.Fatal(err)
+	}
+	for i := range 5001 {
+		write(t, fmt.Sprintf("many/1.%d/a.yaml", i), configMap, 0)
+	}
+	for args, want := range map[string]string{
+		"replay large":            "limit of 64 MiB",
+		"admit -f large/a.yaml":   "limit of 64 MiB",
+		"audit --from dump":       "512 MiB",
+		"replay deep":             "limit of 200",
+		"audit --from deep":       "limit of 200",
+		"replay bomb":             "limit of 1,000,000",
+		"admit -f bomb":           "limit of 1,000,000",
+		"audit --from bomb":       "limit of 1,000,000",
+		"replay huge.tar":         "8 GiB",
+		"audit --from huge.tar":   "8 GiB",
+		"replay many":             "limit of 5,000",
+		"replay escape.tar":       "outside",
+		"audit --from escape.tar": "outside",
+		"replay link.tar":         "a.yaml",
+		"replay linked":           "a.yaml",
+	} {
+		// The caps are 512 MiB of data and 20 s of CPU, which a busy machine does not use up.
+		cmd := exec.CommandContext(t.Context(), "sh", "-c", `ulimit -d 524288 && ulimit -t 20 && exec "$0" `+args, binary)
+		out, _ := cmd.CombinedOutput()
+		if cmd.ProcessState.ExitCode() != 2 || !strings.HasPrefix(string(out), "vestige: ") || !strings.Contains(string(out), want) {
+			t.Errorf("%s: %s, want status 2 and %q:\n%.500s", args, cmd.ProcessState, want, out)
+		}
+	}
+}
