@@ -3,7 +3,6 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -72,12 +71,8 @@ func repeatable(flag *pflag.Flag) bool {
 // Parse reads a file whose settings are the given flags. The name labels errors.
 func Parse(name string, data []byte, flags *pflag.FlagSet) (*File, error) {
 	p := parser{name: name, flags: settable(flags)}
-	err := p.parse(data)
-	if fault, ok := errors.AsType[*manifest.Error](err); ok {
-		fault.File = name
-	}
-	if err != nil {
-		return nil, err
+	if err := p.parse(data); err != nil {
+		return nil, manifest.InFile(name, err)
 	}
 	return &p.file, nil
 }
@@ -89,11 +84,7 @@ type parser struct {
 }
 
 func (p *parser) parse(data []byte) error {
-	data, err := manifest.UTF8(data)
-	if err != nil {
-		return err
-	}
-	roots, err := manifest.Nodes(data)
+	roots, err := manifest.Documents(p.name, data)
 	if roots = slices.DeleteFunc(roots, isNull); err != nil || len(roots) == 0 {
 		return err
 	}

@@ -27,18 +27,13 @@ type converter struct {
 	aliasedNodes int
 }
 
-// TooDeep reports nesting beyond MaxDepth.
-func TooDeep(line int) *Error {
-	return errorAt(line, "nested deeper than the limit of %d levels", MaxDepth)
-}
-
 func (c *converter) value(node *yaml.Node, depth int) (any, error) {
 	if depth > MaxDepth {
 		return nil, TooDeep(node.Line)
 	}
 	if c.aliasDepth > 0 {
 		if c.aliasedNodes++; c.aliasedNodes > MaxAliasNodes {
-			return nil, errorAt(node.Line, "aliases expand to more than the limit of 1,000,000 nodes")
+			return nil, limitAt(node.Line, "aliases expand to more than the limit of 1,000,000 nodes")
 		}
 	}
 	switch node.Kind {

@@ -5,14 +5,11 @@ package manifest
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"path"
 	"strings"
 	"sync"
 
 	"go.yaml.in/yaml/v4"
-
-	"github.com/vestige-k8s/vestige/internal/object"
 )
 
 // Limits on one file.
@@ -21,18 +18,6 @@ const (
 	MaxDepth      = 200
 	MaxAliasNodes = 1_000_000
 )
-
-// Error is a fault at a place in a file. Warnings have the same form.
-type Error struct {
-	object.Position
-	Cause string
-}
-
-func (e *Error) Error() string { return e.String() + ": " + e.Cause }
-
-func errorAt(line int, format string, args ...any) *Error {
-	return &Error{object.Position{Line: line}, fmt.Sprintf(format, args...)}
-}
 
 // File is what one file holds.
 type File struct {
@@ -60,10 +45,8 @@ func Parse(name string, data []byte) (*File, error) {
 
 // named labels a copy, since files with equal bytes share one result.
 func named(name string, file *File, err error) (*File, error) {
-	if fault := (*Error)(nil); errors.As(err, &fault) {
-		return nil, &Error{object.Position{File: name, Line: fault.Line}, fault.Cause}
-	} else if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+	if err != nil {
+		return nil, InFile(name, err)
 	}
 	out := &File{Skipped: file.Skipped}
 	for _, doc := range file.Docs {
@@ -77,19 +60,26 @@ func named(name string, file *File, err error) (*File, error) {
 	return out, nil
 }
 
+// lfsPointer starts the text that git keeps in the place of a large file.
+const lfsPointer = "version https://git-lfs.github.com/spec/"
+
 func parse(data []byte) (*File, error) {
 	if len(data) > MaxFileSize {
-		return nil, errorAt(0, "larger than the limit of %d MiB per manifest file; split it", MaxFileSize>>20)
+		return nil, limitAt(0, "larger than the limit of %d MiB per manifest file; split it", MaxFileSize>>20)
 	}
-	data, err := UTF8(data)
-	if err != nil {
-		return nil, err
+	if data = UTF8(data); bytes.HasPrefix(data, []byte(lfsPointer)) {
+		return nil, errorAt(0, "a Git LFS pointer, not the file itself; check the release out, run 'git lfs pull', and give that folder")
 	}
+	file, err := read(data)
+	if fault, ok := errors.AsType[*Error](err); ok && !fault.limit && !mentionsObjects(data) {
+		return &File{Skipped: true, Warnings: []Error{*errorAt(fault.Line, "skipped, as it names no apiVersion or kind and does not parse: %s", fault.Cause)}}, nil
+	}
+	return file, err
+}
+
+func read(data []byte) (*File, error) {
 	roots, err := Nodes(data)
 	if err != nil {
-		if fault := (*Error)(nil); errors.As(err, &fault) && !mentionsObjects(data) {
-			return &File{Skipped: true, Warnings: []Error{*errorAt(fault.Line, "skipped, as it names no apiVersion or kind and does not parse: %s", fault.Cause)}}, nil
-		}
 		return nil, err
 	}
 	// Node trees are several times the size of their text, so they are dropped

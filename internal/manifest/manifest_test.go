@@ -96,6 +96,7 @@ func TestBrokenManifestsNameTheLineAndCause(t *testing.T) {
 		"deep JSON":                          {`{"kind": ` + strings.Repeat("[", 100000), "a.yaml:1: nested deeper than the limit of 200"},
 		"an alias of itself":                 {configMap + "x: &x [*x]", "a.yaml:7: nested deeper than the limit of 200"},
 		"an alias bomb":                      {bomb, "aliases expand to more than the limit of 1,000,000 nodes"},
+		"a Git LFS pointer":                  {"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 9\n", "a.yaml: a Git LFS pointer"},
 		"a huge file":                        {strings.Repeat(" ", MaxFileSize+1), "a.yaml: larger than the limit of 64 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -108,15 +109,16 @@ func TestBrokenManifestsNameTheLineAndCause(t *testing.T) {
 
 func TestOtherFilesAreSkipped(t *testing.T) {
 	for name, text := range map[string]string{
-		"values":           "replicas: 2\nkind: Deployment\nimage: {tag: v1}",
-		"chart metadata":   "apiVersion: v2\nname: app\nversion: 1.0.0",
-		"a Skaffold file":  "apiVersion: skaffold/v4beta6\nkind: Config\nmetadata: {name: a}",
-		"a catalog entry":  "apiVersion: backstage.io/v1alpha1\nkind: Component\nmetadata: {name: a}\nspec: {type: service}",
-		"a kustomization":  "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nmetadata: {name: a}",
-		"a tool's config":  "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration",
-		"a JSON patch":     `[{"op": "remove", "path": "/spec"}]`,
-		"prose":            "just words",
-		"broken, no marks": "a: b: c",
+		"values":                  "replicas: 2\nkind: Deployment\nimage: {tag: v1}",
+		"chart metadata":          "apiVersion: v2\nname: app\nversion: 1.0.0",
+		"a Skaffold file":         "apiVersion: skaffold/v4beta6\nkind: Config\nmetadata: {name: a}",
+		"a catalog entry":         "apiVersion: backstage.io/v1alpha1\nkind: Component\nmetadata: {name: a}\nspec: {type: service}",
+		"a kustomization":         "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nmetadata: {name: a}",
+		"a tool's config":         "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration",
+		"a JSON patch":            `[{"op": "remove", "path": "/spec"}]`,
+		"another tool's template": "version: 3\nvars:\n  X: {{.Y}}",
+		"prose":                   "just words",
+		"broken, no marks":        "a: b: c",
 	} {
 		if file, err := Parse("a.yaml", []byte(text)); err != nil || !file.Skipped || len(file.Docs) > 0 {
 			t.Errorf("%s: got %+v, %v", name, file, err)

@@ -15,15 +15,29 @@ import (
 )
 
 // UTF8 returns text without its byte order mark, decoded if the mark says UTF-16.
-func UTF8(data []byte) ([]byte, error) {
+func UTF8(data []byte) []byte {
 	if len(data) == 0 || data[0] < 0xEF {
-		return data, nil
+		return data
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
-	if err != nil {
-		return nil, errorAt(0, "cannot be read as Unicode: %v", err)
+	// The decoders replace what they cannot read, and never fail.
+	text, _, _ := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
+	return text
+}
+
+// Documents is Nodes for a whole file in any encoding. The name labels errors.
+func Documents(name string, data []byte) ([]*yaml.Node, error) {
+	roots, err := Nodes(UTF8(data))
+	return roots, InFile(name, err)
+}
+
+// Check reports a file that is not YAML or JSON within the limits, before a library that has none reads it.
+func Check(name string, data []byte) error {
+	roots, err := Documents(name, data)
+	var c converter
+	for i := 0; i < len(roots) && err == nil; i++ {
+		_, err = c.value(roots[i], 0)
 	}
-	return text, nil
+	return InFile(name, err)
 }
 
 // Nodes parses UTF-8 text, YAML or a stream of JSON values, into the root node

@@ -3,13 +3,11 @@ package report
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/manifest"
-	"github.com/vestige-k8s/vestige/internal/object"
 )
 
 // MaxSavedSize is the largest saved report or baseline that is read.
@@ -48,20 +46,18 @@ func Parse(name string, data []byte) (*finding.Report, error) {
 // Decode reads a saved list of findings into result, if the file is of that version.
 // Fields that it does not know are ignored, since a version only ever gains fields.
 func Decode(name string, data []byte, version int, result any) error {
-	data, err := manifest.UTF8(data)
-	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
+	const what = "JSON as vestige writes it"
+	data = manifest.UTF8(data)
 	var head struct {
 		SchemaVersion int         `json:"schemaVersion"`
 		Findings      *[]struct{} `json:"findings"`
 	}
-	err = json.Unmarshal(data, &head)
+	err := json.Unmarshal(data, &head)
 	switch {
 	case head.SchemaVersion > version:
 		return fmt.Errorf("%s has schemaVersion %d, and this vestige reads %d; upgrade vestige", name, head.SchemaVersion, version)
 	case err != nil:
-		return jsonFault(name, data, err)
+		return manifest.JSONFault(name, what, data, err)
 	case head.SchemaVersion != version || head.Findings == nil:
 		return fmt.Errorf("%s lacks schemaVersion or findings; give a file that replay or audit wrote", name)
 	}
@@ -69,18 +65,7 @@ func Decode(name string, data []byte, version int, result any) error {
 	// Numbers keep their digits, which a float64 would not.
 	decoder.UseNumber()
 	if err := decoder.Decode(result); err != nil {
-		return jsonFault(name, data, err)
+		return manifest.JSONFault(name, what, data, err)
 	}
 	return nil
-}
-
-func jsonFault(name string, data []byte, err error) error {
-	offset, cause := int64(0), err.Error()
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		offset = syntax.Offset
-	} else if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		offset, cause = wrong.Offset, fmt.Sprintf("unexpected %s at %q", wrong.Value, wrong.Field)
-	}
-	line := 1 + bytes.Count(data[:min(int(offset), len(data))], []byte("\n"))
-	return &manifest.Error{Position: object.Position{File: name, Line: line}, Cause: "not JSON as vestige writes it: " + cause}
 }

@@ -7,11 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/vestige-k8s/vestige/internal/source/bundle"
 	"github.com/vestige-k8s/vestige/internal/source/chart"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
+	"github.com/vestige-k8s/vestige/internal/source/payload"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
 
@@ -74,13 +73,5 @@ func declaredVersion(t tree.Tree) string {
 	if bundle.Is(t) {
 		return bundle.Version(t)
 	}
-	for _, name := range [...]string{"release-manifests/release-metadata", "release-metadata"} {
-		var metadata struct {
-			Version string `json:"version"`
-		}
-		if data, err := t.ReadFile(name); err == nil && yaml.Unmarshal(data, &metadata) == nil {
-			return metadata.Version
-		}
-	}
-	return ""
+	return payload.Version(t)
 }

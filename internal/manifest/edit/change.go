@@ -34,7 +34,7 @@ func (c Change) Diff() string {
 
 // readable decodes UTF-16. A UTF-8 byte order mark stays, as patch must match it.
 func readable(data []byte) []byte {
-	if text, err := manifest.UTF8(data); err == nil && !bytes.HasSuffix(data, text) {
+	if text := manifest.UTF8(data); !bytes.HasSuffix(data, text) {
 		return text
 	}
 	return data

@@ -29,12 +29,9 @@ type File struct {
 
 // Open reads a file's bytes. The name labels errors.
 func Open(name string, data []byte) (*File, error) {
-	text, err := manifest.UTF8(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	f := &File{name: name, original: data, text: text}
-	if f.docs, err = parse(text); err != nil {
+	f := &File{name: name, original: data, text: manifest.UTF8(data)}
+	var err error
+	if f.docs, err = parse(f.text); err != nil {
 		return nil, fmt.Errorf("%s cannot be edited in place: %w", name, err)
 	}
 	for _, doc := range f.docs {

@@ -47,12 +47,8 @@ func ReadUndo(path string) (*UndoFile, error) {
 }
 
 func parseUndo(data []byte) (*UndoFile, error) {
-	data, err := manifest.UTF8(data)
-	if err != nil {
-		return nil, err
-	}
 	var file UndoFile
-	if err := utiljson.Unmarshal(data, &file); err != nil {
+	if err := utiljson.Unmarshal(manifest.UTF8(data), &file); err != nil {
 		return nil, fmt.Errorf("not an undo file of 'vestige fix cluster', or a damaged one: %w", err)
 	}
 	switch {

@@ -64,8 +64,7 @@ func Is(t tree.Tree, file string) bool {
 	left, found := 4, false
 	_ = walk(t, file, func(name string) error {
 		if data, err := t.ReadFile(name); err == nil {
-			data, _ = manifest.UTF8(data)
-			found = startsWithRecord(data)
+			found = startsWithRecord(manifest.UTF8(data))
 		}
 		if left--; found || left == 0 {
 			return fs.SkipAll
@@ -150,14 +149,7 @@ func (c Catalog) read(ctx context.Context) (packages []string, records []record,
 }
 
 func parse(name string, data []byte) ([]record, error) {
-	data, err := manifest.UTF8(data)
-	var roots []*yaml.Node
-	if err == nil {
-		roots, err = manifest.Nodes(data)
-	}
-	if fault, ok := errors.AsType[*manifest.Error](err); ok {
-		fault.File = name
-	}
+	roots, err := manifest.Documents(name, data)
 	if err != nil {
 		return nil, err
 	}

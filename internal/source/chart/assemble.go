@@ -52,7 +52,7 @@ func (a *assembler) assemble(files []file, at place, depth int) (*helmchart.Char
 	own, vendored := splitSubcharts(files)
 	c, err := loader.LoadFiles(own)
 	if err != nil {
-		return nil, loadFault(at.path, err)
+		return nil, loadFault(at.path, own, err)
 	}
 	for _, f := range slices.Concat(c.Templates, c.Files) {
 		a.paths[f] = path.Join(at.path, f.Name)

@@ -51,22 +51,8 @@ func Load(t tree.Tree, options Options) (*history.Release, error) {
 	if err != nil {
 		return nil, err
 	}
-	return load(t, files, options)
-}
-
-// LoadArchive is Load for a packaged chart. The tree gives only the name, origin and cache.
-func LoadArchive(t tree.Tree, tgz []byte, options Options) (*history.Release, error) {
-	files, err := readArchive(tgz)
-	if err != nil {
-		return nil, err
-	}
-	t.FS = nil
-	return load(t, files, options)
-}
-
-func load(t tree.Tree, files []file, options Options) (*history.Release, error) {
 	a := assembler{tree: t, fetch: options.Fetch, paths: map[*common.File]string{}, missing: map[string]error{}}
-	root, err := a.assemble(files, place{path: ".", onDisk: t.FS != nil}, 0)
+	root, err := a.assemble(files, place{path: ".", onDisk: true}, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -199,17 +199,6 @@ func TestDependencies(t *testing.T) {
 	}
 }
 
-func TestArchiveGivesTheSameRelease(t *testing.T) {
-	content := files{"Chart.yaml": metadata("app", ""), "templates/a.yaml": configMap("a", "v: x")}
-	release, err := chart.LoadArchive(tree.Tree{Name: "v9"}, packaged(t, content), chart.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got, want := summary(release.Manifests), summary(load(t, content, chart.Options{}).Manifests); !slices.Equal(got, want) || release.Name != "v9" {
-		t.Errorf("release %s has %q, want %q", release.Name, got, want)
-	}
-}
-
 func TestFaultsNameFileAndLine(t *testing.T) {
 	dependsOn := func(d string) string { return metadata("app", "dependencies: [{version: 1.x, "+d+"}]") }
 	for name, test := range map[string]struct {
@@ -217,15 +206,21 @@ func TestFaultsNameFileAndLine(t *testing.T) {
 		options chart.Options
 		want    string
 	}{
-		"template syntax":        {files: files{"templates/a.yaml": "\n\n{{ if }}"}, want: "templates/a.yaml:3: missing value for if"},
-		"a required value":       {files: files{"templates/a.yaml": configMap("a", `v: {{ required "give a host" .Values.host }}`)}, want: "templates/a.yaml:6: give a host (if the chart needs values"},
-		"a fault in a helper":    {files: files{"templates/_h.tpl": "{{ define \"h\" }}\n{{ .Values.a.b }}{{ end }}", "templates/a.yaml": `{{ include "h" . }}`}, want: "templates/_h.tpl:2: "},
-		"rendered YAML":          {files: files{"templates/a.yaml": "{{/*\n\n*/ -}}\n" + configMap("a", "v: a: b")}, want: "templates/a.yaml:9: once rendered: invalid YAML"},
-		"not an object":          {files: files{"templates/a.yaml": configMap("a", "v: x") + "---\nstray: text"}, want: "templates/a.yaml:8: once rendered, this is not a Kubernetes object"},
-		"the environment":        {files: files{"templates/a.yaml": `{{ env "HOME" }}`}, want: `templates/a.yaml:1: function "env" not defined`},
-		"values":                 {files: files{"values.yaml": "a: 1\nb: c: d"}, want: "values.yaml:2: invalid YAML"},
-		"values in a code fence": {files: files{"values.yaml": "```yaml\na: 1\n```"}, want: "values.yaml:1: invalid YAML"},
-		"values that are a list": {files: files{"values.yaml": "- a"}, want: "values.yaml: the file must hold a map"},
+		"template syntax":           {files: files{"templates/a.yaml": "\n\n{{ if }}"}, want: "templates/a.yaml:3: missing value for if"},
+		"a required value":          {files: files{"templates/a.yaml": configMap("a", `v: {{ required "give a host" .Values.host }}`)}, want: "templates/a.yaml:6: give a host (if the chart needs values"},
+		"a fault in a helper":       {files: files{"templates/_h.tpl": "{{ define \"h\" }}\n{{ .Values.a.b }}{{ end }}", "templates/a.yaml": `{{ include "h" . }}`}, want: "templates/_h.tpl:2: "},
+		"rendered YAML":             {files: files{"templates/a.yaml": "{{/*\n\n*/ -}}\n" + configMap("a", "v: a: b")}, want: "templates/a.yaml:9: once rendered: invalid YAML"},
+		"not an object":             {files: files{"templates/a.yaml": configMap("a", "v: x") + "---\nstray: text"}, want: "templates/a.yaml:8: once rendered, this is not a Kubernetes object"},
+		"the environment":           {files: files{"templates/a.yaml": `{{ env "HOME" }}`}, want: `templates/a.yaml:1: function "env" not defined`},
+		"values":                    {files: files{"values.yaml": "a: 1\nb: c: d"}, want: "values.yaml:2: invalid YAML"},
+		"values in a code fence":    {files: files{"values.yaml": "```yaml\na: 1\n```"}, want: "values.yaml:1: invalid YAML"},
+		"values that are a list":    {files: files{"values.yaml": "- a"}, want: "values.yaml: the file must hold a map"},
+		"a password with a star":    {files: files{"values.yaml": "a: 1\np: *hunter2"}, want: "values.yaml:2: invalid YAML: an alias names no anchor"},
+		"a password in braces":      {files: files{"values.yaml": "p: {{hunter2}}"}, want: "values.yaml:1: a map or list is used as a key"},
+		"a field of the wrong type": {files: files{"Chart.yaml": metadata("app", "keywords: a")}, want: "Chart.yaml: cannot read this string into Go struct field"},
+		"deep values": {options: chart.Options{Values: chart.Values{Files: []string{"mine.yaml"}, ReadFile: func(string) ([]byte, error) {
+			return []byte("a: " + strings.Repeat("[", 201) + strings.Repeat("]", 201)), nil
+		}}}, want: "--values mine.yaml:1: nested deeper than the limit"},
 		"no version":             {files: files{"Chart.yaml": "name: app"}, want: "Chart.yaml: chart.metadata.version is required"},
 		"a library":              {files: files{"Chart.yaml": metadata("app", "type: library")}, want: "Chart.yaml: a library chart cannot be installed"},
 		"a missing dependency":   {files: files{"Chart.yaml": dependsOn("name: db, alias: store")}, want: "Chart.yaml: dependency db 1.x is not in charts/: run 'helm dependency build'"},

@@ -17,26 +17,22 @@ func faultAt(file string, line int, cause string) *manifest.Error {
 	return &manifest.Error{Position: object.Position{File: file, Line: line}, Cause: cause}
 }
 
-func yamlFault(name string, err error) error {
-	text := fmt.Sprint(err)
-	if match := regexp.MustCompile(`yaml: line (\d+): (.*)`).FindStringSubmatch(text); match != nil {
-		line, _ := strconv.Atoi(match[1])
-		return faultAt(name, line, "invalid YAML: "+match[2])
+// yamlFault explains a file that Helm could not parse. Helm's own account may quote a value, such as a password.
+func yamlFault(name string, data []byte, err error) error {
+	if err := manifest.Check(name, data); err != nil {
+		return err
 	}
-	// The parser gives no number for a fault in the first line.
-	if match := regexp.MustCompile(`yaml: ((?:found|did not find|could not find|mapping values) .*)`).FindStringSubmatch(text); match != nil {
-		return faultAt(name, 1, "invalid YAML: "+match[1])
+	if _, mismatch, ok := strings.Cut(err.Error(), "json: cannot unmarshal "); ok && strings.Contains(mismatch, "struct field") {
+		return faultAt(name, 0, "cannot read this "+mismatch)
 	}
-	if strings.Contains(text, "into Go value of type") {
-		return faultAt(name, 0, "the file must hold a map of keys and values")
-	}
-	return faultAt(name, 0, text)
+	return faultAt(name, 0, "the file must hold a map of keys and values, in UTF-8, with each value of the type that its !!tag says")
 }
 
-func loadFault(dir string, err error) error {
-	if rest, ok := strings.CutPrefix(err.Error(), "cannot load "); ok {
-		name, cause, _ := strings.Cut(rest, ": ")
-		return yamlFault(path.Join(dir, name), fmt.Errorf("%s", cause))
+func loadFault(dir string, files []file, err error) error {
+	for _, f := range files {
+		if strings.HasPrefix(err.Error(), "cannot load "+f.Name+": ") {
+			return yamlFault(path.Join(dir, f.Name), f.Data, err)
+		}
 	}
 	return faultAt(path.Join(dir, metadataFile), 0, strings.TrimPrefix(err.Error(), "validation: "))
 }

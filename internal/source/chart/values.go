@@ -3,8 +3,8 @@ package chart
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"strings"
 
@@ -89,20 +89,17 @@ func parseJSON(arg string, into map[string]any) error {
 	if err := json.Unmarshal([]byte(arg), &values); err != nil {
 		return err
 	}
-	for key, v := range loader.MergeMaps(into, values) {
-		into[key] = v
-	}
+	maps.Copy(into, loader.MergeMaps(into, values))
 	return nil
 }
 
 func parseValues(name string, data []byte) (map[string]any, error) {
-	data, err := manifest.UTF8(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: cannot be read as Unicode; save it as UTF-8", name)
+	if err := manifest.Check(name, data); manifest.BeyondLimit(err) {
+		return nil, err
 	}
-	values, err := loader.LoadValues(bytes.NewReader(data))
+	values, err := loader.LoadValues(bytes.NewReader(manifest.UTF8(data)))
 	if err != nil {
-		return nil, yamlFault(name, errors.Unwrap(err))
+		return nil, yamlFault(name, data, err)
 	}
 	return values, nil
 }

@@ -4,13 +4,11 @@ package graph
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/manifest"
-	"github.com/vestige-k8s/vestige/internal/object"
 )
 
 // Graph is one channel's releases and hops.
@@ -35,24 +33,21 @@ type Hop struct {
 
 // Is reports whether text is a graph, even a broken one, rather than a manifest.
 func Is(data []byte) bool {
-	data, _ = manifest.UTF8(data)
+	data = manifest.UTF8(data)
 	has := func(key string) bool { return bytes.Contains(data, []byte(`"`+key+`"`)) }
 	return has("nodes") && has("edges") && !bytes.Contains(data, []byte("apiVersion"))
 }
 
 // Parse reads a graph as the update service sends it. The name labels errors.
 func Parse(name string, data []byte) (*Graph, error) {
-	data, err := manifest.UTF8(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
+	data = manifest.UTF8(data)
 	var reply struct {
 		Nodes       []Node
 		Edges       [][]int
 		Conditional []struct{ Edges []Hop } `json:"conditionalEdges"`
 	}
 	if err := json.Unmarshal(data, &reply); err != nil {
-		return nil, jsonFault(name, data, err)
+		return nil, manifest.JSONFault(name, "an update graph", data, err)
 	}
 	g := &Graph{Nodes: reply.Nodes}
 	if len(g.Nodes) == 0 {
@@ -78,17 +73,6 @@ func Reason(reply []byte) string {
 	var refusal struct{ Value string }
 	_ = json.Unmarshal(reply, &refusal) // Any other reply explains nothing.
 	return refusal.Value
-}
-
-func jsonFault(name string, data []byte, err error) error {
-	offset, cause := int64(0), err.Error()
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		offset = syntax.Offset
-	} else if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		offset, cause = mismatch.Offset, fmt.Sprintf("a JSON %s does not belong here", mismatch.Value)
-	}
-	line := 1 + bytes.Count(data[:min(offset, int64(len(data)))], []byte("\n"))
-	return &manifest.Error{Position: object.Position{File: name, Line: line}, Cause: "not an update graph: " + cause}
 }
 
 // Previous returns, for each of a history's releases, those that the hops lead

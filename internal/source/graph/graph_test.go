@@ -11,7 +11,7 @@ var faults = map[string]string{
 	`{"nodes": [{"version": "4.1.0"}], "edges": [[0, 1]]}`:    "edges[0] is [0 1]",
 	`{"nodes": [{"version": "4.1.0"}], "edges": [[-1, 0]]}`:   "edges[0]",
 	`{"nodes": [{"version": "4.1.0"}], "edges": [[]]}`:        "edges[0]",
-	"{\"nodes\": [],\n\"edges\": [[\"4.1.0\", \"4.2.0\"]]}":   "graph.json:2: not an update graph: a JSON string",
+	"{\"nodes\": [],\n\"edges\": [[\"4.1.0\", \"4.2.0\"]]}":   "graph.json:2: not an update graph: unexpected string",
 	"{\"nodes\": [\n{\"version\": \"4.1.0\"},\n{\"version\":": "graph.json:3",
 }
 

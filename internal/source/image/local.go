@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -56,7 +55,7 @@ func (l Local) List(context.Context) (medium.Listing, error) {
 
 func (l Local) listLayout() ([]medium.Entry, error) {
 	var index v1.IndexManifest
-	if err := readJSON(l.Tree, layoutIndex, &index); err != nil {
+	if err := tree.ReadJSON(l.Tree, layoutIndex, &index); err != nil {
 		return nil, err
 	}
 	images := index.Manifests
@@ -137,19 +136,8 @@ func versionOfName(name string) string {
 }
 
 func readSaved(t tree.Tree) (saved tarball.Manifest, err error) {
-	err = readJSON(t, savedManifest, &saved)
+	err = tree.ReadJSON(t, savedManifest, &saved)
 	return saved, err
-}
-
-func readJSON[T any](t tree.Tree, name string, into *T) error {
-	data, err := t.ReadFile(name)
-	if err != nil {
-		return err
-	}
-	if err := json.Unmarshal(data, into); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	return nil
 }
 
 type localBlobs struct{ tree tree.Tree }

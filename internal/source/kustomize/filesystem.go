@@ -120,7 +120,7 @@ func (f *fileSystem) ReadFile(name string) ([]byte, error) {
 	name = filepath.ToSlash(name)
 	data, err := f.content(name)
 	if err == nil && manifest.HasExtension(name) {
-		data, err = manifest.UTF8(data)
+		data = manifest.UTF8(data)
 	}
 	if err != nil {
 		return nil, err

@@ -2,7 +2,6 @@ package kustomize
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/url"
 	"path"
@@ -19,10 +18,7 @@ import (
 // rewrite points a kustomization's URLs at fetched copies. Left alone, kustomize would
 // run git and download by itself, past the cache, the time-outs and --offline.
 func (f *fileSystem) rewrite(dir, label string, data []byte) ([]byte, error) {
-	if _, err := manifest.Nodes(data); err != nil {
-		if fault, ok := errors.AsType[*manifest.Error](err); ok {
-			fault.File = label
-		}
+	if _, err := manifest.Documents(label, data); err != nil {
 		return nil, err
 	}
 	var k types.Kustomization

@@ -1,18 +1,27 @@
 package payload
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"path"
 
 	"github.com/vestige-k8s/vestige/internal/history"
-	"github.com/vestige-k8s/vestige/internal/manifest"
-	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
 
 const metadataKind = "cincinnati-metadata-v0"
+
+type metadata struct {
+	Kind     string   `json:"kind"`
+	Version  string   `json:"version"`
+	Previous []string `json:"previous"`
+}
+
+// Version returns the version that the payload declares, or "". Faults are left for Load to report.
+func Version(t tree.Tree) string {
+	var m metadata
+	_ = tree.ReadJSON(t, path.Join(dirOf(t), metadataFile), &m)
+	return m.Version
+}
 
 // readMetadata takes the release's hops, and if need be its name, from release-metadata.
 func (l *loader) readMetadata() error {
@@ -20,12 +29,8 @@ func (l *loader) readMetadata() error {
 	if !l.Exists(name) {
 		return nil
 	}
-	var metadata struct {
-		Kind     string   `json:"kind"`
-		Version  string   `json:"version"`
-		Previous []string `json:"previous"`
-	}
-	if err := l.readJSON(name, &metadata); err != nil {
+	var metadata metadata
+	if err := tree.ReadJSON(l.Tree, name, &metadata); err != nil {
 		return err
 	}
 	if metadata.Kind != metadataKind {
@@ -55,32 +60,11 @@ func (l *loader) readImages() (map[string]string, error) {
 			} `json:"tags"`
 		} `json:"spec"`
 	}
-	if err := l.readJSON(name, &stream); err != nil {
+	if err := tree.ReadJSON(l.Tree, name, &stream); err != nil {
 		return nil, err
 	}
 	for _, tag := range stream.Spec.Tags {
 		images[tag.Name] = tag.From.Name
 	}
 	return images, nil
-}
-
-func (l *loader) readJSON(name string, into any) error {
-	data, err := l.ReadFile(name)
-	if err != nil {
-		return err
-	}
-	if data, err = manifest.UTF8(data); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	if err = json.Unmarshal(data, into); err == nil {
-		return nil
-	}
-	offset, cause := int64(0), err.Error()
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		offset, cause = syntax.Offset, "not valid JSON: "+cause
-	} else if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		offset, cause = mismatch.Offset, fmt.Sprintf("a JSON %s does not belong here", mismatch.Value)
-	}
-	line := 1 + bytes.Count(data[:min(offset, int64(len(data)))], []byte("\n"))
-	return &manifest.Error{Position: object.Position{File: name, Line: line}, Cause: cause}
 }

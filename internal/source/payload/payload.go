@@ -39,10 +39,7 @@ func Load(t tree.Tree, options Options) (*history.Release, error) {
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
-	l := loader{Tree: t, options: options, release: t.Release(history.Payload), dir: "."}
-	if t.Exists(releaseDir) {
-		l.dir = releaseDir
-	}
+	l := loader{Tree: t, options: options, release: t.Release(history.Payload), dir: dirOf(t)}
 	if err := l.readMetadata(); err != nil {
 		return nil, err
 	}
@@ -57,6 +54,13 @@ func Load(t tree.Tree, options Options) (*history.Release, error) {
 		return nil, err
 	}
 	return l.release, nil
+}
+
+func dirOf(t tree.Tree) string {
+	if t.Exists(releaseDir) {
+		return releaseDir
+	}
+	return "."
 }
 
 type loader struct {

@@ -158,8 +158,8 @@ func TestFaultsNameFileLineAndCause(t *testing.T) {
 	for want, f := range map[string]files{
 		"a.yaml:8: ConfigMap shop/a is also at line 1":    {"release-manifests/a.yaml": configMap("a", profile) + "---\n" + configMap("a", profile)},
 		`a.yaml:6: release.openshift.io/delete is "yes"`:  {"release-manifests/a.yaml": configMap("a", profile+`release.openshift.io/delete: "yes"`)},
-		"release-metadata:2: not valid JSON":              {"release-metadata": "{\n,"},
-		"release-metadata:1: a JSON string does not":      {"release-metadata": `{"previous": "4.9"}`},
+		"release-metadata:2: not the JSON expected here":              {"release-metadata": "{\n,"},
+		"release-metadata:1: not the JSON expected here: unexpected string":      {"release-metadata": `{"previous": "4.9"}`},
 		`release-metadata: kind is ""`:                    {"release-metadata": "{}"},
 		"none of the 1 manifests of release 4.10":         {"release-manifests/a.yaml": configMap("a", "")},
 		`manifests/a.yaml:2: undefined variable "$value"`: {"release-manifests/x": "", "manifests/a.yaml": "\n{{ $value }}"},

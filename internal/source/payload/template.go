@@ -30,15 +30,12 @@ type templateValues struct {
 
 // render expands one of the operator's own files. No other file is a template.
 func (l *loader) render(name string, data []byte) ([]byte, error) {
-	data, err := manifest.UTF8(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	if !bytes.Contains(data, []byte("{{")) {
+	if data = manifest.UTF8(data); !bytes.Contains(data, []byte("{{")) {
 		return data, nil
 	}
 	values := templateValues{ReleaseImage: cmp.Or(l.options.ReleaseImage, PlaceholderImage), ClusterProfile: l.options.profile()}
 	if bytes.Contains(data, []byte(".Images")) {
+		var err error
 		if values.Images, err = l.readImages(); err != nil {
 			return nil, err
 		}

@@ -3,6 +3,7 @@ package tree
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -57,6 +58,19 @@ func (t Tree) ReadFile(name string) ([]byte, error) {
 		return nil, Fault(name, err)
 	}
 	return data, nil
+}
+
+// ReadJSON decodes one file of a tree.
+func ReadJSON[T any](t Tree, name string, into *T) error {
+	data, err := t.ReadFile(name)
+	if err != nil {
+		return err
+	}
+	data = manifest.UTF8(data)
+	if err := json.Unmarshal(data, into); err != nil {
+		return manifest.JSONFault(name, "the JSON expected here", data, err)
+	}
+	return nil
 }
 
 // Fault words a file system's error with the file's name in the release.
