@@ -65,14 +65,19 @@ func TestKustomizeFaults(t *testing.T) {
 		change files
 		want   outcome
 	}{
-		"a broken base":          {files{"base/app.yaml": configMap("a") + "data: [\n"}, failure("base/app.yaml:6")},
-		"a broken kustomization": {files{"base/kustomization.yaml": "resources:\n- a\n b: c\n"}, failure("base/kustomization.yaml:3")},
-		"an unknown field":       {files{"base/kustomization.yaml": "resorces: []\n"}, failure("base/kustomization.yaml", "resorces")},
-		"a missing file":         {files{"base/kustomization.yaml": "resources: [gone.yaml]\n"}, failure("gone.yaml")},
-		"a file outside":         {files{"prod/kustomization.yaml": "resources: [../base/app.yaml]\n"}, failure("security")},
-		"a link to outside":      {files{"prod/kustomization.yaml": "resources: [a.yaml]\n", "prod/a.yaml": "-> ../base/app.yaml"}, failure("security")},
-		"a chart":                {files{"prod/kustomization.yaml": "helmCharts: [{name: a}]\n"}, failure("runs no programs")},
-		"too many aliases":       {files{"base/app.yaml": configMap("a") + bomb}, failure("base/app.yaml", "limit")},
+		"a broken base":                  {files{"base/app.yaml": configMap("a") + "data: [\n"}, failure("base/app.yaml:6")},
+		"a broken kustomization":         {files{"base/kustomization.yaml": "resources:\n- a\n b: c\n"}, failure("base/kustomization.yaml:3")},
+		"an unknown field":               {files{"base/kustomization.yaml": "resorces: []\n"}, failure("base/kustomization.yaml", "resorces")},
+		"a missing file":                 {files{"base/kustomization.yaml": "resources: [gone.yaml]\n"}, failure("gone.yaml")},
+		"a file outside":                 {files{"prod/kustomization.yaml": "resources: [../base/app.yaml]\n"}, failure("security")},
+		"a link to outside":              {files{"prod/kustomization.yaml": "resources: [a.yaml]\n", "prod/a.yaml": "-> ../base/app.yaml"}, failure("security")},
+		"a chart":                        {files{"prod/kustomization.yaml": "helmCharts: [{name: a}]\n"}, failure("runs no programs")},
+		"aliases in a file of any name":  {files{"base/kustomization.yaml": "resources: [a.txt]\n", "base/a.txt": configMap("a") + bomb}, failure("base/a.txt", "limit")},
+		"a base with no name":            {files{"base/app.yaml": "apiVersion: v1\nkind: Secret\n"}, failure("base/app.yaml:1: the Secret has no metadata.name")},
+		"a number that kustomize quotes": {files{"base/app.yaml": app(versions[1]) + "---\n" + configMap("a") + "  annotations: {limit-rps: 10}\n"}, releases("prod")},
+		"a folder named like a repository": {files{"prod/kustomization.yaml": "resources: [app@v1/a/b]\n"}.and(overlay.under("prod/app@v1/a"),
+			files{"prod/app@v1/a/b/kustomization.yaml": "resources: [../base]\n"}), releases("prod")},
+		"too many aliases": {files{"base/app.yaml": configMap("a") + bomb}, failure("base/app.yaml", "limit")},
 	} {
 		t.Run(name, func(t *testing.T) { from(overlay.and(test.change).write(t)+"/prod").expect(t, test.want) })
 	}
@@ -95,6 +100,64 @@ func TestKustomizeRemoteResourcesGoThroughTheCache(t *testing.T) {
 		}
 		if n := git.count("") + web.count(""); offline != (n == 0) {
 			t.Errorf("%d requests with offline %v", n, offline)
+		}
+	}
+}
+
+func TestKustomizeFetchesNothingByItself(t *testing.T) {
+	const builtin = "apiVersion: builtin\nmetadata: {name: x}\n"
+	served := files{"patch.yaml": configMap("a") + "data: {from: web}\n", "from": "web", "schema.json": `{"definitions": {}}`}.write(t)
+	for name, content := range map[string]files{
+		"a transformer's file":  {"kustomization.yaml": "resources: [a.yaml]\ntransformers: [in/t.yaml]\n", "in/t.yaml": builtin + "kind: PatchTransformer\npath: URL/patch.yaml\n"},
+		"an inline transformer": {"kustomization.yaml": fmt.Sprintf("resources: [a.yaml]\ntransformers: [%q]\n", builtin+"kind: PatchStrategicMergeTransformer\npaths: [URL/patch.yaml]\n")},
+		"a generator's file":    {"kustomization.yaml": "generators: [g.yaml]\n", "g.yaml": builtin + "kind: ConfigMapGenerator\nfiles: [from=URL/from]\n"},
+		"a schema":              {"kustomization.yaml": "resources: [a.yaml]\nopenapi: {path: URL/schema.json}\npatches: [{path: 'URL/patch.yaml?ref=main'}]\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			web := serveFiles(t, served)
+			for file, text := range content {
+				content[file] = strings.ReplaceAll(text, "URL", web.URL)
+			}
+			in := from(content.and(files{"a.yaml": configMap("a")}).write(t))
+			in.options.Downloads.CacheDir, in.options.Downloads.Offline = t.TempDir(), true
+			in.expect(t, failure("not in the cache"))
+			for _, offline := range []bool{false, true} {
+				in.options.Downloads.Offline = offline
+				if got := in.mustOpen(t).Releases[0].Manifests[0].Object.Text("data", "from"); got != "web" {
+					t.Errorf("data.from = %q", got)
+				}
+				if n := web.count(""); offline != (n == 0) {
+					t.Errorf("%d requests with offline %v", n, offline)
+				}
+			}
+		})
+	}
+}
+
+func TestKustomizeKeepsASchemaToItsOwnRelease(t *testing.T) {
+	const schema = `{"definitions": {"w": {"x-kubernetes-group-version-kind": [{"group": "x.io", "version": "v1", "kind": "W"}], "properties": {"parts":
+		{"type": "array", "items": {"type": "object"}, "x-kubernetes-patch-merge-key": "id", "x-kubernetes-patch-strategy": "merge"}}}}}`
+	const head, kustomization = "apiVersion: x.io/v1\nkind: W\nmetadata: {name: w}\n", "resources: [w.yaml]\npatches: [{path: p.yaml}]\n"
+	for i, extra := range []string{"", "openapi: {path: s.json}\n", ""} {
+		dir := files{"kustomization.yaml": kustomization + extra, "s.json": schema, "w.yaml": head + "parts: [{id: a}]\n", "p.yaml": head + "parts: [{id: b}]\n"}.write(t)
+		if parts := from(dir).mustOpen(t).Releases[0].Manifests[0].Object.List("parts"); len(parts) != 1+i%2 {
+			t.Errorf("build %d gives %v", i, parts)
+		}
+	}
+}
+
+func TestKustomizeFaultsQuoteNoSecret(t *testing.T) {
+	const secret = "resources: [s.yaml]\n"
+	for text, want := range map[string]string{
+		"secretGenerator: [{name: s, literals: [p=hunter2, hunter2]}]":                 "literals must be KEY=VALUE",
+		"secretGenerator: [{name: s, envs: [bad.env]}]":                                "bad.env]: a line is not UTF-8",
+		secret + "patches: [{patch: '- {op: add, path: /data/p, value: hunter2}'}]":    "must specify a target",
+		secret + `patches: [{patch: "kind: Secret\nstringData:\n  p: hunter2"}]`:       "unable to parse",
+		secret + `patchesStrategicMerge: ["{kind: Secret, stringData: {p: hunter2}}"]`: "PatchStrategicMergeTransformer",
+	} {
+		dir := files{"kustomization.yaml": text, "bad.env": "\xff=hunter2", "s.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n"}.write(t)
+		if _, err := from(dir).open(t); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: got %v, want %s", text, err, want)
 		}
 	}
 }

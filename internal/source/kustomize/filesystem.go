@@ -30,8 +30,12 @@ type fileSystem struct {
 	mounts  map[string]mount
 	fetched map[string]download
 	inputs  inputs
-	// fault is the first thing found wrong with a file.
+	// setsSchema is true once a kustomization has chosen its own OpenAPI schema.
+	setsSchema bool
+	// fault is the first reason why a file was kept from kustomize.
 	fault error
+	// doubts are the faults of files that may not be meant as manifests, such as patches.
+	doubts []*manifest.Error
 }
 
 // mount is a tree under a folder at the top.
@@ -71,7 +75,7 @@ func (f *fileSystem) split(name string) (m mount, at, inside string, err error) 
 
 // CleanedAbs follows links, as kustomize's check that a file lies under its kustomization relies on that.
 func (f *fileSystem) CleanedAbs(name string) (filesys.ConfirmedDir, string, error) {
-	if _, ok := f.fetched[filepath.ToSlash(name)]; ok {
+	if _, ok := f.download(filepath.ToSlash(name)); ok {
 		return filesys.ConfirmedDir(filepath.Dir(name)), filepath.Base(name), nil
 	}
 	m, at, inside, err := f.split(name)
@@ -119,24 +123,25 @@ func (f *fileSystem) IsDir(name string) bool {
 func (f *fileSystem) ReadFile(name string) ([]byte, error) {
 	name = filepath.ToSlash(name)
 	data, err := f.content(name)
-	if err == nil && manifest.HasExtension(name) {
-		data = manifest.UTF8(data)
-	}
 	if err != nil {
 		return nil, err
 	}
-	label := f.label(name)
-	if IsFileName(path.Base(name)) {
+	label, isKustomization := f.label(name), IsFileName(path.Base(name))
+	if isKustomization || manifest.HasExtension(name) {
+		data = manifest.UTF8(data)
+	}
+	if isKustomization {
 		f.inputs.kustomizations = append(f.inputs.kustomizations, kustomization{label, string(data)})
 		data, err = f.rewrite(path.Dir(name), label, data)
-		f.fault = cmp.Or(f.fault, err)
-		return data, err
+	} else if err = f.note(label, data); err == nil {
+		data, err = f.rewriteConfigs(data)
 	}
-	return data, f.note(label, data)
+	f.fault = cmp.Or(f.fault, err)
+	return data, err
 }
 
 func (f *fileSystem) content(name string) ([]byte, error) {
-	if fetched, ok := f.fetched[name]; ok {
+	if fetched, ok := f.download(name); ok {
 		return fetched.data, nil
 	}
 	m, _, inside, err := f.split(name)
@@ -146,31 +151,26 @@ func (f *fileSystem) content(name string) ([]byte, error) {
 	return m.Tree().ReadFile(inside)
 }
 
-// note keeps a file's objects for tracing. A file that is no manifest may be a patch or a generator's input,
-// so its fault is shown only if the build fails; one beyond a limit is not handed to kustomize at all.
+// note keeps a file's objects for tracing. It refuses a file beyond the limits, whatever its name, since kustomize has none.
 func (f *fileSystem) note(label string, data []byte) error {
-	if !manifest.HasExtension(label) {
-		return nil
-	}
 	file, err := f.cache.Parse(label, data)
-	if err == nil {
+	if err == nil && !file.Skipped {
 		f.inputs.docs = append(f.inputs.docs, file.Docs...)
 		return nil
 	}
-	fault, _ := errors.AsType[*manifest.Error](err)
-	if fault != nil && strings.Contains(fault.Cause, "limit") {
-		f.fault = err
-		return err
+	syntaxErr := manifest.Check(label, data)
+	if manifest.BeyondLimit(syntaxErr) {
+		return syntaxErr
 	}
-	if fault != nil && strings.HasPrefix(fault.Cause, "invalid") {
-		f.fault = cmp.Or(f.fault, err)
+	if fault, ok := errors.AsType[*manifest.Error](cmp.Or(syntaxErr, err)); ok {
+		f.doubts = append(f.doubts, fault)
 	}
 	return nil
 }
 
 // label names a file from the release's root, or by its URL.
 func (f *fileSystem) label(name string) string {
-	if fetched, ok := f.fetched[name]; ok {
+	if fetched, ok := f.download(name); ok {
 		return fetched.url
 	}
 	if m, _, inside, _ := f.split(name); m.url != "" {

@@ -5,7 +5,9 @@ package kustomize
 import (
 	"errors"
 	"fmt"
+	"path"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +15,7 @@ import (
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/openapi"
 
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/manifest"
@@ -86,6 +89,12 @@ func Load(t tree.Tree, remote Remote) (*history.Release, error) {
 func build(files *fileSystem) (text []byte, err error) {
 	building.Lock()
 	defer building.Unlock()
+	defer func() {
+		// Otherwise the next release would be built with this one's schema.
+		if files.setsSchema {
+			openapi.ResetOpenAPI()
+		}
+	}()
 	// kustomize panics on some malformed patches.
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -103,12 +112,30 @@ func build(files *fileSystem) (text []byte, err error) {
 
 // explain prefers a fault that has a file and line to kustomize's account of it.
 func (f *fileSystem) explain(name string, err error) error {
-	switch cause := strings.ReplaceAll(err.Error(), f.root+"/", ""); {
-	case f.fault != nil:
+	cause := strings.ReplaceAll(err.Error(), f.root+"/", "")
+	if f.fault != nil {
 		return f.fault
-	case strings.Contains(cause, "--enable-helm") || strings.Contains(cause, "external plugins disabled"):
-		return fmt.Errorf("%s: it needs helm or a plugin, and vestige runs no programs; save the output of 'kustomize build' as one file per release", name)
-	default:
-		return fmt.Errorf("%s: %s", name, cause)
 	}
+	if strings.Contains(cause, "--enable-helm") || strings.Contains(cause, "external plugins disabled") {
+		return fmt.Errorf("%s: it needs helm or a plugin, and vestige runs no programs; save the output of 'kustomize build' as one file per release", name)
+	}
+	// The build stopped at the last file that it read, if it stopped at a file at all.
+	if n := len(f.doubts); n > 0 && manifest.HasExtension(f.doubts[n-1].File) && strings.Contains(cause, path.Base(f.doubts[n-1].File)) {
+		return f.doubts[n-1]
+	}
+	return fmt.Errorf("%s: %s", name, withoutContent(cause))
+}
+
+// withoutContent drops the patches, literals and objects that kustomize quotes in its errors, as they may hold a Secret's values.
+func withoutContent(cause string) string {
+	for _, rule := range [...][2]string{
+		{"(?s) with config: `.*`:", ":"},
+		{`\[patch: ".*"\]`, "[an inline patch]"},
+		{`(?s)literal sources .*`, "each of a generator's literals must be KEY=VALUE"},
+		{`(?s)line \[.* has invalid utf8 .*`, "a line is not UTF-8"},
+		{`(?s)(\n|\{|map\[|unknown anchor).*`, "…"},
+	} {
+		cause = regexp.MustCompile(rule[0]).ReplaceAllLiteralString(cause, rule[1])
+	}
+	return cause
 }

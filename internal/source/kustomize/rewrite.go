@@ -1,24 +1,22 @@
 package kustomize
 
 import (
-	"cmp"
+	"bytes"
 	"fmt"
-	"net/url"
-	"path"
-	"regexp"
-	"strings"
+	"maps"
+	"slices"
 
+	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/yaml"
 
-	"github.com/vestige-k8s/vestige/internal/fetch"
 	"github.com/vestige-k8s/vestige/internal/manifest"
 )
 
 // rewrite points a kustomization's URLs at fetched copies. Left alone, kustomize would
 // run git and download by itself, past the cache, the time-outs and --offline.
 func (f *fileSystem) rewrite(dir, label string, data []byte) ([]byte, error) {
-	if _, err := manifest.Documents(label, data); err != nil {
+	if err := manifest.Check(label, data); err != nil {
 		return nil, err
 	}
 	var k types.Kustomization
@@ -26,34 +24,62 @@ func (f *fileSystem) rewrite(dir, label string, data []byte) ([]byte, error) {
 		return nil, fmt.Errorf("%s: %w", label, err)
 	}
 	k.FixKustomization()
-	for _, reference := range references(&k) {
-		local, err := f.localise(dir, *reference)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", label, err)
-		}
-		*reference = local
+	if err := f.localise(dir, &k); err != nil {
+		return nil, fmt.Errorf("%s: %w", label, err)
 	}
 	// This means the same, and spares the user a deprecation warning for every old release.
 	if labels := k.CommonLabels; labels != nil { //nolint:staticcheck // Old releases use it.
 		k.Labels, k.CommonLabels = append(k.Labels, types.Label{Pairs: labels, IncludeSelectors: true}), nil //nolint:staticcheck // As above.
 	}
+	// The types have JSON tags only, which this library goes by.
 	return yaml.Marshal(&k)
 }
 
-// references returns every field of a kustomization that may hold a URL.
-func references(k *types.Kustomization) []*string {
-	lists := [][]string{k.Resources, k.Components, k.Crds, k.Configurations, k.Generators, k.Transformers, k.Validators}
-	for _, generator := range k.ConfigMapGenerator {
-		lists = append(lists, generator.FileSources, generator.EnvSources)
+func (f *fileSystem) localise(dir string, k *types.Kustomization) (err error) {
+	for _, field := range pointers(k.Generators, k.Transformers, k.Validators) {
+		inline, err := f.rewriteConfigs([]byte(*field))
+		if err != nil {
+			return err
+		}
+		*field = string(inline)
 	}
-	for _, generator := range k.SecretGenerator {
-		lists = append(lists, generator.FileSources, generator.EnvSources)
+	for _, field := range pointers(k.Resources, k.Components, k.Generators, k.Transformers, k.Validators) {
+		if *field, err = f.localBase(dir, *field); err != nil {
+			return err
+		}
 	}
+	for _, field := range fileFields(k) {
+		if *field, err = f.localFile(*field); err != nil {
+			return err
+		}
+	}
+	if len(k.OpenAPI) > 0 {
+		f.setsSchema = true
+		if schema, ok := k.OpenAPI["path"]; ok {
+			k.OpenAPI["path"], err = f.localFile(schema)
+		}
+	}
+	return err
+}
+
+func pointers(lists ...[]string) []*string {
 	var fields []*string
 	for _, list := range lists {
 		for i := range list {
 			fields = append(fields, &list[i])
 		}
+	}
+	return fields
+}
+
+// fileFields returns the fields of a kustomization that name a file, and never a folder.
+func fileFields(k *types.Kustomization) []*string {
+	fields := pointers(k.Crds, k.Configurations)
+	for _, generator := range k.ConfigMapGenerator {
+		fields = append(fields, pointers(generator.FileSources, generator.EnvSources)...)
+	}
+	for _, generator := range k.SecretGenerator {
+		fields = append(fields, pointers(generator.FileSources, generator.EnvSources)...)
 	}
 	for _, patches := range [][]types.Patch{k.Patches, k.PatchesJson6902} { //nolint:staticcheck // Old releases use it.
 		for i := range patches {
@@ -69,75 +95,56 @@ func references(k *types.Kustomization) []*string {
 	return fields
 }
 
-// localise fetches what a reference names, if it is remote, and returns a path to it from dir.
-func (f *fileSystem) localise(dir, reference string) (string, error) {
-	if key, source, ok := strings.Cut(reference, "="); ok && !strings.ContainsAny(key, "/:\n") && strings.HasPrefix(source, "http") {
-		local, err := f.localise(dir, source)
-		return key + "=" + local, err
+// rewriteConfigs does for the configuration of built-in generators and transformers what rewrite does
+// for a kustomization. Any other text comes back as it is.
+func (f *fileSystem) rewriteConfigs(data []byte) ([]byte, error) {
+	if !bytes.Contains(data, []byte(konfig.BuiltinPluginApiVersion)) {
+		return data, nil
 	}
-	if isRemote, _ := regexp.MatchString(`^(?i:git::|(https?|ssh|file)://|[\w.-]+@[\w.-]+:|github\.com[/:])\S+$`, reference); !isRemote {
-		return reference, nil
-	}
-	if base, isRepository := parseBase(reference); isRepository {
-		at := "/" + fetch.Key(base.url+" "+base.revision)
-		if _, mounted := f.mounts[at]; !mounted {
-			files, err := f.remote.Repository(base.url, base.revision)
-			if err != nil {
-				return "", err
-			}
-			f.mounts[at] = mount{files, public(base.url)}
+	roots, _ := manifest.Documents("", data) // Kustomize reports what does not parse.
+	var text []byte
+	configs := configRewriter{files: f}
+	for _, root := range roots {
+		document, _, err := manifest.Value(root)
+		if err != nil {
+			return data, nil //nolint:nilerr // As above.
 		}
-		return strings.Repeat("../", strings.Count(dir, "/")) + path.Join(at[1:], base.path), nil
+		part, err := yaml.Marshal(configs.value(document, "", false))
+		if err != nil {
+			return nil, err
+		}
+		text = slices.Concat(text, []byte("---\n"), part)
 	}
-	data, err := f.remote.File(reference)
-	if err != nil {
-		return "", err
+	if !configs.changed {
+		return data, nil
 	}
-	// The file keeps its name, which a generator may use as a key.
-	local := path.Join(fetch.Key(reference), path.Base(public(reference)))
-	f.fetched[path.Join(dir, local)] = download{public(reference), data}
-	return local, nil
+	return text, configs.err
 }
 
-func public(address string) string {
-	if parsed, err := url.Parse(address); err == nil {
-		return fetch.Public(parsed)
-	}
-	return address
+type configRewriter struct {
+	files   *fileSystem
+	changed bool
+	err     error
 }
 
-// base is a folder in a git repository.
-type base struct{ url, path, revision string }
-
-// parseBase reads a remote reference as kustomize does. It is false for the URL of a file.
-func parseBase(reference string) (base, bool) {
-	address, rawQuery, _ := strings.Cut(strings.TrimPrefix(reference, "git::"), "?")
-	query, _ := url.ParseQuery(rawQuery)
-	b := base{revision: cmp.Or(query.Get("ref"), query.Get("version"))}
-	if rest, ok := strings.CutPrefix(address, "github.com"); ok {
-		address = "https://github.com/" + rest[1:]
+// value returns the value of a key with its URLs replaced, where it lies in a configuration and names files.
+func (r *configRewriter) value(v any, key string, inConfig bool) any {
+	switch v := v.(type) {
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			v[key] = r.value(v[key], key, inConfig || v["apiVersion"] == konfig.BuiltinPluginApiVersion)
+		}
+	case []any:
+		for i := range v {
+			v[i] = r.value(v[i], key, inConfig)
+		}
+	case string:
+		if inConfig && r.err == nil && slices.Contains([]string{"path", "paths", "files", "envs", "targetFilePath"}, key) {
+			var local string
+			local, r.err = r.files.localFile(v)
+			r.changed = r.changed || local != v
+			return local
+		}
 	}
-	scheme, rest, hasScheme := strings.Cut(address, "://")
-	if scheme += "://"; !hasScheme {
-		scheme, rest = "", address
-	}
-	if repository, inside, ok := strings.Cut(rest, "//"); ok {
-		b.url, b.path = scheme+repository, inside
-		return b, true
-	}
-	if repository, inside, ok := strings.Cut(rest+"/", ".git/"); ok {
-		b.url, b.path = scheme+repository+".git", inside
-		return b, true
-	}
-	if strings.HasPrefix(scheme, "http") && (manifest.HasExtension(rest) || b.revision == "" && !strings.HasPrefix(rest, "github.com/")) {
-		return b, false
-	}
-	// The repository is the host and two more parts; with no scheme, the first of them follows a colon.
-	parts, n := strings.Split(rest, "/"), 3
-	if !hasScheme {
-		n = 2
-	}
-	n = min(n, len(parts))
-	b.url, b.path = scheme+strings.Join(parts[:n], "/"), path.Join(parts[n:]...)
-	return b, true
+	return v
 }

@@ -16,11 +16,14 @@ func TestRemoteReferences(t *testing.T) {
 		"https://git.example/a/b/c.git":                              {"https://git.example/a/b/c.git", "", ""},
 		"github.com/org/repo/config":                                 {"https://github.com/org/repo", "config", ""},
 		"git@git.example:org/repo/config?ref=main":                   {"git@git.example:org/repo", "config", "main"},
+		"git@git.example/org/repo/config":                            {"git@git.example:org/repo", "config", ""},
+		"https://git.example/org/team/_git/repo/config?ref=v1":       {"https://git.example/org/team/_git/repo", "config", "v1"},
+		"file:///srv/git/org/repo?ref=v1":                            {"file:///srv/git/org/repo", "", "v1"},
 		"ssh://git@git.example/org/repo":                             {"ssh://git@git.example/org/repo", "", ""},
 		"https://github.com/org/repo/releases/download/v1/all.yaml":  {},
 		"https://files.example/latest":                               {},
 	} {
-		if got, isRepository := parseBase(reference); got != want || isRepository != (want != base{}) {
+		if got, isRepository := parseBase(reference); isRepository != (want != base{}) || isRepository && got != want {
 			t.Errorf("%s = %+v, %v", reference, got, isRepository)
 		}
 	}
