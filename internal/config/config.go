@@ -30,6 +30,9 @@ const (
 	waiversKey = "waivers"
 )
 
+// pathKey is the one key of a waiver that also takes a list, as JSON reports give it.
+const pathKey = "path"
+
 // File is what a configuration file holds.
 type File struct {
 	Sources  []string
@@ -163,9 +166,14 @@ func setField(w *waiver.Waiver, key, value *yaml.Node) error {
 		if known = append(known, field.Key); field.Key != key.Value {
 			continue
 		}
+		if key.Value == pathKey && value.Kind == yaml.SequenceNode && len(value.Content) > 0 {
+			segments, err := texts(pathKey, value)
+			w.Path = strings.Join(segments, ".")
+			return err
+		}
 		// An empty selector would be left out, and so waive more than was meant.
 		if value.Kind != yaml.ScalarNode || isNull(value) || value.Value == "" {
-			return fault(key, "a waiver's %s must be text that is not empty", key.Value)
+			return fault(key, "a waiver's %s must be text that is not empty; leave it out to match any", key.Value)
 		}
 		*field.Value = value.Value
 		return nil

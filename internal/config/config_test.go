@@ -101,6 +101,13 @@ func TestAnIDThatLooksLikeANumberStaysAsWritten(t *testing.T) {
 	}
 }
 
+func TestAPathMayBeAListAsInJSONReports(t *testing.T) {
+	file, err := Parse("v.yaml", []byte(`waivers: [{path: ["metadata", "labels", "x.io/y"], reason: r}]`), testFlags())
+	if err != nil || file.Waivers[0].Path != "metadata.labels.x.io/y" {
+		t.Errorf("got %+v, %v", file, err)
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	for _, test := range settings {
 		f.Add(test.text)

@@ -69,6 +69,9 @@ func waiverSchema() *Schema {
 	s := &Schema{Type: []string{"object"}, Properties: map[string]*Schema{}, Required: []string{"reason"}, AdditionalProperties: new(false)}
 	for _, field := range new(waiver.Waiver).Fields() {
 		s.Properties[field.Key] = text(field.Doc)
+		if field.Key == pathKey {
+			s.Properties[pathKey] = list(field.Doc)
+		}
 		if field.Selects() {
 			s.AnyOf = append(s.AnyOf, &Schema{Required: []string{field.Key}})
 		}

@@ -45,7 +45,7 @@ func (w *Waiver) Fields() []Field {
 		{"kind", "The object's kind.", &w.Kind, func(f f) []string { return []string{f.Kind} }},
 		{"namespace", "The object's namespace.", &w.Namespace, func(f f) []string { return []string{f.Namespace} }},
 		{"name", "The object's name.", &w.Name, func(f f) []string { return []string{f.Name} }},
-		{"path", "The field as reports print it, or its segments joined by dots. It covers the fields below it.", &w.Path, pathTexts},
+		{"path", "The field as reports print it, or its segments as a list or joined by dots. It covers the fields below it.", &w.Path, pathTexts},
 		{"reason", "Why the finding is acceptable.", &w.Reason, nil},
 		{"expires", "The last day on which the waiver holds, as YYYY-MM-DD.", &w.Expires, nil},
 	}
