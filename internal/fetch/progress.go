@@ -17,8 +17,8 @@ type display struct {
 	bars *mpb.Progress
 }
 
-// Terminal returns the terminal that progress goes to, or nil.
-func (c *Client) Terminal() io.Writer {
+// terminal returns the terminal that progress goes to, or nil.
+func (c *Client) terminal() io.Writer {
 	if file, ok := c.Progress.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
 		return file
 	}
@@ -28,7 +28,7 @@ func (c *Client) Terminal() io.Writer {
 // Track shows the reading of a download, whose size may be unknown (-1), until done is called.
 func (c *Client) Track(label string, size int64, content io.Reader) (tracked io.Reader, done func()) {
 	c.display.once.Do(func() {
-		if terminal := c.Terminal(); terminal != nil {
+		if terminal := c.terminal(); terminal != nil {
 			c.display.bars = mpb.New(mpb.WithOutput(terminal), mpb.WithWidth(24))
 		}
 	})

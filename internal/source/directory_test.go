@@ -155,3 +155,18 @@ func TestInterruptStopsReading(t *testing.T) {
 		t.Errorf("error = %v", err)
 	}
 }
+
+func TestARenamedChartKeepsOneReleaseName(t *testing.T) {
+	named := files{"templates/cm.yaml": configMap("{{ .Release.Name }}")}
+	dir := chartOf("old", "1.0.0").and(named).under("1.0.0").and(chartOf("new", "2.0.0").and(named).under("2.0.0")).write(t)
+	for _, release := range from(dir).expect(t, releases("1.0.0 2.0.0").noting("named old in 1.0.0")).Releases {
+		if got := objects(release); got != "ConfigMap new" || release.InstallName != "new" {
+			t.Errorf("%s has %s, installed as %s", release.Name, got, release.InstallName)
+		}
+	}
+}
+
+func TestOnlyALinkToADocumentMayLeadNowhere(t *testing.T) {
+	from(holding("1.0").and(files{"1.0/README.md": "-> ../../README.md"}).write(t)).expect(t, releases("1.0"))
+	from(holding("1.0").and(files{"1.0/common": "-> ../../common"}).write(t)).expect(t, failure("common", "escapes", "--path"))
+}

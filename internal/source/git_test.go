@@ -1,8 +1,10 @@
 package source_test
 
 import (
+	"fmt"
 	"net"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -23,9 +25,13 @@ func TestGitSeries(t *testing.T) {
 		options source.Options
 		want    outcome
 	}{
-		"bare versions":         {commits: []commit{{plain, []string{"v1.9.0"}}, {plain, []string{"v1.10.0", "nightly"}}}, want: releases("v1.9.0 v1.10.0 working-tree")},
-		"dash and slash alike":  {commits: []commit{{plain, []string{"app-1.0.0"}}, {plain, []string{"app/v1.1.0"}}}, want: releases("app-1.0.0 app/v1.1.0 working-tree")},
-		"floating tags":         {commits: []commit{{plain, []string{"v1.2.3", "v1.2", "v1", "1.2.3"}}}, want: releases("v1.2.3 working-tree")},
+		"bare versions":        {commits: []commit{{plain, []string{"v1.9.0"}}, {plain, []string{"v1.10.0", "nightly"}}}, want: releases("v1.9.0 v1.10.0 working-tree")},
+		"dash and slash alike": {commits: []commit{{plain, []string{"app-1.0.0"}}, {plain, []string{"app/v1.1.0"}}}, want: releases("app-1.0.0 app/v1.1.0 working-tree")},
+		"floating tags":        {commits: []commit{{plain, []string{"v1.2.3", "v1.2", "v1", "1.2.3"}}}, want: releases("v1.2.3 working-tree")},
+		"a tag that is nearly a version": {
+			commits: []commit{{plain, []string{"v1.0.0"}}, {plain, []string{"v1.0.0_fix", "db-1.0_fix"}}},
+			want:    releases("v1.0.0 working-tree").noting("not named like a version: v1.0.0_fix."),
+		},
 		"a prefix gained":       {commits: []commit{{plain, []string{"v1.0.0"}}, {plain, []string{"app-1.1.0"}}}, want: releases("v1.0.0 app-1.1.0 working-tree")},
 		"series not told apart": {commits: []commit{{plain, []string{"east-1.0.0", "west-2.0.0"}}}, want: failure("2 series", "--series east  (east-1.0.0)", "--series west")},
 		"series chosen": {
@@ -148,7 +154,23 @@ func TestGitCheckouts(t *testing.T) {
 		"tags on other branches count": {func(r repository) string {
 			r.git("checkout", "-q", "-b", "next", "v1.0.0")
 			return r.commit(holding("deploy")).dir
+		}, all.noting("lacks the commit of v2.0.0")},
+		"a release cut on its own branch": {func(r repository) string {
+			r.git("reset", "-q", "--hard", "v1.0.0")
+			return r.commit(holding("deploy")).dir
 		}, all},
+		"a linked working tree without its repository": {func(r repository) string {
+			return holding("deploy").and(files{".git": "gitdir: ../gone"}).write(r.t)
+		}, failure("gone, which is not there", "--no-git")},
+		"SHA-256": {func(r repository) string {
+			r = repository{r.t, r.t.TempDir()}
+			r.git("init", "-q", "--object-format=sha256")
+			return r.commit(holding("deploy"), "v1.0.0").dir
+		}, failure("SHA-256", "git archive")},
+		"reftable": {func(r repository) string {
+			r.git("config", "extensions.refStorage", "reftable")
+			return r.dir
+		}, failure("git refs migrate")},
 	} {
 		t.Run(name, func(t *testing.T) { from(test.checkOut(twoTags(t))+"/deploy").expect(t, test.want) })
 	}
@@ -169,6 +191,7 @@ func TestGitRefs(t *testing.T) {
 	}
 	from(holding(".").write(t)).with(source.Options{Git: r.dir, Refs: []string{"release-5*"}}).expect(t, releases("release-5.0 working-tree"))
 	from().with(source.Options{Git: t.TempDir()}).expect(t, failure("not a git repository"))
+	from(r.clone("--bare").dir).expect(t, failure("give it with --git"))
 }
 
 func TestASilentGitServerTimesOut(t *testing.T) {
@@ -189,5 +212,36 @@ func TestAWorkingTreeMayUseItsNeighbours(t *testing.T) {
 		if target := in.mustOpen(t).Releases[1]; objects(target) != "ConfigMap app, ConfigMap db" || target.RepoPath != "app" {
 			t.Errorf("%v: the target is %s at %s", in.args, objects(target), target.RepoPath)
 		}
+	}
+	if alone, err := source.OpenRelease(t.Context(), r.path("app"), source.Options{}); err != nil || objects(alone) != "ConfigMap app, ConfigMap db" {
+		t.Errorf("read alone, it is %v, %v", alone, err)
+	}
+}
+
+func TestTagsOfOneVersionGoByAge(t *testing.T) {
+	r := newRepository(t)
+	for i, tag := range []string{"v1.0.0+2", "v1.0.0+10"} {
+		t.Setenv("GIT_COMMITTER_DATE", fmt.Sprintf("2030-01-0%dT00:00:00Z", i+1))
+		r.commit(holding("deploy"), tag)
+	}
+	from(r.path("deploy")).expect(t, releases("v1.0.0+2 v1.0.0+10 working-tree"))
+}
+
+func TestSubmodules(t *testing.T) {
+	shared := newRepository(t).commit(files{"a.yaml": configMap("shared")})
+	r := newRepository(t).commit(files{"deploy/cm.yaml": configMap("own")}, "v1.0.0")
+	r.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", shared.dir, "deploy/shared")
+	r.git("commit", "-qm", "add")
+	r.git("tag", "v2.0.0")
+	for _, release := range from(r.path("deploy")).mustOpen(t).Releases[1:] {
+		if got := objects(release); got != "ConfigMap own, ConfigMap shared" || len(release.Warnings) > 0 {
+			t.Errorf("%s has %s, and warns of %v", release.Name, got, release.Warnings)
+		}
+	}
+	without := from(r.clone().path("deploy"))
+	without.expect(t, failure("release v2.0.0", "shared: a git submodule", "git submodule update"))
+	warnings := without.with(source.Options{Skip: []string{"2.0.0"}}).mustOpen(t).Releases[1].Warnings
+	if len(warnings) != 1 || !strings.HasPrefix(warnings[0].Error(), "shared: a git submodule that is not checked out") {
+		t.Errorf("the working tree warns of %v", warnings)
 	}
 }

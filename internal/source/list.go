@@ -95,6 +95,9 @@ func (l *loader) list(ctx context.Context, arg, localChart string) (sourceListin
 			return listing, err
 		}
 	}
+	if gitrepo.IsBare(arg) {
+		return sourceListing{}, errGitSource(arg)
+	}
 	entry, err := directory.Entry(arg)
 	if err != nil {
 		return sourceListing{}, err
@@ -103,8 +106,16 @@ func (l *loader) list(ctx context.Context, arg, localChart string) (sourceListin
 	if err != nil {
 		return listing, err
 	}
+	// A chart may depend on its neighbours even where its tags play no part.
+	if listing.editable() && chart.Is(tree.Tree{FS: os.DirFS(arg)}) {
+		listing.Entries[0] = gitrepo.WithNeighbours(listing.Entries[0])
+	}
 	listing.published = listing.published || slices.ContainsFunc(listing.Entries, func(e medium.Entry) bool { return archive.HasExtension(e.Origin) })
 	return listing, nil
+}
+
+func errGitSource(arg string) error {
+	return fmt.Errorf("%s is a git repository; give it with --git, and the folder in it with --path", shown(arg))
 }
 
 // expand looks inside a folder, file or image: it may be one release, or hold many.

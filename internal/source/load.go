@@ -16,6 +16,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/archive"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/manifest"
+	"github.com/vestige-k8s/vestige/internal/source/gitrepo"
 	"github.com/vestige-k8s/vestige/internal/source/image"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
@@ -53,12 +54,17 @@ func (l *loader) loadAll(ctx context.Context, entries []medium.Entry) ([]*histor
 }
 
 func (l *loader) load(ctx context.Context, entry *medium.Entry) (release *history.Release, err error) {
+	isFile := false
 	err = l.withTree(ctx, entry, func(t tree.Tree, file string) error {
+		isFile = file != ""
 		release, err = l.read(ctx, *entry, t, file)
 		return err
 	})
 	if err != nil {
 		return nil, err
+	}
+	if entry.Dir != "" && !isFile {
+		release.Warnings = append(gitrepo.AbsentSubmodules(entry.Dir), release.Warnings...)
 	}
 	if len(release.Manifests) == 0 {
 		return nil, errNoObjects(release)

@@ -39,7 +39,7 @@ func (l *loader) listRemote(ctx context.Context, arg, localChart string) (listin
 	case err != nil:
 		return listing, true, err
 	case gitrepo.IsURL(arg) && (address == nil || strings.HasSuffix(address.Path, ".git")):
-		return listing, true, fmt.Errorf("%s is a git repository; give it with --git, and the folder in it with --path", shown(arg))
+		return listing, true, errGitSource(arg)
 	case address == nil:
 		return listing, false, nil
 	}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/vestige-k8s/vestige/internal/fetch"
@@ -151,10 +152,14 @@ func (l *loader) history(ctx context.Context, listing sourceListing) (*history.H
 	if err != nil {
 		return nil, err
 	}
+	renames, err := keepInstallName(releases)
+	if err != nil {
+		return nil, err
+	}
 	h, err := history.New(releases)
 	if err != nil {
 		return nil, err
 	}
-	h.Listed, h.Notices = entryNames(listing.Entries), append(listing.Notices, notices...)
+	h.Listed, h.Notices = entryNames(listing.Entries), slices.Concat(listing.Notices, notices, renames)
 	return h, l.link(h, listing.graphs)
 }

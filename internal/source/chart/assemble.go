@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,6 +16,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
+	"github.com/vestige-k8s/vestige/internal/manifest"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
 
@@ -28,10 +30,11 @@ const (
 // assembler joins a chart to its dependencies. Helm's loader would read charts/
 // too, but in random order and forgetting where each file came from.
 type assembler struct {
-	tree    tree.Tree
-	fetch   func(Dependency) ([]byte, error)
-	paths   map[*common.File]string
-	missing map[string]error
+	tree     tree.Tree
+	fetch    func(Dependency) ([]byte, error)
+	paths    map[*common.File]string
+	missing  map[string]error
+	warnings []manifest.Error
 	// unpacked counts the bytes of every archive, since Helm's limit is for one at a time.
 	unpacked int
 }
@@ -64,21 +67,33 @@ func (a *assembler) assemble(files []file, at place, depth int) (*helmchart.Char
 		}
 		c.AddDependency(sub)
 	}
-	for _, dependency := range c.Metadata.Dependencies {
-		if slices.ContainsFunc(c.Dependencies(), func(sub *helmchart.Chart) bool { return sub.Name() == dependency.Name }) {
-			continue
+	return c, a.addDependencies(c, at, depth)
+}
+
+// addDependencies adds those that charts/ lacks. Under aliases, one chart may be needed in several versions.
+func (a *assembler) addDependencies(c *helmchart.Chart, at place, depth int) error {
+	vendored, metadata := slices.Clone(c.Dependencies()), path.Join(at.path, metadataFile)
+	for _, d := range c.Metadata.Dependencies {
+		named := func(sub *helmchart.Chart) bool { return sub.Name() == d.Name }
+		fits := func(sub *helmchart.Chart) bool {
+			return named(sub) && (d.Version == "" || chartutil.IsCompatibleRange(d.Version, sub.Metadata.Version))
 		}
-		switch sub, err := a.resolve(locked(c, dependency), at, depth); {
-		case errors.Is(err, errChartLoop):
-			return nil, err
-		case err != nil:
-			a.missing[missingKey(dependency)] = fmt.Errorf("%s: dependency %s %s is not in charts/: %w",
-				path.Join(at.path, metadataFile), dependency.Name, dependency.Version, err)
-		default:
+		if !slices.ContainsFunc(vendored, named) && !slices.ContainsFunc(c.Dependencies(), fits) {
+			sub, err := a.resolve(locked(c, d), at, depth)
+			if errors.Is(err, errChartLoop) {
+				return err
+			} else if err != nil {
+				a.missing[missingKey(d)] = fmt.Errorf("%s: dependency %s %s is not in charts/: %w", metadata, d.Name, d.Version, err)
+				continue
+			}
 			c.AddDependency(sub)
 		}
+		if d.Repository != "" && !slices.ContainsFunc(c.Dependencies(), fits) {
+			a.warnings = append(a.warnings, *faultAt(metadata, 0,
+				fmt.Sprintf("dependency %s %s is rendered from a chart of another version; run 'helm dependency update'", d.Name, d.Version)))
+		}
 	}
-	return c, nil
+	return nil
 }
 
 // splitSubcharts groups the files under charts/ by their first folder. An archive has the name "".
@@ -158,11 +173,7 @@ func locked(c *helmchart.Chart, d *helmchart.Dependency) Dependency {
 
 // missingKey survives Helm's processing, which renames a dependency to its alias.
 func missingKey(d *helmchart.Dependency) string {
-	name := d.Name
-	if d.Alias != "" {
-		name = d.Alias
-	}
-	return strings.Join([]string{name, d.Version, d.Repository}, " ")
+	return strings.Join([]string{cmp.Or(d.Alias, d.Name), d.Version, d.Repository}, " ")
 }
 
 // checkDependencies fails for an enabled dependency that could not be had.

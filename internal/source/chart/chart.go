@@ -66,7 +66,7 @@ func Load(t tree.Tree, options Options) (*history.Release, error) {
 	t.Name = cmp.Or(t.Name, root.Metadata.Version)
 	options.Namespace = cmp.Or(options.Namespace, DefaultNamespace)
 	options.ReleaseName = cmp.Or(options.ReleaseName, root.Name())
-	content := &content{root: root, paths: a.paths, missing: a.missing, cache: t.Cache, traits: traitsOf(root).with(fmt.Append(nil, values))}
+	content := &content{root: root, paths: a.paths, missing: a.missing, stale: a.warnings, cache: t.Cache, traits: traitsOf(root).with(fmt.Append(nil, values))}
 	return newChart(content, t.Name, options, values).release(*t.Release(history.Chart))
 }
 
@@ -77,8 +77,10 @@ type content struct {
 	paths map[*common.File]string
 	// missing says why a dependency could not be had. That matters only if it is enabled.
 	missing map[string]error
-	cache   *manifest.Cache
-	traits  traits
+	// stale warns of dependencies that are there in a version other than the one asked for.
+	stale  []manifest.Error
+	cache  *manifest.Cache
+	traits traits
 }
 
 // Chart is a chart with the user's values. It is safe for concurrent use.
@@ -100,6 +102,14 @@ func newChart(c *content, name string, options Options, values map[string]any) *
 func Of(release *history.Release) *Chart {
 	c, _ := release.Chart.(*Chart)
 	return c
+}
+
+// Renamed returns a chart's release as installed under another release name.
+func Renamed(release *history.Release, name string) (*history.Release, error) {
+	c := Of(release)
+	options := c.options
+	options.ReleaseName = name
+	return newChart(c.content, c.name, options, c.values).release(*release)
 }
 
 // release fills in what a fresh install of the chart applies.

@@ -181,12 +181,19 @@ func TestDependencies(t *testing.T) {
 		files                files
 		want                 []string
 	}{
-		"a folder":                {"", "sub: {v: parent}", under("charts/sub/"), []string{"charts/sub/templates/s.yaml sub=parent"}},
-		"an archive":              {"", "", files{"charts/sub-1.2.3.tgz": string(packaged(t, sub))}, []string{"charts/sub-1.2.3.tgz/templates/s.yaml sub=own"}},
-		"a neighbour":             {"{name: sub, version: 1.x, repository: file://../lib}", "", under("../lib/"), []string{"../lib/templates/s.yaml sub=own"}},
-		"a false condition":       {"{name: sub, version: 1.x, condition: sub.enabled}", "sub: {enabled: false}", under("charts/sub/"), nil},
-		"disabled and not had":    {"{name: gone, version: 1.x, condition: gone.enabled, repository: 'https://charts.example'}", "gone: {enabled: false}", nil, nil},
-		"two aliases":             {"{name: sub, version: 1.x, alias: a}, {name: sub, version: 1.x, alias: b}", "b: {v: second}", under("charts/sub/"), []string{"charts/sub/templates/s.yaml a=own", "charts/sub/templates/s.yaml b=second"}},
+		"a folder":             {"", "sub: {v: parent}", under("charts/sub/"), []string{"charts/sub/templates/s.yaml sub=parent"}},
+		"an archive":           {"", "", files{"charts/sub-1.2.3.tgz": string(packaged(t, sub))}, []string{"charts/sub-1.2.3.tgz/templates/s.yaml sub=own"}},
+		"a neighbour":          {"{name: sub, version: 1.x, repository: file://../lib}", "", under("../lib/"), []string{"../lib/templates/s.yaml sub=own"}},
+		"a false condition":    {"{name: sub, version: 1.x, condition: sub.enabled}", "sub: {enabled: false}", under("charts/sub/"), nil},
+		"disabled and not had": {"{name: gone, version: 1.x, condition: gone.enabled, repository: 'https://charts.example'}", "gone: {enabled: false}", nil, nil},
+		"two aliases":          {"{name: sub, version: 1.x, alias: a}, {name: sub, version: 1.x, alias: b}", "b: {v: second}", under("charts/sub/"), []string{"charts/sub/templates/s.yaml a=own", "charts/sub/templates/s.yaml b=second"}},
+		"two versions": {
+			"{name: sub, version: 1.x, alias: a, repository: 'https://charts.example'}, {name: sub, version: 2.x, alias: b, repository: file://../two}", "",
+			files{
+				"Chart.lock": "dependencies: [{name: sub, version: 1.2.3}]", "../two/Chart.yaml": "name: sub\nversion: 2.0.0",
+				"../two/templates/s.yaml": configMap("{{ .Chart.Name }}", "v: two"),
+			}, []string{"charts/sub/templates/s.yaml a=own", "../two/templates/s.yaml b=two"},
+		},
 		"fetched as it is locked": {"{name: sub, version: 1.x, repository: 'https://charts.example'}", "", files{"Chart.lock": "dependencies: [{name: sub, version: 1.2.3}]"}, []string{"charts/sub/templates/s.yaml sub=own"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -196,6 +203,18 @@ func TestDependencies(t *testing.T) {
 				t.Errorf("got %q, want %q", got, test.want)
 			}
 		})
+	}
+}
+
+func TestAStaleDependencyWarns(t *testing.T) {
+	for version, want := range map[string]int{"1.x": 0, "2.x": 1} {
+		release := load(t, files{
+			"Chart.yaml":            metadata("app", "dependencies: [{name: sub, repository: 'https://charts.example', version: "+version+"}]"),
+			"charts/sub/Chart.yaml": metadata("sub", ""),
+		}, chart.Options{})
+		if len(release.Warnings) != want {
+			t.Errorf("%s warns of %v", version, release.Warnings)
+		}
 	}
 }
 

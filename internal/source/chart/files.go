@@ -12,11 +12,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
 
-const (
-	metadataFile = "Chart.yaml"
-	// maxFolderDepth ends a loop of symbolic links.
-	maxFolderDepth = 32
-)
+const metadataFile = "Chart.yaml"
 
 // file is one file of a chart, named from the chart's top.
 type file = *archive.BufferedFile
@@ -57,8 +53,8 @@ func readDir(t tree.Tree, dir string) ([]file, error) {
 
 func (r *dirReader) walk(dir string, depth int) error {
 	inTree := path.Join(r.top, dir)
-	if depth > maxFolderDepth {
-		return fmt.Errorf("%s: folders nest more than %d deep; is there a loop of links?", inTree, maxFolderDepth)
+	if err := tree.CheckDepth(inTree, depth); err != nil {
+		return err
 	}
 	entries, err := fs.ReadDir(r.tree.FS, r.tree.Path(inTree))
 	if err != nil {
@@ -79,10 +75,14 @@ func (r *dirReader) visit(name string, entry fs.DirEntry, depth int) error {
 	inTree := path.Join(r.top, name)
 	info, err := fs.Stat(r.tree.FS, r.tree.Path(inTree))
 	if err != nil {
-		if link, linkErr := entry.Info(); linkErr == nil && (r.rules.Ignore(name, link) || isDocument(name)) {
+		link, linkErr := entry.Info()
+		switch {
+		case linkErr != nil:
+			return tree.Fault(inTree, err)
+		case r.rules.Ignore(name, link) || path.Dir(name) == "." && tree.IsDocument(name):
 			return nil
 		}
-		return tree.Fault(inTree, err)
+		return tree.LinkFault(inTree, err)
 	}
 	// Packages leave out ci/, but its values files are wanted here.
 	if r.rules.Ignore(name, info) && (name != ciDir || !info.IsDir()) && !isCIValues(name) {
@@ -101,9 +101,4 @@ func (r *dirReader) visit(name string, entry fs.DirEntry, depth int) error {
 	}
 	r.files = append(r.files, &archive.BufferedFile{Name: name, Data: bytes.TrimPrefix(data, []byte("\xEF\xBB\xBF"))})
 	return nil
-}
-
-// isDocument picks out the files that charts often link to from further up their repository.
-func isDocument(name string) bool {
-	return path.Dir(name) == "." && (path.Ext(name) == ".md" || name == "LICENSE")
 }

@@ -74,7 +74,7 @@ func (c *Chart) render(r *rendering, cluster *recorder) error {
 	}
 	r.lookups = cluster.answers
 	r.manifests = slices.Concat(j.crds, out.sorted())
-	r.warnings = slices.Concat(j.warnings, out.warnings)
+	r.warnings = slices.Concat(c.stale, j.warnings, out.warnings)
 	return nil
 }
 

@@ -104,6 +104,7 @@ func parseValues(name string, data []byte) (map[string]any, error) {
 	return values, nil
 }
 
+// copyValues takes any scalar, where apimachinery's copy panics on one that JSON would not give.
 func copyValues(values map[string]any) map[string]any {
 	out := make(map[string]any, len(values))
 	for key, v := range values {

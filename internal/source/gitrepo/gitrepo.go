@@ -62,39 +62,6 @@ func Around(entry medium.Entry, selection Selection) (*Repository, error) {
 	return r, err
 }
 
-// AsWorkingTree marks an entry on disk as the unreleased state. In a repository it
-// may then refer to any file of the working tree, as a tag may to any of its own.
-func AsWorkingTree(entry medium.Entry) medium.Entry {
-	entry.Name, entry.WorkingTree = workingTreeName, true
-	if top, inside := locate(entry.Origin); top != "" {
-		entry.RepoPath, entry.Open = PathInRepository(entry.Dir), directory.Opener(top, inside)
-	}
-	return entry
-}
-
-// PathInRepository returns a path from the top of the working tree that holds it, or "" if none does.
-func PathInRepository(path string) string {
-	_, inside := locate(path)
-	return inside
-}
-
-func locate(path string) (top, inside string) {
-	absolute, err := filepath.Abs(path)
-	if err == nil {
-		absolute, err = filepath.EvalSymlinks(absolute)
-	}
-	if err != nil {
-		return "", ""
-	}
-	for top = absolute; gitDirOf(top) == ""; top = filepath.Dir(top) {
-		if top == filepath.Dir(top) {
-			return "", ""
-		}
-	}
-	inside, _ = filepath.Rel(top, absolute)
-	return top, filepath.ToSlash(inside)
-}
-
 // Open returns the repository at a path, bare or not, or at a URL. Its working tree plays no part.
 func Open(ctx context.Context, location string, selection Selection, downloads *fetch.Client) (*Repository, error) {
 	dir := strings.TrimPrefix(location, "file://")
@@ -119,8 +86,11 @@ func openLocal(location, gitDir string, selection Selection) (*Repository, error
 	if err != nil {
 		return nil, err
 	}
-	r.store = openStore(gitDir)
-	if err := r.readRefs(); err != nil {
+	if err = checkReadable(gitDir); err == nil {
+		r.store = openStore(gitDir)
+		err = r.readRefs()
+	}
+	if err != nil {
 		return nil, fmt.Errorf("git repository %s: %w", location, err)
 	}
 	return r, nil
@@ -141,7 +111,7 @@ func newRepository(location string, selection Selection) (*Repository, error) {
 }
 
 // Close frees the repository's files.
-func (r *Repository) Close() error { return r.store.storage.Close() }
+func (r *Repository) Close() error { return r.store.close() }
 
 // List names the releases: the chosen refs that hold the path, then any working tree.
 func (r *Repository) List(ctx context.Context) (medium.Listing, error) {

@@ -42,7 +42,21 @@ func (s *survey) withoutLater(ctx context.Context, releases []release) ([]releas
 	if end < len(releases) {
 		s.notef("Left out, as later than the working tree: %s.", medium.Brief(names(releases[end:])))
 	}
+	if newest := releases[end-1]; !reaches(ctx, head, newest.commit) && s.onMainBranch(ctx, newest) {
+		s.notef("The working tree lacks the commit of %s, so what that release changed may look undone. Merge or rebase, or leave it out with --skip.", newest.name)
+	}
 	return releases[:end], ctx.Err()
+}
+
+// onMainBranch tells a release that a branch has fallen behind from one that was cut on a branch of its own.
+func (s *survey) onMainBranch(ctx context.Context, r release) bool {
+	return slices.ContainsFunc(s.refs, func(branch ref) bool {
+		if branch.name != "main" && branch.name != "master" {
+			return false
+		}
+		tip, _ := s.store.commit(branch.hash)
+		return tip != nil && reaches(ctx, tip, r.commit)
+	})
 }
 
 // workingLine returns a test for versions above the working tree's, as far as its branch or chart tells.

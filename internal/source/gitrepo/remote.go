@@ -112,9 +112,9 @@ func Snapshot(ctx context.Context, url, revision string, downloads *fetch.Client
 	}
 	commit, err := objects.commit(plumbing.NewHash(hash))
 	if commit == nil {
-		return files, errors.Join(fmt.Errorf("%q is no commit", revision), err, objects.storage.Close())
+		return files, errors.Join(fmt.Errorf("%q is no commit", revision), err, objects.close())
 	}
-	return medium.Files{FS: objects.files(commit), Close: objects.storage.Close}, nil
+	return medium.Files{FS: objects.files(commit), Close: objects.close}, nil
 }
 
 func resolveRevision(refs map[string]string, revision string) string {

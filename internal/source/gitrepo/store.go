@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -28,41 +28,30 @@ type store struct {
 	mutex   sync.Mutex
 	storage *filesystem.Storage
 	nodes   map[nodeKey]*node
+	// submodules returns the stores that 'git submodule update' has filled.
+	submodules func() []*store
 }
 
 // openStore opens the storage alone, as go-git's Repository refuses the
 // extensions that sparse checkouts set, though reading needs none of them.
 func openStore(gitDir string) *store {
-	files := osfs.New(gitDir)
-	if common, err := os.ReadFile(filepath.Join(gitDir, "commondir")); err == nil {
-		files = dotgit.NewRepositoryFilesystem(files, osfs.New(resolve(gitDir, string(common))))
+	files, common := osfs.New(gitDir), commonDir(gitDir)
+	if common != gitDir {
+		files = dotgit.NewRepositoryFilesystem(files, osfs.New(common))
 	}
 	options := filesystem.Options{KeepDescriptors: true, AlternatesFS: osfs.New(filepath.VolumeName(gitDir) + string(filepath.Separator))}
-	return &store{storage: filesystem.NewStorageWithOptions(files, cache.NewObjectLRUDefault(), options), nodes: map[nodeKey]*node{}}
+	return &store{
+		storage: filesystem.NewStorageWithOptions(files, cache.NewObjectLRUDefault(), options), nodes: map[nodeKey]*node{},
+		submodules: sync.OnceValue(func() []*store { return openSubmodules(slices.Compact([]string{gitDir, common})) }),
+	}
 }
 
-// gitDirOf returns the git directory of a working tree's top folder, or "".
-func gitDirOf(top string) string {
-	dotGit := filepath.Join(top, ".git")
-	if text, err := os.ReadFile(dotGit); err == nil && bytes.HasPrefix(text, []byte("gitdir:")) {
-		dotGit = resolve(top, string(text[len("gitdir:"):]))
+func (s *store) close() error {
+	err := s.storage.Close()
+	for _, submodule := range s.submodules() {
+		err = errors.Join(err, submodule.close())
 	}
-	if !isGitDir(dotGit) {
-		return ""
-	}
-	return dotGit
-}
-
-func isGitDir(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, "HEAD"))
-	return err == nil
-}
-
-func resolve(base, path string) string {
-	if path = strings.TrimSpace(path); filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(base, path)
+	return err
 }
 
 // commit returns the commit that a hash names, through any tag objects; nil if it ends at no commit.
@@ -170,7 +159,7 @@ func (n *node) Open() (io.ReadCloser, error) {
 
 func (n *node) Children() (map[string]vfs.Node, error) {
 	if n.mode == filemode.Submodule {
-		return nil, errors.New("a git submodule, whose files are in another repository; replay that one")
+		return n.store.submodule(n.hash)
 	}
 	n.store.mutex.Lock()
 	defer n.store.mutex.Unlock()

@@ -1,9 +1,11 @@
 package gitrepo
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -47,6 +49,7 @@ func (s *survey) releases(ctx context.Context) ([]release, error) {
 		return nil, err
 	}
 	if len(s.Refs) == 0 {
+		s.noteUnread(releases)
 		if releases, err = s.withoutLater(ctx, withoutAliases(releases)); err != nil {
 			return nil, err
 		}
@@ -72,7 +75,27 @@ func (s *survey) resolve(ctx context.Context, refs []ref) ([]release, error) {
 			all = append(all, found)
 		}
 	}
+	// Tags of one version, such as v1.2.0+2 and v1.2.0+10, go by their commits' age.
+	slices.SortStableFunc(all, func(a, b release) int {
+		return cmp.Or(history.CompareNames(a.name, b.name), a.commit.Committer.When.Compare(b.commit.Committer.When))
+	})
 	return all, nil
+}
+
+// noteUnread names the tags that hold a version, but in a form that has no place in the order.
+func (s *survey) noteUnread(releases []release) {
+	dotted := regexp.MustCompile(`\d+\.\d+`)
+	series := medium.GroupSeries(names(releases))
+	var unread []string
+	for _, tag := range s.refs {
+		_, parses := history.ParseVersion(tag.name)
+		if at := dotted.FindStringIndex(tag.name); at != nil && !parses && tag.full.IsTag() && series[medium.SeriesOf(tag.name[:at[1]])] != nil {
+			unread = append(unread, tag.name)
+		}
+	}
+	if slices.Sort(unread); len(unread) > 0 {
+		s.notef("Left out, as not named like a version: %s.", medium.Brief(unread))
+	}
 }
 
 func (s *survey) errNoRefs() error {

@@ -135,7 +135,7 @@ func ChartFile(ctx context.Context, client *registry.Client, reference string) (
 	return client.BlobFile(ctx, parsed.Context(), layer)
 }
 
-// Dependency returns the archive of the newest chart in a repository that meets a constraint.
+// Dependency returns the archive of the newest chart in a repository that meets a constraint, read with the library that Helm uses.
 func Dependency(ctx context.Context, client *registry.Client, repository, constraint string) ([]byte, error) {
 	version := constraint
 	if _, err := semver.StrictNewVersion(strings.TrimPrefix(constraint, "v")); err != nil {

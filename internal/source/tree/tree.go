@@ -81,6 +81,14 @@ func Fault(name string, err error) error {
 	return fmt.Errorf("%s: %w", name, err)
 }
 
+// LinkFault is Fault for a symbolic link that cannot be followed.
+func LinkFault(name string, err error) error {
+	return fmt.Errorf("%w; a link must lead to something inside the source, so give a folder that holds both, and the release's with --path", Fault(name, err))
+}
+
+// IsDocument picks out the files that releases often link to from further up their repository, and that nothing applies.
+func IsDocument(name string) bool { return path.Ext(name) == ".md" || path.Base(name) == "LICENSE" }
+
 // Release starts the release that the tree holds.
 func (t Tree) Release(format history.Format) *history.Release {
 	return &history.Release{Name: t.Name, Origin: t.Origin, Format: format}
@@ -115,8 +123,14 @@ func (t Tree) AddFile(release *history.Release, name string, role history.Role) 
 	return t.Add(release, name, data, role)
 }
 
-// maxFolderDepth ends a loop of symbolic links.
-const maxFolderDepth = 32
+// CheckDepth ends a loop of symbolic links, given how many folders lie above this one.
+func CheckDepth(dir string, depth int) error {
+	const limit = 32
+	if depth > limit {
+		return fmt.Errorf("%s: folders nest more than %d deep; is there a loop of links?", dir, limit)
+	}
+	return nil
+}
 
 // AddDir reads every file under a folder into the release, in name order,
 // leaving out hidden files and folders.
@@ -125,8 +139,8 @@ func (t Tree) AddDir(release *history.Release, dir string, role history.Role) er
 }
 
 func (t Tree) addDir(release *history.Release, dir string, role history.Role, depth int) error {
-	if depth > maxFolderDepth {
-		return fmt.Errorf("%s: folders nest more than %d deep; is there a loop of links?", dir, maxFolderDepth)
+	if err := CheckDepth(dir, depth); err != nil {
+		return err
 	}
 	entries, err := fs.ReadDir(t.FS, t.Path(dir))
 	if err != nil {
@@ -139,10 +153,10 @@ func (t Tree) addDir(release *history.Release, dir string, role history.Role, de
 		name, isDir := path.Join(dir, entry.Name()), entry.IsDir()
 		if entry.Type()&fs.ModeSymlink != 0 {
 			info, err := fs.Stat(t.FS, t.Path(name))
-			if err != nil {
-				return Fault(name, err)
+			if err != nil && !IsDocument(name) {
+				return LinkFault(name, err)
 			}
-			isDir = info.IsDir()
+			isDir = err == nil && info.IsDir()
 		}
 		if isDir {
 			err = t.addDir(release, name, role, depth+1)
