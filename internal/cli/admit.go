@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -116,6 +117,10 @@ func (f *admitFlags) run(cmd *cobra.Command) error {
 	if err := f.parse(cmd.Flags()); err != nil {
 		return err
 	}
+	if slices.Contains(f.files, "-") && slices.Contains(f.source.Chart.Values.Files, "-") {
+		return errors.New("-f and --values cannot both read standard input; put one in a file")
+	}
+	readValuesOnce(&f.source.Chart.Values, cmd.InOrStdin())
 	f.source.Progress = cmd.ErrOrStderr()
 	docs, warnings, err := admit.Loader{Stdin: cmd.InOrStdin(), Source: f.source, Release: f.options.Cluster.Release}.Load(cmd.Context(), f.files)
 	if err != nil {

@@ -1,19 +1,19 @@
 package cli
 
 import (
-	"os"
+	"io"
 	"sync"
 
 	"github.com/spf13/pflag"
 
+	"github.com/vestige-k8s/vestige/internal/manifest"
 	"github.com/vestige-k8s/vestige/internal/source/chart"
 )
 
 // addChartFlags binds the flags that Helm has for rendering a chart.
 func addChartFlags(flags *pflag.FlagSet, options *chart.Options) {
 	v := &options.Values
-	v.ReadFile = readingOnce()
-	flags.StringSliceVar(&v.Files, "values", nil, "values `FILE` for every release of a chart (repeatable)")
+	flags.StringSliceVar(&v.Files, "values", nil, "values `FILE` for every release of a chart, or - for standard input (repeatable)")
 	flags.StringArrayVar(&v.Set, "set", nil, "set a chart's value, as `KEY=VALUE` (repeatable)")
 	flags.StringArrayVar(&v.SetString, "set-string", nil, "set a chart's value to a string, as `KEY=VALUE` (repeatable)")
 	flags.StringArrayVar(&v.SetFile, "set-file", nil, "set a chart's value from a file, as `KEY=PATH` (repeatable)")
@@ -22,11 +22,19 @@ func addChartFlags(flags *pflag.FlagSet, options *chart.Options) {
 	flags.StringSliceVar(&options.APIVersions, "api-versions", nil, "an `API` that a chart sees in .Capabilities beside the built-in ones (repeatable)")
 }
 
-// readingOnce lets every release have the same values from a pipe, which can be read only once.
-func readingOnce() func(name string) ([]byte, error) {
+// readValuesOnce lets every release have the same values from a pipe, which can be read only once.
+func readValuesOnce(v *chart.Values, stdin io.Reader) {
+	if v.ReadFile != nil {
+		return
+	}
 	var files sync.Map
-	return func(name string) ([]byte, error) {
-		read, _ := files.LoadOrStore(name, sync.OnceValues(func() ([]byte, error) { return os.ReadFile(name) }))
+	v.ReadFile = func(name string) ([]byte, error) {
+		read, _ := files.LoadOrStore(name, sync.OnceValues(func() ([]byte, error) {
+			if name == "-" {
+				return readLimited(name, stdin, manifest.MaxFileSize)
+			}
+			return readFile(name, manifest.MaxFileSize)
+		}))
 		return read.(func() ([]byte, error))()
 	}
 }

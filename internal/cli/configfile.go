@@ -88,7 +88,7 @@ func rebaseSetting(dir string, flag *pflag.Flag, value string) string {
 }
 
 func rebase(dir, path string) string {
-	if path == "" || filepath.IsAbs(path) || strings.Contains(path, "://") || dir == "." {
+	if path == "" || path == "-" || filepath.IsAbs(path) || strings.Contains(path, "://") || dir == "." {
 		return path
 	}
 	return filepath.Join(dir, path)

@@ -55,6 +55,7 @@ func (f *historyFlags) sourceOptions(cmd *cobra.Command) (source.Options, error)
 	if err != nil {
 		return source.Options{}, fmt.Errorf("--kube-version: %w", err)
 	}
+	readValuesOnce(&f.source.Chart.Values, cmd.InOrStdin())
 	o := f.source
 	o.Progress, o.Until = cmd.ErrOrStderr(), f.replay.To
 	o.Chart.Namespace, o.Chart.ReleaseName = f.replay.Namespace, f.replay.ReleaseName

@@ -18,7 +18,7 @@ import (
 // Values are the arguments of Helm's --values, --set, --set-string, --set-file, --set-json and --set-literal.
 type Values struct {
 	Files, Set, SetString, SetFile, SetJSON, SetLiteral []string
-	// ReadFile reads the files that they name; nil means os.ReadFile.
+	// ReadFile reads the files that they name, and names them in its errors; nil means os.ReadFile.
 	ReadFile func(name string) ([]byte, error)
 }
 
@@ -63,11 +63,10 @@ func (v Values) merge() (map[string]any, error) {
 }
 
 func (v Values) read(name string) ([]byte, error) {
-	read := v.ReadFile
-	if read == nil {
-		read = os.ReadFile
+	if v.ReadFile != nil {
+		return v.ReadFile(name)
 	}
-	data, err := read(name)
+	data, err := os.ReadFile(name)
 	if err != nil {
 		return nil, tree.Fault(name, err)
 	}
