@@ -10,12 +10,17 @@ tar -xzf "$root"/dist/vestige_*_"$(go env GOOS)_$(go env GOARCH)".tar.gz -C "$wo
 cp -R "$root/internal/demo/releases" "$work/releases"
 cd "$work"
 
-./vestige version
+./vestige version | tee version.txt
+described=$(git -C "$root" describe --tags --always --dirty 2>/dev/null || echo devel)
+grep -qF "vestige ${VERSION:-$described} " version.txt
+go version -m vestige >build.txt
+grep -q CGO_ENABLED=0 build.txt
 ./vestige demo >demo.txt
 grep -q scc-bypassed demo.txt
 ./kubectl-vestige --help >help.txt
 grep -q 'kubectl vestige \[command\]' help.txt
 test -s LICENSE -a -s completions/vestige.bash
+grep -q "^==== helm.sh/helm" THIRD_PARTY_LICENSES
 
 status=0
 ./vestige replay releases >replay.txt || status=$?

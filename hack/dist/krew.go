@@ -49,7 +49,7 @@ func krewManifest(version, url string, platforms []platform) ([]byte, error) {
 		plugin.Spec.Platforms = append(plugin.Spec.Platforms, krewPlatform{
 			Selector: metav1.LabelSelector{MatchLabels: map[string]string{"os": p.os, "arch": p.arch}},
 			URI:      strings.TrimSuffix(url, "/") + "/" + p.file, SHA256: p.sha256, Bin: p.executable("vestige"),
-			Files: []krewFile{{p.executable("vestige"), "."}, {"LICENSE", "."}},
+			Files: []krewFile{{p.executable("vestige"), "."}, {"LICENSE", "."}, {"THIRD_PARTY_LICENSES", "."}},
 		})
 	}
 	return yaml.Marshal(plugin)

@@ -12,11 +12,16 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/Masterminds/semver/v3"
+
 	"github.com/vestige-k8s/vestige/internal/atomicfile"
 	"github.com/vestige-k8s/vestige/internal/cli"
 )
 
-const outDir = "dist"
+const (
+	outDir      = "dist"
+	mainPackage = "./cmd/vestige"
+)
 
 // platform is one archive.
 type platform struct {
@@ -31,6 +36,12 @@ func (p platform) executable(name string) string {
 	return name
 }
 
+func (p platform) goCommand(args ...string) *exec.Cmd {
+	cmd := exec.Command("go", args...)
+	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+p.os, "GOARCH="+p.arch), os.Stderr
+	return cmd
+}
+
 func main() {
 	version := flag.String("version", "", "the release's version")
 	ldflags := flag.String("ldflags", "", "the linker's flags")
@@ -43,10 +54,10 @@ func main() {
 	}
 }
 
-// semantic makes a commit's name fit for krew, which wants a version with a v.
+// semantic makes a tag or a commit's name fit for krew, which wants a version with a v.
 func semantic(version string) string {
-	if strings.HasPrefix(version, "v") {
-		return version
+	if v, err := semver.StrictNewVersion(strings.TrimPrefix(version, "v")); err == nil {
+		return "v" + v.String()
 	}
 	return strings.TrimSuffix("v0.0.0-g"+version, "-g")
 }
@@ -107,18 +118,21 @@ func build(target, version, ldflags string, common []entry) (platform, error) {
 	var p platform
 	p.os, p.arch, _ = strings.Cut(target, "/")
 	path := filepath.Join(outDir, "binary")
-	compile := exec.Command("go", "build", "-trimpath", "-ldflags", ldflags, "-o", path, "./cmd/vestige")
-	compile.Env, compile.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+p.os, "GOARCH="+p.arch), os.Stderr
-	if err := compile.Run(); err != nil {
+	if err := p.goCommand("build", "-trimpath", "-ldflags", ldflags, "-o", path, mainPackage).Run(); err != nil {
 		return p, err
 	}
 	binary, err := os.ReadFile(path)
 	if err = errors.Join(err, os.Remove(path)); err != nil {
 		return p, err
 	}
+	licences, err := notices(p)
+	if err != nil {
+		return p, err
+	}
 	files := append([]entry{
 		{name: p.executable("vestige"), data: binary, mode: 0o755},
 		{name: p.executable("kubectl-vestige"), data: binary, mode: 0o755, sameAs: p.executable("vestige")},
+		{name: "THIRD_PARTY_LICENSES", data: licences, mode: 0o644},
 	}, common...)
 	pack, extension := zipArchive, ".zip"
 	if p.os != "windows" {
