@@ -31,7 +31,7 @@ race: tools
 	go test -race -timeout 90m $(CONCURRENT)
 
 fuzz:
-	hack/fuzz.sh $(FUZZTIME)
+	hack/fuzz.sh $(FUZZTIME) '$(FUZZ)'
 
 # One package at a time: the figures are wall times.
 bench: tools
