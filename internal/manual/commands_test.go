@@ -1,127 +1,142 @@
 package manual
 
 import (
-	"bufio"
-	"bytes"
-	"context"
-	"fmt"
+	_ "embed"
 	"maps"
-	"net"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/vestige-k8s/vestige/internal/controlplane"
-	"github.com/vestige-k8s/vestige/internal/testenv"
 	"github.com/vestige-k8s/vestige/internal/testenv/planetest"
 )
 
-var invocation = regexp.MustCompile(`(^|\| )vestige `)
+//go:embed testdata/findings.sh
+var withFindings string
 
-// shown returns the lines of a page's code blocks that run vestige.
-func shown(page string) (lines []string) {
-	inShell, inBlock := false, false
-	for line := range strings.Lines(strings.ReplaceAll(page, "\\\n", "")) {
-		line = strings.TrimSpace(line)
-		if language, isFence := strings.CutPrefix(line, "```"); isFence {
-			inBlock = !inBlock
-			inShell = inBlock && language != "yaml" && language != "json"
+// notRun are the commands that no test can run, and why.
+var notRun = map[string]string{
+	"kind load image-archive bin/vestige-image.tar":                                "needs a container runtime",
+	"openshift-install create manifests --dir install":                             "needs a cloud account",
+	"VESTIGE_HISTORIES=1000 go test ./internal/server/differential -v -timeout 2h": "make test runs it with fewer histories",
+}
+
+// standIns replace what differs for each reader, and what needs a person or a node.
+func standIns() *strings.Replacer {
+	return strings.NewReplacer(
+		"go run ./cmd/vestige", "vestige",
+		// This test is part of make test, so make only prints its recipes.
+		"make ", `make -n -C "$ROOT" `,
+		"https://charts.example.com", "http://$CHARTS",
+		"127.0.0.1:9443", "$LISTEN",
+		"5f0c2a9d41e7", `"$(vestige audit -n tools -o json | grep -o -m1 '"id": "[0-9a-f]*' | cut -d'"' -f4 || true)"`,
+		"vestige-undo-20260105-091500.json", `"$(ls vestige-undo-*.json | tail -n 1)"`,
+		"vestige apply", "vestige apply --yes --wait=false",
+		"kubectl delete", "kubectl delete --wait=false",
+		" | grep 'would refuse'", "",
+		// The webhooks call a server on loopback in place of their Service.
+		"| kubectl apply", `| sed "/^    service:$/,/^      path:/{s|^      path: |    url: https://$LISTEN|p;d;}" | kubectl apply`,
+	)
+}
+
+// givens bring the cluster to the state that a command with that text in it expects.
+var givens = map[string]string{
+	"5f0c2a9d41e7":    "kubectl label --overwrite namespace tools openshift.io/run-level=1",
+	"--adopt":         `kubectl -n shop patch configmap ca --type=merge -p '{"metadata":{"managedFields":[{}]}}'`,
+	"install --image": "kubectl wait --for=condition=Established crd --all",
+	"rollout status": `kubectl -n vestige-system patch deployment vestige --subresource=status --type=merge -p '{"status":
+		{"observedGeneration": 99, "replicas": 2, "updatedReplicas": 2, "readyReplicas": 2, "availableReplicas": 2}}'`,
+}
+
+const clusterWithAPast = `
+for namespace in example shop tools; do kubectl create namespace $namespace; done
+for release in releases/*; do kubectl apply -n example -f "$release"; done
+kubectl label namespace tools openshift.io/run-level=1
+kubectl -n shop create configmap ca --from-literal=a=b
+`
+
+func TestEveryCommandShownEndsAsItShould(t *testing.T) {
+	all := shown(pages(t))
+	// What these install stops other writes, so they have a cluster of their own.
+	webhook := []string{"vestige install", "vestige serve", "docs/webhook.md"}
+	t.Run("webhook", func(t *testing.T) {
+		t.Parallel()
+		r := newReader(t, planetest.New(t, controlplane.Options{}).Kubeconfig)
+		var lines, removals []string
+		for _, name := range webhook {
+			for _, b := range all[name] {
+				if strings.Contains(b.text, "kubectl delete") {
+					removals = append(removals, b.lines()...)
+				} else {
+					lines = append(lines, b.lines()...)
+				}
+			}
 		}
-		line = strings.Replace(strings.TrimPrefix(line, "$ "), "go run ./cmd/vestige", "vestige", 1)
-		if inShell && invocation.MatchString(line) {
-			lines = append(lines, line)
+		r.enter(t, append(lines, removals...))
+	})
+	t.Run("others", func(t *testing.T) {
+		t.Parallel()
+		r := newReader(t, planetest.New(t, controlplane.Options{}).Kubeconfig)
+		r.must(t, clusterWithAPast)
+		for _, name := range slices.Sorted(maps.Keys(all)) {
+			if !slices.Contains(webhook, name) {
+				t.Run(name, func(t *testing.T) { r.follow(t, all[name]) })
+			}
 		}
-	}
-	return lines
+	})
 }
 
-// TestEveryCommandShownRuns runs each page's commands in order, in a folder and
-// on a cluster that hold what the pages take the reader to have.
-func TestEveryCommandShownRuns(t *testing.T) {
-	all := pages(t)
-	delete(all, "docs/commands.md")
-	// The webhook's page goes last, since what it installs stops other writes.
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(name string) bool { return name == "docs/webhook.md" })
-	plane := planetest.New(t, controlplane.Options{})
-	r := &reader{env: append(os.Environ(),
-		"PATH="+strings.Join([]string{filepath.Dir(testenv.Vestige(t)), testenv.BinDir(), os.Getenv("PATH")}, string(os.PathListSeparator)),
-		"KUBECONFIG="+plane.Kubeconfig, "HOME="+t.TempDir(), "XDG_CACHE_HOME=", "XDG_CONFIG_HOME=", "EXAMPLES="+filepath.Join(testenv.Root(), "examples"),
-		"DEMO="+filepath.Join(testenv.Root(), "internal", "demo", "releases"), "LISTEN="+freeAddress(t),
-	)}
-	r.furnish(t)
-	count := 0
-	for _, name := range append(names, "docs/webhook.md") {
-		for _, line := range shown(all[name]) {
-			count++
-			r.try(t, name, line)
-		}
-	}
-	if count == 0 {
-		t.Error("the pages show no command")
-	}
-}
-
-func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().String()
-}
-
-// reader is someone who types what the pages show.
-type reader struct {
-	dir string
-	env []string
-}
-
-func (r *reader) shell(ctx context.Context, script string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "bash", "-e", "-o", "pipefail", "-c", script)
-	cmd.Dir, cmd.Env = r.dir, r.env
-	return cmd
-}
-
-func (r *reader) try(t *testing.T, page, line string) {
-	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
-	defer cancel()
-	script := standIns().Replace(line)
-	if strings.HasPrefix(line, "vestige serve") {
-		r.serve(ctx, t, script)
-		return
-	}
-	var stderr bytes.Buffer
-	cmd := r.shell(ctx, script)
-	cmd.Stderr = &stderr
-	// Status 1 is findings from vestige, but a failure from what it is piped into.
-	if err := cmd.Run(); err != nil && (cmd.ProcessState.ExitCode() != 1 || strings.Contains(line, "| kubectl")) {
-		t.Errorf("%s: %s: %v\n%s", page, line, err, &stderr)
-	}
-}
-
-// serve runs the server until it is ready, and then interrupts it.
-func (r *reader) serve(ctx context.Context, t *testing.T, script string) {
-	cmd := r.shell(ctx, "exec "+script+` --metrics-listen "" --health-listen ""`)
-	stderr, err := cmd.StderrPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	var log strings.Builder
-	ready := false
-	for lines := bufio.NewScanner(stderr); lines.Scan(); {
-		if fmt.Fprintln(&log, lines.Text()); !ready && strings.Contains(lines.Text(), "msg=ready") {
-			ready = cmd.Process.Signal(os.Interrupt) == nil
+// follow runs the blocks of one page, and then restores the files that they edited.
+func (r *reader) follow(t *testing.T, page []block) {
+	for _, b := range page {
+		switch {
+		case b.language == "sh":
+			r.enter(t, b.lines())
+		case b.language == "yaml":
+			r.useYAML(t, b.text)
+		case regexp.MustCompile(`(?m)^(\$ )?(vestige|kubectl) `).MatchString(b.text):
+			t.Errorf("fence this as sh, so that it is run:\n%s", b.text)
 		}
 	}
-	if err := cmd.Wait(); err != nil || !ready {
-		t.Errorf("%s: ready %v, %v\n%s", script, ready, err, &log)
+	r.must(t, "git checkout -q .")
+}
+
+func (r *reader) enter(t *testing.T, lines []string) {
+	for _, line := range lines {
+		t.Log(line)
+		for text, script := range givens {
+			if strings.Contains(line, text) {
+				r.must(t, script)
+			}
+		}
+		// There is no node to run the Deployment's replicas.
+		if strings.Contains(line, "rollout status") {
+			r.startServer(t, "vestige serve")
+		}
+		switch script := standIns().Replace(line); {
+		case notRun[line] != "":
+			t.Log("not run:", notRun[line])
+		case strings.HasPrefix(line, "vestige serve"):
+			r.startServer(t, script)
+		case slices.Contains(block{text: withFindings}.lines(), line):
+			r.expect(t, 1, script)
+		default:
+			r.expect(t, 0, script)
+		}
+	}
+}
+
+func TestEveryCommandWithAnExpectationIsStillShown(t *testing.T) {
+	var lines []string
+	for _, page := range shown(pages(t)) {
+		for _, b := range page {
+			lines = append(lines, b.lines()...)
+		}
+	}
+	for _, line := range slices.AppendSeq(block{text: withFindings}.lines(), maps.Keys(notRun)) {
+		if !slices.Contains(lines, line) {
+			t.Errorf("the manual no longer shows %s", line)
+		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/vestige-k8s/vestige/internal/cli"
 	"github.com/vestige-k8s/vestige/internal/testenv"
 	"github.com/vestige-k8s/vestige/internal/testenv/clitest"
 )
@@ -60,5 +61,20 @@ func TestTheREADMEShowsTheDemosRealOutput(t *testing.T) {
 	shown, _, _ = strings.Cut(shown, "```")
 	if out := clitest.Run(t, "", "demo").Want(t, 0); len(shown) < 100 || !strings.Contains(out.Stdout, shown) {
 		t.Errorf("the README shows:\n%s\nThe demo prints:\n%s", shown, out.Stdout)
+	}
+}
+
+func TestCommandsInProseExistWithTheirFlags(t *testing.T) {
+	for name, page := range pages(t) {
+		for _, span := range regexp.MustCompile("`vestige ([^`|\n]*)").FindAllStringSubmatch(page, -1) {
+			cmd, args, err := cli.NewRoot().Find(strings.Fields(span[1]))
+			if err == nil {
+				cmd.InitDefaultHelpFlag()
+				err = cmd.ParseFlags(args)
+			}
+			if err != nil {
+				t.Errorf("%s: vestige %s: %v", name, span[1], err)
+			}
+		}
 	}
 }

@@ -1,0 +1,55 @@
+# Fills the working directory with what the manual takes its reader to have.
+# $ROOT is the repository, and $REGISTRY a registry on loopback.
+cp -R "$ROOT/examples" examples
+cp -R examples/manifests releases
+cp -R examples/manifests/3.0.0 deploy
+
+mkdir payloads must-gather manifests ci published charts
+cp -R "$ROOT/internal/demo/releases/1.0.0" payloads/4.3
+cp -R "$ROOT/internal/demo/releases/2.0.0" payloads/4.4
+cp -R "$ROOT/internal/demo/releases/3.0.0" payloads/4.11
+cp -R payloads/4.11 payload
+
+cp examples/audit/cluster.yaml must-gather/
+tar -czf must-gather.tar.gz must-gather
+
+cp examples/admit/portable.yaml deployment.yaml
+cp examples/admit/portable.yaml examples/allocate/namespaces.yaml manifests/
+echo 'cache: true' | tee production.yaml >ci/production.yaml
+
+# Whether this workload starts depends on its image's user.
+mkdir -p overlays/prod
+cp examples/admit/run-level.yaml overlays/prod/
+cat >overlays/prod/kustomization.yaml <<EOF
+resources: [run-level.yaml]
+images: [{name: registry.example.com/shop/controller, newName: $REGISTRY/controller}]
+EOF
+
+# A chart with tagged and published releases. The working tree changes a selector.
+git init -q .
+chart() {
+  cp -R "examples/helm/$1/." charts/app
+  sed "s/^version:.*/version: $2/" "examples/helm/$1/Chart.yaml" >charts/app/Chart.yaml
+  git add . && git commit -qm "$2"
+}
+for version in 1.0.0 2.0.0 4.0.0; do
+  chart 1.0.0 $version
+  git tag v$version
+  helm package charts/app -d published
+done
+helm repo index published
+chart 2.0.0 5.0.0
+
+# Where the GitLab job clones vestige from. Its program hands over to the one under test, which saves a long build.
+mkdir -p "$VESTIGE_REPOSITORY/cmd/vestige"
+cd "$VESTIGE_REPOSITORY"
+echo 'module vestige' >go.mod
+cat >cmd/vestige/main.go <<EOF
+package main
+
+import "syscall"
+import "os"
+
+func main() { panic(syscall.Exec("$(command -v vestige)", os.Args, os.Environ())) }
+EOF
+git init -q . && git add . && git commit -qm vestige
