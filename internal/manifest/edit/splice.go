@@ -79,8 +79,8 @@ func (s *splicer) add(node *yaml.Node, addition any) ([]byte, error) {
 		if first.Line > node.Line {
 			separator = "," + s.newline + s.indentOf(s.start(first))
 		}
-		text := finding.Text(addition)
-		return s.splice(end, end, separator+text[1:len(text)-1]), nil
+		text, err := s.inside(addition)
+		return s.splice(end, end, separator+text), err
 	}
 	lines, err := s.render(addition)
 	margin := strings.Repeat(" ", first.Column-1)
@@ -95,7 +95,8 @@ func (s *splicer) add(node *yaml.Node, addition any) ([]byte, error) {
 func (s *splicer) replace(parent, key, old *yaml.Node, value any) ([]byte, error) {
 	start, end := s.start(old), s.end(old)
 	if !isBlock(parent) || key == nil {
-		return s.splice(start, end, finding.Text(value)), nil
+		text, err := s.inside([]any{value})
+		return s.splice(start, end, text), err
 	}
 	lines, err := s.render(map[string]any{"k": value})
 	if err != nil {
@@ -105,6 +106,24 @@ func (s *splicer) replace(parent, key, old *yaml.Node, value any) ([]byte, error
 	// A comment after the old value stays on the key's line.
 	lineEnd := s.lineEnd(end)
 	return s.splice(s.after(s.end(key), ":"), lineEnd, inline+string(s.text[end:lineEnd])+rest), nil
+}
+
+// inside writes a map or list in flow style, without its brackets. A document in JSON gets JSON.
+func (s *splicer) inside(collection any) (string, error) {
+	text := finding.Text(collection)
+	if isBlock(s.root) || s.root.Content[0].Style&yaml.DoubleQuotedStyle == 0 {
+		var node yaml.Node
+		if err := node.Encode(collection); err != nil {
+			return "", err
+		}
+		node.Style = yaml.FlowStyle
+		flow, err := block(&node, s.step)
+		if err != nil {
+			return "", err
+		}
+		text = strings.TrimSpace(string(flow))
+	}
+	return text[1 : len(text)-1], nil
 }
 
 func (s *splicer) render(value any) ([]string, error) {
