@@ -76,6 +76,9 @@ func (p *planner) place(e *Edit) error {
 		// A marker that one applier understands would be an invalid key to the other.
 		e.targets = slices.DeleteFunc(slices.Clone(shipped), func(m history.Manifest) bool { return m.Role != last.Role })
 		e.Location, _ = last.Locate(e.Path)
+		if e.Is("", "ConfigMap") && !e.Path.HasPrefix("metadata") && e.Value == "" {
+			e.Caution = "fresh installs gain the key, empty, and so an empty file or variable; what reads it must take that as unset"
+		}
 	case e.Op == finding.AddDeleteManifest && !inTarget:
 		e.add(p.deleteManifest(last.Object), p.newFile("0000_99_delete-orphans"))
 	case e.Op == finding.ShipAgain && !inTarget:

@@ -57,6 +57,8 @@ type Edit struct {
 	Status   Status          `json:"status"`
 	// Reasons say why it is not Ready.
 	Reasons []string `json:"reasons,omitempty"`
+	// Caution is an effect that no replay can judge.
+	Caution string `json:"caution,omitempty"`
 
 	// targets are the manifests to change; added is the one to add.
 	targets []history.Manifest

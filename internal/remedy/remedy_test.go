@@ -120,6 +120,9 @@ func TestPlans(t *testing.T) {
 			files: file("4.5/release-manifests/a.yaml", simple("Namespace", "shop", runLevel)) + file("4.6/operands/op/a.yaml", simple("Namespace", "shop", "")) +
 				file("4.6/release-manifests/a.yaml", simple("Namespace", "till", "")),
 			lines: []string{"+labels:", `+openshift.io/run-level-: ""`}},
+		{name: "warns that fresh installs gain an emptied key", lines: []string{`+old: ""`}, says: "CHECK  ConfigMap shop/c: set data.old",
+			files: file("4.5/release-manifests/a.yaml", simple("ConfigMap", "c", "\n  namespace: shop\ndata:\n  a: b\n  old: c")) +
+				file("4.6/release-manifests/a.yaml", simple("ConfigMap", "c", "\n  namespace: shop\ndata:\n  a: b"))},
 		{name: "spells out a sticky default", files: sticky, lines: []string{"+imagePullPolicy: IfNotPresent"}},
 		{name: "leaves a waived finding alone", files: sticky, says: "it is waived", options: Options{Waive: func(r *finding.Report) {
 			r.Findings[0].Suppressed = &finding.Suppression{By: finding.Waiver}

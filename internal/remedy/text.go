@@ -25,6 +25,11 @@ func (p *Plan) WriteText(w io.Writer, written bool, options report.Options) erro
 			page.Line("  ", page.Paint(report.Plain, e.String()))
 		}
 	}
+	for _, e := range p.With(Ready) {
+		if e.Caution != "" {
+			writeEdit(page, "CHECK", report.Yellow, e)
+		}
+	}
 	for _, e := range p.With(Manual) {
 		writeEdit(page, "BY HAND", report.Yellow, e)
 		if err := writeSnippet(page, e); err != nil {
@@ -77,6 +82,7 @@ func writeEdit(page *report.Page, word string, style report.Style, e *Edit) {
 	for _, reason := range e.Reasons {
 		page.Wrap("  why  ", report.Plain, reason)
 	}
+	page.Wrap("  note ", report.Plain, e.Caution)
 }
 
 // writeSnippet shows the YAML to merge into the manifest. An object that is
