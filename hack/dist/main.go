@@ -7,6 +7,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -103,7 +104,7 @@ func commonFiles() ([]entry, error) {
 		files = append(files, entry{name: name, data: data, mode: 0o644})
 	}
 	var bash, zsh, fish, powershell bytes.Buffer
-	root := cli.NewRoot()
+	root := cli.NewRoot(io.Discard)
 	err := errors.Join(root.GenBashCompletionV2(&bash, true), root.GenZshCompletion(&zsh),
 		root.GenFishCompletion(&fish, true), root.GenPowerShellCompletionWithDesc(&powershell))
 	return append(files,

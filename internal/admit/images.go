@@ -2,10 +2,8 @@ package admit
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"golang.org/x/sync/errgroup"
@@ -17,19 +15,6 @@ import (
 
 // parallelInspections is few enough for a registry's rate limit.
 const parallelInspections = 4
-
-// ParseImageUsers reads IMAGE=USER pairs. An empty USER stands for an image that sets none, and so runs as root.
-func ParseImageUsers(pairs []string) (kubelet.ImageUsers, error) {
-	users := kubelet.ImageUsers{}
-	for _, pair := range pairs {
-		image, user, ok := strings.Cut(pair, "=")
-		if !ok || image == "" {
-			return nil, fmt.Errorf("%q is not IMAGE=USER, such as nginx:1.27=0", pair)
-		}
-		users[image] = user
-	}
-	return users, nil
-}
 
 // canonical makes nginx and docker.io/library/nginx:latest one name.
 func canonical(image string) string {

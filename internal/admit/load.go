@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/manifest"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/podsecurity/ocp"
+	"github.com/vestige-k8s/vestige/internal/podsecurity/workload"
 	"github.com/vestige-k8s/vestige/internal/source"
 )
 
@@ -26,11 +28,17 @@ type Loader struct {
 // Load returns the objects of files, directories, charts and "-", with their readers' warnings.
 func (l Loader) Load(ctx context.Context, paths []string) (docs []manifest.Doc, warnings []string, err error) {
 	l.showOpenShiftToCharts()
+	var firstEmpty error
 	for i, path := range paths {
 		if slices.Contains(paths[:i], path) {
 			continue
 		}
 		release, err := l.open(ctx, path)
+		if errors.Is(err, source.ErrNoObjects) {
+			firstEmpty = cmp.Or(firstEmpty, err)
+			warnings = append(warnings, fmt.Sprintf("skipped %s: %v", path, source.ErrNoObjects))
+			continue
+		}
 		if err != nil {
 			return nil, nil, err
 		}
@@ -41,6 +49,10 @@ func (l Loader) Load(ctx context.Context, paths []string) (docs []manifest.Doc, 
 			warning.Position = join(release.Dir, warning.Position)
 			warnings = append(warnings, warning.Error())
 		}
+	}
+	// A shell pattern also matches values files, but the empty one may be where the workloads should have been.
+	if firstEmpty != nil && !slices.ContainsFunc(docs, func(doc manifest.Doc) bool { return len(workload.Templates(doc.Object)) > 0 }) {
+		return nil, nil, firstEmpty
 	}
 	return docs, warnings, nil
 }
@@ -98,7 +110,7 @@ func readStream(ctx context.Context, name string, open func() (io.ReadCloser, er
 	case len(file.Docs) == 0 && len(file.Warnings) > 0:
 		return nil, &file.Warnings[0]
 	case len(file.Docs) == 0:
-		return nil, fmt.Errorf("%s holds no Kubernetes objects", name)
+		return nil, fmt.Errorf("%s holds no Kubernetes objects; check the command that writes to it", name)
 	}
 	release := &history.Release{Warnings: file.Warnings}
 	for _, doc := range file.Docs {

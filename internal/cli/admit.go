@@ -23,11 +23,11 @@ import (
 
 type admitFlags struct {
 	outputFlags
-	files, imageUsers, canUse []string
-	openshift, born           string
-	inspect                   bool
-	source                    source.Options
-	options                   admit.Options
+	files, canUse   []string
+	openshift, born string
+	inspect         bool
+	source          source.Options
+	options         admit.Options
 }
 
 func newAdmitCommand() *cobra.Command {
@@ -68,7 +68,7 @@ func (f *admitFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&cluster.User.Username, "as", "", "`USER` who creates bare Pods (default: an ordinary user)")
 	flags.StringArrayVar(&cluster.User.Groups, "as-group", nil, "a `GROUP` of that user (repeatable)")
 	flags.BoolVar(&cluster.EnforcePodSecurity, "enforce-pod-security", false, "turn on the feature gate OpenShiftPodSecurityAdmission")
-	flags.StringArrayVar(&f.imageUsers, "image-user", nil, "an image's USER, as `IMAGE=USER` (repeatable)")
+	addImageUsers(flags, (*map[string]string)(&cluster.ImageUsers))
 	flags.BoolVar(&f.inspect, "inspect-images", false, "ask registries for the USER of the images on which a verdict depends")
 	flags.StringVar(&f.source.Chart.ReleaseName, "release-name", "", "`NAME` that a chart is installed under (default: the chart's)")
 	addChartFlags(flags, &f.source.Chart)
@@ -95,9 +95,6 @@ func (f *admitFlags) parse(flags *pflag.FlagSet) (err error) {
 		if cluster.Born, err = ocp.Parse(f.born); err != nil {
 			return fmt.Errorf("--born: %w", err)
 		}
-	}
-	if cluster.ImageUsers, err = admit.ParseImageUsers(f.imageUsers); err != nil {
-		return fmt.Errorf("--image-user: %w", err)
 	}
 	if flags.Changed("can-use") {
 		cluster.OnlySCCs = []string{}
@@ -153,9 +150,7 @@ func (f *admitFlags) finish(cmd *cobra.Command, result *admit.Report) (err error
 	out, findings := cmd.OutOrStdout(), result.Findings()
 	switch f.output {
 	case report.Text:
-		var options report.Options
-		options.Color, options.Width = terminal(out)
-		err = admit.WriteText(out, result, options)
+		err = admit.WriteText(out, result, terminal(out))
 	case report.JSON:
 		err = report.WriteJSON(out, result)
 	default:

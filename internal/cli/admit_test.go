@@ -54,6 +54,8 @@ func TestAdmitExitStatusAndOutput(t *testing.T) {
 		{"-f run-level.yaml --fail-on low", "", 1, "MAY NOT START"},
 		{"-f run-level.yaml --image-user " + controller + "=0", "", 1, "WILL NOT START"},
 		{"-f run-level.yaml --image-user " + controller + "=1001", "", 0, "BYPASSED"},
+		{"-f run-level.yaml --image-user " + controller + "=1001,other=0", "", 0, "BYPASSED"},
+		{"-f portable.yaml chart/values.yaml", "", 0, "Notice: skipped chart/values.yaml: holds no Kubernetes objects"},
 		{"-f chart", "", 1, "chart/templates/statefulset.yaml:21  remove"},
 		{"-f chart --set runAsUser=null --release-name r -n shop", "", 0, "ADMITTED  StatefulSet shop/r"},
 		{"-f portable.yaml host-network.yaml -f -", barePod, 1, "3 workloads, 1 admitted, 2 refused."},
@@ -65,11 +67,13 @@ func TestAdmitExitStatusAndOutput(t *testing.T) {
 		{"", "", 2, "no input"},
 		{"-f .", "", 2, "chart"},
 		{"-f missing.yaml", "", 2, "missing.yaml"},
+		{"-f chart/values.yaml ../allocate", "", 2, "chart/values.yaml: holds no Kubernetes objects"},
+		{"-f portable.yaml -f -", "", 2, "stdin holds no Kubernetes objects"},
 		{"-f -", "", 2, "stdin holds no Kubernetes objects"},
 		{"-f -", "apiVersion: v1\nkind: [", 2, "stdin:"},
 		{"-f portable.yaml --openshift 3.11", "", 2, "--openshift"},
 		{"-f portable.yaml --openshift 4.12 --born 4.14", "", 2, "cannot have been born in 4.14"},
-		{"-f portable.yaml --image-user nginx", "", 2, "IMAGE=USER"},
+		{"-f portable.yaml --image-user nginx", "", 2, "key=value"},
 		{"-f portable.yaml -n Shop", "", 2, "--namespace"},
 	} {
 		t.Run(tt.args, func(t *testing.T) {

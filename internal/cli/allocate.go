@@ -78,11 +78,10 @@ type namespaceSource struct {
 
 func (f *allocateFlags) open(ctx context.Context, path string) (namespaceSource, error) {
 	s := namespaceSource{path: path, dir: path}
-	if entries, err := os.ReadDir(path); err == nil && !slices.ContainsFunc(entries, mayHoldManifests) {
-		return s, nil
-	}
 	release, err := source.OpenRelease(ctx, path, f.source)
-	if err != nil {
+	if errors.Is(err, source.ErrNoObjects) {
+		return s, nil
+	} else if err != nil {
 		return s, err
 	}
 	s.dir = release.Dir
@@ -92,10 +91,6 @@ func (f *allocateFlags) open(ctx context.Context, path string) (namespaceSource,
 		}
 	}
 	return s, nil
-}
-
-func mayHoldManifests(entry os.DirEntry) bool {
-	return !entry.Type().IsRegular() || manifest.HasExtension(entry.Name())
 }
 
 func (f *allocateFlags) run(cmd *cobra.Command, paths []string) error {
@@ -118,7 +113,7 @@ func (f *allocateFlags) run(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	for _, warning := range plan.Warnings {
-		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", report.Safe(warning))
+		printWarning(cmd.ErrOrStderr(), warning)
 	}
 	if !f.write && !f.diff && f.outDir == "" {
 		text, err := edit.Stream(plan.Objects())
@@ -191,7 +186,7 @@ func (f *allocateFlags) changes(plan *allocate.Plan, sources []namespaceSource) 
 		if err != nil {
 			return nil, err
 		}
-		if home == "" && samePath(s.path, s.dir) {
+		if info, err := os.Stat(s.path); home == "" && err == nil && info.IsDir() {
 			home = s.dir
 		}
 		if f.outDir == "" || s.path == f.outDir {

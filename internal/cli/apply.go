@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -47,12 +46,7 @@ Exit status: 0 applied, 1 blocked before the first write, 2 bad usage, bad input
   # In CI, allowing immutable changes and the loss of one claim
   vestige apply ./deploy --release-name shop --release-version 2.1.0 --yes \
     --recreate --prune PersistentVolumeClaim/shop/cache`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return errors.New("apply takes one SOURCE: a directory, kustomization or release payload")
-			}
-			return nil
-		},
+		Args: oneArgument("SOURCE: a directory, kustomization or release payload"),
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
 	}
 	flags, o := cmd.Flags(), &f.options
@@ -70,7 +64,7 @@ Exit status: 0 applied, 1 blocked before the first write, 2 bad usage, bad input
 	o.UIDRanges = rollout.RangesAuto
 	ranges := choice[rollout.UIDRanges]{&o.UIDRanges, []rollout.UIDRanges{rollout.RangesAuto, rollout.RangesWait, rollout.RangesSkip}}
 	flags.Var(ranges, "uid-ranges", "`WHETHER` workloads wait for their namespace's UID range: "+ranges.list())
-	flags.StringToStringVar(&o.ImageUsers, "image-user", nil, "the user that an image runs as, as `IMAGE=USER` (repeatable)")
+	addImageUsers(flags, &o.ImageUsers)
 	flags.StringVar(&f.history.source.Payload.ReleaseImage, "release-image", "", "the `IMAGE` for {{.ReleaseImage}} in a payload's own manifests")
 	addSourceFlags(flags, &f.history.source)
 	return cmd
@@ -131,7 +125,7 @@ func (f *applyFlags) prepare(cmd *cobra.Command, arg string) (*rollout.Rollout, 
 		return nil, err
 	}
 	for _, warning := range release.Warnings {
-		fmt.Fprintln(cmd.ErrOrStderr(), report.Safe("warning: "+warning.Error()))
+		printWarning(cmd.ErrOrStderr(), warning.Error())
 	}
 	release.Name = cmp.Or(f.version, release.Name)
 	if len(f.sources) > 0 {

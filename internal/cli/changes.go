@@ -28,10 +28,9 @@ func readUnder(dir string) edit.ReadFunc {
 
 // printChanges writes a diff: byte for byte into a file or pipe, so that it applies, and made safe on a terminal.
 func printChanges(w io.Writer, changes []edit.Change) error {
-	_, width := terminal(w)
 	for _, change := range changes {
 		diff := change.Diff()
-		if width > 0 {
+		if terminal(w).Width > 0 {
 			diff = report.SafeLines(diff)
 		}
 		if _, err := io.WriteString(w, diff); err != nil {

@@ -39,10 +39,14 @@ func (f *clusterFlags) loader() clientcmd.ClientConfig {
 // service account. Unlike kubectl it never falls back to localhost.
 func (f *clusterFlags) config() (*rest.Config, error) {
 	config, err := f.loader().ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
+	switch empty := clientcmd.IsEmptyConfig(err); {
+	case empty && f.kubeconfig != "":
+		return nil, fmt.Errorf("%s has no current context with a cluster; pass --context, or another --kubeconfig", f.kubeconfig)
+	case empty:
 		return nil, errors.New("no cluster is configured; pass --kubeconfig or set KUBECONFIG")
-	}
-	if err != nil {
+	case err != nil && f.overrides.CurrentContext != "":
+		return nil, fmt.Errorf("reading the kubeconfig: %w; 'kubectl config get-contexts' lists its contexts", err)
+	case err != nil:
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
 	// The server's priority and fairness protects it better than a limit guessed here.

@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"fmt"
+	"errors"
 
 	"github.com/spf13/cobra"
 )
@@ -12,10 +12,9 @@ func newFixCommand() *cobra.Command {
 		Short: "Remove residue, in the manifests or in a cluster",
 		Example: `  vestige fix manifests ./releases
   vestige fix cluster --history ./releases`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return fmt.Errorf("say what to fix: manifests, cluster or undo; see '%s --help'", cmd.CommandPath())
-		},
+		// cobra checks the arguments only of a command that can run.
+		Args: func(*cobra.Command, []string) error { return errors.New("say what to fix: manifests, cluster or undo") },
+		Run:  func(*cobra.Command, []string) {},
 	}
 	cmd.AddCommand(newFixManifestsCommand(), newFixClusterCommand(), newFixUndoCommand())
 	return cmd

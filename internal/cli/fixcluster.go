@@ -111,10 +111,7 @@ func (f *fixClusterFlags) run(cmd *cobra.Command, ids []string) error {
 // summaryFlag is -o for the commands that change a cluster.
 type summaryFlag struct{ format report.Format }
 
-func (f *summaryFlag) add(flags *pflag.FlagSet) {
-	f.format = report.Text
-	flags.VarP(choice[report.Format]{&f.format, []report.Format{report.Text, report.JSON}}, "output", "o", "the summary's `FORMAT`: text, json")
-}
+func (f *summaryFlag) add(flags *pflag.FlagSet) { addTextOrJSON(flags, &f.format) }
 
 // finish prints what was done, even by a run that failed midway.
 func (f *summaryFlag) finish(cmd *cobra.Command, summary *repair.Summary, failure error) error {

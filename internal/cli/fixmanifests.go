@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"io"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,7 +24,7 @@ type fixManifestsFlags struct {
 }
 
 func newFixManifestsCommand() *cobra.Command {
-	f := fixManifestsFlags{shared: pflag.NewFlagSet("replay", pflag.ContinueOnError), output: report.Text}
+	f := fixManifestsFlags{shared: pflag.NewFlagSet("replay", pflag.ContinueOnError)}
 	cmd := &cobra.Command{
 		Use:   "manifests SOURCE...",
 		Short: "Edit the target release so that an upgrade removes the residue",
@@ -52,7 +51,7 @@ Exit status is 1 while the files on disk have a finding at or above --fail-on.`,
 	flags.StringSliceVar(&f.options.Accept, "accept", nil, "withhold no edit for a new consequence of this `RULE` (repeatable)")
 	f.options.Floor = finding.Low
 	flags.Var(choice[finding.Severity]{&f.options.Floor, finding.Severities()}, "min-severity", "repair the findings of this `SEVERITY` or worse")
-	flags.VarP(choice[report.Format]{&f.output, []report.Format{report.Text, report.JSON}}, "output", "o", "the result's `FORMAT`: text, json")
+	addTextOrJSON(flags, &f.output)
 	return cmd
 }
 
@@ -95,17 +94,12 @@ func (f *fixManifestsFlags) print(cmd *cobra.Command, plan *remedy.Plan) error {
 			Written bool `json:"written"`
 		}{plan, f.write})
 	}
-	account := func(w io.Writer) error {
-		var options report.Options
-		options.Color, options.Width = terminal(w)
-		return plan.WriteText(w, f.write, options)
-	}
 	if f.write || len(plan.Changes) == 0 {
-		return account(out)
+		return plan.WriteText(out, f.write, terminal(out))
 	}
 	// Standard output holds the diff alone, so that it can go to patch.
 	if err := printChanges(out, plan.Changes); err != nil {
 		return err
 	}
-	return account(cmd.ErrOrStderr())
+	return plan.WriteText(cmd.ErrOrStderr(), false, terminal(cmd.ErrOrStderr()))
 }

@@ -25,7 +25,7 @@ have written since stays. It is safe after a fix that was killed, and safe to ru
 Exit status: 0 all is restored, 1 something was left alone, 2 bad usage or failure.`,
 		Example: `  vestige fix undo vestige-undo-20260105-091500.json --dry-run
   vestige fix undo vestige-undo-20260105-091500.json`,
-		Args: cobra.ExactArgs(1),
+		Args: oneArgument("FILE, the one that 'vestige fix cluster --apply' named"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			file, err := guard.ReadUndo(args[0])
 			if err != nil {

@@ -11,7 +11,6 @@ import (
 	"github.com/vestige-k8s/vestige/internal/applier/catalog"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/replay"
-	"github.com/vestige-k8s/vestige/internal/report"
 	"github.com/vestige-k8s/vestige/internal/source"
 )
 
@@ -46,7 +45,12 @@ func (f *historyFlags) addRoutes(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&o.Born, "born", nil, "only clusters born in this `VERSION` (repeatable)")
 	flags.StringSliceVar(&o.Paths, "paths", nil, "a `LIST` of chain, direct, any and graph (default graph if declared, else chain for cvo, else chain,direct)")
 	flags.StringVar(&o.OpenShift, "openshift", "", "check pods against the admission of this OpenShift `VERSION`")
-	flags.StringToStringVar(&o.ImageUsers, "image-user", nil, "the user that an image runs as, as `IMAGE=USER` (repeatable)")
+	addImageUsers(flags, &o.ImageUsers)
+}
+
+func addImageUsers(flags *pflag.FlagSet, users *map[string]string) {
+	flags.StringToStringVar(users, "image-user", nil, "the user that an image runs as, as `IMAGE=USER` (repeatable)")
+	flags.Lookup("image-user").DefValue = "" // or the help shows "(default [])"
 }
 
 // sourceOptions returns f.source with the settings that sources share with the replay.
@@ -95,7 +99,7 @@ func warn(w io.Writer, h *history.History) {
 	for i := len(h.Releases) - 1; i >= 0; i-- {
 		for _, warning := range h.Releases[i].Warnings {
 			if count++; count <= shown {
-				fmt.Fprintln(w, report.Safe(fmt.Sprintf("warning: release %s: %s", h.Releases[i].Name, warning.Error())))
+				printWarning(w, "release "+h.Releases[i].Name+": "+warning.Error())
 			}
 		}
 	}

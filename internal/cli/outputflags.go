@@ -30,6 +30,13 @@ func (f *outputFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.all, "all", false, "show every finding in full, bookkeeping too")
 }
 
+// addTextOrJSON adds -o for the commands whose result is not a report of findings.
+func addTextOrJSON(flags *pflag.FlagSet, format *report.Format) {
+	*format = report.Text
+	output := choice[report.Format]{format, []report.Format{report.Text, report.JSON}}
+	flags.VarP(output, "output", "o", "the result's `FORMAT`: "+output.list())
+}
+
 func addFailOn(flags *pflag.FlagSet, floor *finding.Severity) {
 	*floor = finding.Medium
 	value := choice[finding.Severity]{floor, finding.Severities()}
@@ -39,8 +46,8 @@ func addFailOn(flags *pflag.FlagSet, floor *finding.Severity) {
 // write prints the report, and returns errFindings if it fails the run.
 func (f *outputFlags) write(cmd *cobra.Command, r *finding.Report) error {
 	r.FailOn = f.failOn
-	options := report.Options{All: f.all}
-	options.Color, options.Width = terminal(cmd.OutOrStdout())
+	options := terminal(cmd.OutOrStdout())
+	options.All = f.all
 	if err := report.Write(cmd.OutOrStdout(), r, f.output, options); err != nil {
 		return fmt.Errorf("cannot write the report: %w", err)
 	}
@@ -76,12 +83,17 @@ func (c choice[T]) Set(word string) error {
 	return nil
 }
 
-// terminal says whether w takes colour, and how wide it is; 0 if it is no terminal.
-func terminal(w io.Writer) (color bool, width int) {
+// terminal returns the options for text that goes to w: its colour and width if it is a terminal.
+func terminal(w io.Writer) report.Options {
 	file, ok := w.(*os.File)
 	if !ok || !term.IsTerminal(int(file.Fd())) {
-		return false, 0
+		return report.Options{}
 	}
-	width, _, _ = term.GetSize(int(file.Fd()))
-	return os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb", width
+	width, _, _ := term.GetSize(int(file.Fd()))
+	return report.Options{Color: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb", Width: width}
 }
+
+func newPage(w io.Writer) *report.Page { return report.NewPage(w, terminal(w)) }
+
+// printWarning tells of something that does not stop the command.
+func printWarning(w io.Writer, text string) { fmt.Fprintln(w, "warning:", report.Safe(text)) }

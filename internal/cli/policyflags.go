@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"fmt"
+
 	"github.com/spf13/pflag"
 
 	"github.com/vestige-k8s/vestige/internal/podsecurity/ocp"
@@ -32,7 +34,7 @@ func addPolicyFlags(to *pflag.FlagSet) *policyFlags {
 func (f *policyFlags) policy() (p webhook.Policy, err error) {
 	p = webhook.Policy{Mode: review.Mode(f.mode), Authorizer: webhook.Authorizer(f.authorizer), IgnoreClusterVersion: f.ignoreClusterVersion}
 	if p.Release, err = ocp.Parse(f.release); err != nil {
-		return p, err
+		return p, fmt.Errorf("--openshift: %w", err)
 	}
 	if p.Pool, err = allocator.ParsePool(f.pool); err != nil {
 		return p, err

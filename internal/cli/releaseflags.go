@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 
@@ -17,11 +16,9 @@ type releaseFlags struct {
 }
 
 func (f *releaseFlags) register(cmd *cobra.Command, nameUsage, namespaceUsage string) {
-	f.output = report.Text
-	output := choice[report.Format]{&f.output, []report.Format{report.Text, report.JSON}}
 	cmd.Flags().StringVar(&f.name, "release-name", "", nameUsage)
 	cmd.Flags().StringVarP(&f.namespace, "namespace", "n", "", namespaceUsage)
-	cmd.Flags().VarP(output, "output", "o", "the result's `FORMAT`: "+output.list())
+	addTextOrJSON(cmd.Flags(), &f.output)
 	f.cluster.register(cmd)
 }
 
@@ -34,10 +31,4 @@ func (f *releaseFlags) namespaceOrCurrent() (string, error) {
 		return "", fmt.Errorf("reading the kubeconfig: %w", err)
 	}
 	return namespace, nil
-}
-
-func newPage(w io.Writer) *report.Page {
-	var options report.Options
-	options.Color, options.Width = terminal(w)
-	return report.NewPage(w, options)
 }

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
 
 	"github.com/vestige-k8s/vestige/internal/finding"
@@ -19,10 +17,8 @@ The exit status is that of the saved run, unless --fail-on sets another floor.`,
 		Example: `  vestige replay ./charts/app -o json > vestige.json
   vestige report vestige.json -o html > vestige.html
   vestige report vestige.json -o sarif > vestige.sarif`,
+		Args: oneArgument("FILE that replay or audit wrote with -o json, or - for standard input"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return errors.New("give one file that replay or audit wrote with -o json, or - for standard input")
-			}
 			r, err := readReport(cmd, args[0])
 			if err != nil {
 				return err

@@ -145,6 +145,17 @@ func TestAllocateIsStableWhenRunAgain(t *testing.T) {
 	}
 }
 
+func TestAllocatePassesOverFilesWithoutObjects(t *testing.T) {
+	s := newScratch(t)
+	if err := os.Mkdir("install", 0o700); err != nil {
+		t.Fatal(err)
+	}
+	s.put("install/values.yaml", "replicas: 1\n")
+	s.expect("allocate install/values.yaml", 2, "found no Namespace")
+	s.expect("allocate install/values.yaml --write -n till", 2, "say where to put theirs with --out-dir")
+	s.expect("allocate install/values.yaml allocate/namespaces.yaml --out-dir install", 0, "Wrote 2 files")
+}
+
 func TestOutputAndExamplesFollowThePublishedSchemas(t *testing.T) {
 	schemas := testenv.Root()
 	s := newScratch(t)

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -40,26 +42,46 @@ func Main() int {
 
 // Run runs one command line and returns its exit status.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	root := NewRoot()
+	root := NewRoot(stdout)
 	root.SetArgs(args)
 	root.SetIn(stdin)
-	root.SetOut(stdout)
 	root.SetErr(stderr)
-	switch err := root.ExecuteContext(ctx); {
+	understood := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
+	switch cmd, err := root.ExecuteContextC(ctx); {
 	case err == nil:
 		return exitClean
 	case errors.Is(err, errFindings):
 		return exitFindings
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
-		fmt.Fprintln(stderr, interrupted)
+		fmt.Fprintln(stderr, "vestige: interrupted")
+	case !understood:
+		fmt.Fprintf(stderr, "vestige: %s\nSee '%s --help'.\n", report.SafeLines(strings.TrimSpace(err.Error())), cmd.CommandPath())
 	default:
-		fmt.Fprintln(stderr, "vestige:", report.SafeLines(err.Error()))
+		fmt.Fprintln(stderr, "vestige:", report.SafeLines(advised(err)))
 	}
 	return exitFailure
 }
 
-// NewRoot returns the tree of commands.
-func NewRoot() *cobra.Command {
+// advised adds the next step to an error that ends in the bare words of the operating system.
+func advised(err error) string {
+	text := err.Error()
+	errno, ok := errors.AsType[syscall.Errno](err)
+	switch {
+	case !ok || !strings.HasSuffix(text, errno.Error()):
+		return text
+	case errors.Is(errno, fs.ErrNotExist), errno == syscall.ENOTDIR:
+		return text + "; check the path"
+	case errors.Is(errno, fs.ErrPermission):
+		return text + "; check its owner and mode"
+	case errno == syscall.EISDIR:
+		return text + "; give a file"
+	}
+	return text
+}
+
+// NewRoot returns the tree of commands, which write their results to stdout.
+func NewRoot(stdout io.Writer) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "vestige",
 		Short: "Find what upgrades leave behind in Kubernetes clusters",
@@ -78,9 +100,7 @@ Exit status: 0 nothing at or above --fail-on, 1 findings, 2 bad usage, bad input
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl vestige"}
 	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
-	})
+	root.SetOut(stdout)
 	root.AddCommand(
 		newDemoCommand(),
 		newReplayCommand(),
@@ -96,5 +116,16 @@ Exit status: 0 nothing at or above --fail-on, 1 findings, 2 bad usage, bad input
 		newStatusCommand(),
 		newVersionCommand(),
 	)
+	addBuiltIns(root)
 	return root
+}
+
+// oneArgument refuses any other number, and says what the argument is.
+func oneArgument(what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("%s takes one %s", cmd.Name(), what)
+		}
+		return nil
+	}
 }

@@ -1,6 +1,7 @@
 package manual
 
 import (
+	"io"
 	"regexp"
 	"strings"
 
@@ -36,7 +37,7 @@ func shown(pages map[string]string) map[string][]block {
 	}
 	// This page is the --help texts again.
 	delete(all, "docs/commands.md")
-	for _, cmd := range commands(cli.NewRoot()) {
+	for _, cmd := range commands(cli.NewRoot(io.Discard)) {
 		all[cmd.CommandPath()] = []block{{"sh", cmd.Example}}
 	}
 	return all

@@ -1,6 +1,7 @@
 package manual
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -67,7 +68,7 @@ func TestTheREADMEShowsTheDemosRealOutput(t *testing.T) {
 func TestCommandsInProseExistWithTheirFlags(t *testing.T) {
 	for name, page := range pages(t) {
 		for _, span := range regexp.MustCompile("`vestige ([^`|\n]*)").FindAllStringSubmatch(page, -1) {
-			cmd, args, err := cli.NewRoot().Find(strings.Fields(span[1]))
+			cmd, args, err := cli.NewRoot(io.Discard).Find(strings.Fields(span[1]))
 			if err == nil {
 				cmd.InitDefaultHelpFlag()
 				err = cmd.ParseFlags(args)

@@ -77,14 +77,17 @@ func (l *loader) load(ctx context.Context, entry *medium.Entry) (release *histor
 	return release, nil
 }
 
+// ErrNoObjects is the fault of a release whose files are empty or plainly not manifests.
+var ErrNoObjects = errors.New("holds no Kubernetes objects")
+
 func errNoObjects(release *history.Release) error {
 	if len(release.Warnings) > 0 {
 		return fmt.Errorf("holds no Kubernetes objects: %w", &release.Warnings[0])
 	}
 	if release.SkippedFiles > 0 {
-		return fmt.Errorf("holds no Kubernetes objects (files that are not manifests: %d)", release.SkippedFiles)
+		return fmt.Errorf("%w (files that are not manifests: %d); give YAML or JSON with an apiVersion and a kind", ErrNoObjects, release.SkippedFiles)
 	}
-	return errors.New("holds no Kubernetes objects")
+	return fmt.Errorf("%w; give YAML or JSON with an apiVersion and a kind", ErrNoObjects)
 }
 
 // withTree lends an entry's files to use, out of any archive or image layout. If the release is one file, use gets its name.
