@@ -93,3 +93,22 @@ func TestANewerFormatIsLeftAlone(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// The keys are spelled out, as clusters have stored them.
+func TestAVersion1SecretGoesOnWithItsRotation(t *testing.T) {
+	r := newRotation()
+	current, errCurrent := issue(r.hosts, r.now, r.validity)
+	next, errNext := issue(r.hosts, r.now, r.validity)
+	if errCurrent != nil || errNext != nil {
+		t.Fatal(errCurrent, errNext)
+	}
+	r.published = true
+	got, reason, err := r.step(secretData{
+		"version": []byte("1"), "ca.crt": append(current.authority, next.authority...),
+		"tls.crt": current.cert, "tls.key": current.key, "next.crt": next.cert, "next.key": next.key,
+		"next.trusted-at": []byte("2001-01-05T09:15:00Z"),
+	})
+	if err != nil || reason != "switched to the next certificate" || string(got["tls.crt"]) != string(next.cert) {
+		t.Errorf("got %q, %v", reason, err)
+	}
+}
