@@ -42,17 +42,19 @@ func standIns() *strings.Replacer {
 
 // givens bring the cluster to the state that a command with that text in it expects.
 var givens = map[string]string{
-	"5f0c2a9d41e7":    "kubectl label --overwrite namespace tools openshift.io/run-level=1",
+	"5f0c2a9d41e7":    setRunLevel,
+	"vestige audit":   setRunLevel,
 	"--adopt":         `kubectl -n shop patch configmap ca --type=merge -p '{"metadata":{"managedFields":[{}]}}'`,
 	"install --image": "kubectl wait --for=condition=Established crd --all",
 	"rollout status": `kubectl -n vestige-system patch deployment vestige --subresource=status --type=merge -p '{"status":
 		{"observedGeneration": 99, "replicas": 2, "updatedReplicas": 2, "readyReplicas": 2, "availableReplicas": 2}}'`,
 }
 
+const setRunLevel = "kubectl label --overwrite namespace tools openshift.io/run-level=1"
+
 const clusterWithAPast = `
 for namespace in example shop tools; do kubectl create namespace $namespace; done
 for release in releases/*; do kubectl apply -n example -f "$release"; done
-kubectl label namespace tools openshift.io/run-level=1
 kubectl -n shop create configmap ca --from-literal=a=b
 `
 

@@ -1,4 +1,5 @@
 # The commands of the manual that must exit 1, since they have findings. Every other must exit 0.
+kubectl get namespaces,pods -A -o yaml --show-managed-fields | vestige audit --from -
 kubectl kustomize overlays/prod | vestige admit -f - --inspect-images
 vestige admit -f examples/admit/chart
 vestige admit -f examples/admit/fixed-uid.yaml
