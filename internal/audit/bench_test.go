@@ -91,7 +91,7 @@ func populate(b *testing.B, vestige string, plane *controlplane.Plane, tenants i
 			puts = append(puts, map[string]put{"requestPut": {renamed(key), renamed(finding.Text(o))}})
 		}
 		body := finding.Text(map[string][]map[string]put{"success": puts})
-		reply, err := http.Post(plane.Env.ControlPlane.Etcd.URL.JoinPath("v3/kv/txn").String(), "application/json", strings.NewReader(body))
+		reply, err := http.Post(plane.Etcd+"/v3/kv/txn", "application/json", strings.NewReader(body))
 		if err != nil || reply.Body.Close() != nil || reply.StatusCode != http.StatusOK {
 			b.Fatalf("writing to etcd: %v, %v", reply, err)
 		}

@@ -103,7 +103,7 @@ func TestAPIServerRestartsMidway(t *testing.T) {
 	err := s.through(dir, rollout.Options{}, func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
 		if clustertest.IsWrite(request) && strings.HasSuffix(request.URL.Path, "/second") {
 			once.Do(func() {
-				go func() { restarted <- s.plane.RestartAPIServer() }()
+				go func() { restarted <- s.plane.RestartAPIServer(t.Context()) }()
 				clustertest.Eventually(t, "the server is down", func() bool {
 					_, err := s.Get(t.Context(), kube.Target{ID: s.id("ConfigMap", "first")})
 					return err != nil

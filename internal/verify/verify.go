@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vestige-k8s/vestige/internal/controlplane"
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/replay"
@@ -19,11 +20,11 @@ import (
 
 // Verifier starts its server for the first finding, and keeps it until Close.
 type Verifier struct {
-	Binaries Binaries
+	Binaries controlplane.Binaries
 	// Progress gets a line for each route.
 	Progress io.Writer
 
-	plane *plane
+	plane *controlplane.Plane
 }
 
 // Close stops the server and removes its files.
@@ -33,7 +34,7 @@ func (v *Verifier) Close() error {
 	}
 	running := v.plane
 	v.plane = nil
-	return running.stop()
+	return running.Stop()
 }
 
 func (v *Verifier) start(ctx context.Context) (err error) {
@@ -41,7 +42,7 @@ func (v *Verifier) start(ctx context.Context) (err error) {
 		return nil
 	}
 	fmt.Fprintln(v.Progress, "verify: starting kube-apiserver and etcd on loopback")
-	v.plane, err = startPlane(ctx, v.Binaries)
+	v.plane, err = controlplane.Start(ctx, v.Binaries, controlplane.Options{Inert: true})
 	return err
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/replay"
 	"github.com/vestige-k8s/vestige/internal/testenv"
 	"github.com/vestige-k8s/vestige/internal/testenv/helmtest"
+	"github.com/vestige-k8s/vestige/internal/testenv/planetest"
 )
 
 // shared starts its server for the first test that needs it.
@@ -36,7 +37,7 @@ func TestMain(m *testing.M) {
 
 func verifier(t *testing.T) *Verifier {
 	t.Helper()
-	shared.Binaries = Binaries{testenv.Binary(t, "kube-apiserver"), testenv.Binary(t, "etcd")}
+	shared.Binaries = planetest.Binaries(t)
 	return shared
 }
 

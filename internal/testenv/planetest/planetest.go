@@ -11,6 +11,14 @@ import (
 	"github.com/vestige-k8s/vestige/internal/testenv"
 )
 
+// Binaries returns the programs that `make tools` fetched.
+func Binaries(t testing.TB) controlplane.Binaries {
+	t.Helper()
+	return controlplane.Binaries{
+		APIServer: testenv.Binary(t, "kube-apiserver"), Etcd: testenv.Binary(t, "etcd"), ControllerManager: testenv.Binary(t, "kube-controller-manager"),
+	}
+}
+
 // Shared starts its plane for the first test that asks. TestMain calls Run.
 type Shared struct {
 	Options controlplane.Options
@@ -23,11 +31,8 @@ type Shared struct {
 // Get returns the running plane.
 func (s *Shared) Get(t testing.TB) *controlplane.Plane {
 	t.Helper()
-	testenv.Binary(t, "kube-apiserver")
-	s.once.Do(func() {
-		s.Options.BinDir = testenv.BinDir()
-		s.plane, s.err = controlplane.Start(s.Options)
-	})
+	binaries := Binaries(t)
+	s.once.Do(func() { s.plane, s.err = controlplane.Start(t.Context(), binaries, s.Options) })
 	if s.err != nil {
 		t.Fatal(s.err)
 	}

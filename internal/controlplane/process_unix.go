@@ -1,6 +1,6 @@
 //go:build unix
 
-package verify
+package controlplane
 
 import "syscall"
 
