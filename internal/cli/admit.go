@@ -13,12 +13,12 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/admit"
 	"github.com/vestige-k8s/vestige/internal/fetch"
+	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/podsecurity/ocp"
 	"github.com/vestige-k8s/vestige/internal/podsecurity/scc"
 	"github.com/vestige-k8s/vestige/internal/registry"
 	"github.com/vestige-k8s/vestige/internal/report"
 	"github.com/vestige-k8s/vestige/internal/source"
-	"github.com/vestige-k8s/vestige/internal/source/chart"
 )
 
 type admitFlags struct {
@@ -60,7 +60,7 @@ Exit status: 0 no workload is known to be stopped, 1 one is refused or cannot st
 func (f *admitFlags) add(flags *pflag.FlagSet) {
 	cluster := &f.options.Cluster
 	flags.StringArrayVarP(&f.files, "filename", "f", nil, "`PATH` of a file, directory or chart, or - for standard input (repeatable)")
-	flags.StringVarP(&f.options.Namespace, "namespace", "n", chart.DefaultNamespace, "`NAMESPACE` of the objects that name none")
+	flags.StringVarP(&f.options.Namespace, "namespace", "n", history.DefaultNamespace, "`NAMESPACE` of the objects that name none")
 	flags.StringVar(&f.openshift, "openshift", ocp.Default.String(), "OpenShift `VERSION` whose admission, SCCs and grants apply")
 	flags.StringVar(&f.born, "born", "", "`VERSION` at which the cluster was installed (default: the same as --openshift)")
 	flags.BoolVar(&cluster.NoDefaults, "no-default-sccs", false, "use only the SCCs and grants in the input")

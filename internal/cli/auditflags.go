@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vestige-k8s/vestige/internal/audit"
+	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/kube"
-	"github.com/vestige-k8s/vestige/internal/replay"
 	"github.com/vestige-k8s/vestige/internal/snapshot"
 	"github.com/vestige-k8s/vestige/internal/snapshot/dump"
 	"github.com/vestige-k8s/vestige/internal/snapshot/live"
@@ -50,7 +50,7 @@ func (f *auditFlags) run(cmd *cobra.Command) (*audit.Result, error) {
 		}
 	}
 	f.options.Release = audit.Release{Namespace: f.namespace, Name: f.history.replay.ReleaseName}
-	f.history.replay.Namespace = cmp.Or(f.namespace, replay.DefaultNamespace)
+	f.history.replay.Namespace = cmp.Or(f.namespace, history.DefaultNamespace)
 	s, err := f.read(cmd)
 	if err == nil && f.hasHistory() {
 		s, err = f.followHelmRelease(cmd, s)

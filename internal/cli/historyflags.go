@@ -26,7 +26,7 @@ func (f *historyFlags) add(flags *pflag.FlagSet) {
 	o := &f.replay
 	flags.StringArrayVar(&o.Appliers, "applier", nil, "the tool that applies the releases, as `[VERSION=]NAME` (repeatable): "+catalog.Names)
 	if flags.Lookup("namespace") == nil {
-		flags.StringVarP(&o.Namespace, "namespace", "n", replay.DefaultNamespace, "the `NAME` of the namespace for objects that name none")
+		flags.StringVarP(&o.Namespace, "namespace", "n", history.DefaultNamespace, "the `NAME` of the namespace for objects that name none")
 	}
 	if flags.Lookup("release-name") == nil {
 		flags.StringVar(&o.ReleaseName, "release-name", "", "Helm's release `NAME` (default the chart's name)")

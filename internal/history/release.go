@@ -5,6 +5,10 @@ import (
 	"github.com/vestige-k8s/vestige/internal/object"
 )
 
+// DefaultNamespace is where a release is installed unless the user says otherwise.
+// It is not "default", which would skip SCC admission.
+const DefaultNamespace = "example"
+
 // Format is how a release is packaged. It picks the default applier.
 type Format string
 

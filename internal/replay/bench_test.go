@@ -2,11 +2,13 @@ package replay
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -15,6 +17,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/vestige-k8s/vestige/internal/manifest"
+	"github.com/vestige-k8s/vestige/internal/parallel"
 	"github.com/vestige-k8s/vestige/internal/testenv"
 )
 
@@ -33,7 +36,7 @@ func floor(b *testing.B, dirs []string) testenv.Usage {
 		}
 	}
 	var seen sync.Map
-	if err := inParallel(paths, func(path string) error {
+	if err := parallel.Each(b.Context(), runtime.GOMAXPROCS(0), paths, func(_ context.Context, path string) error {
 		data, err := os.ReadFile(path)
 		if _, known := seen.LoadOrStore(sha256.Sum256(data), true); !known {
 			for decoder := yaml.NewDecoder(bytes.NewReader(data)); decoder.Decode(&yaml.Node{}) == nil; {

@@ -4,11 +4,13 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"runtime"
 	"slices"
 
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/parallel"
 	"github.com/vestige-k8s/vestige/internal/podsecurity"
 	"github.com/vestige-k8s/vestige/internal/podsecurity/ocp"
 	"github.com/vestige-k8s/vestige/internal/rule"
@@ -40,9 +42,18 @@ func (a *analysis) findConsequences(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := inParallel(clusters, func(c *upgraded) error { c.blames = j.blame(c); return ctx.Err() }); err != nil {
-		return err
+	err = parallel.Each(ctx, runtime.GOMAXPROCS(0), clusters, func(_ context.Context, c *upgraded) error {
+		c.blames = j.blame(c)
+		return nil
+	})
+	if err == nil {
+		a.attachConsequences(clusters)
 	}
+	return err
+}
+
+// attachConsequences gives each blamed finding its hits, each once with all its births.
+func (a *analysis) attachConsequences(clusters []*upgraded) {
 	type entry struct {
 		result *result
 		key    rule.Key
@@ -71,7 +82,6 @@ func (a *analysis) findConsequences(ctx context.Context) error {
 	for _, r := range a.results() {
 		slices.SortStableFunc(r.Consequences, func(a, b finding.Consequence) int { return a.Severity.Rank() - b.Severity.Rank() })
 	}
-	return nil
 }
 
 // clusters assembles the cluster of each birth's longest and shortest routes, and of each witness that those lack.

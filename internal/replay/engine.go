@@ -22,9 +22,6 @@ import (
 	"github.com/vestige-k8s/vestige/internal/server"
 )
 
-// DefaultNamespace is not "default", which would skip SCC admission.
-const DefaultNamespace = "example"
-
 // Options are the settings of a replay. The zero value is the default.
 type Options struct {
 	// To is the target; Born limits the births.
@@ -88,7 +85,7 @@ func New(h *history.History, options Options) (*Engine, error) {
 	if len(h.Releases) == 0 {
 		return nil, errors.New("the history has no releases")
 	}
-	options.Namespace = cmp.Or(options.Namespace, DefaultNamespace)
+	options.Namespace = cmp.Or(options.Namespace, history.DefaultNamespace)
 	if len(validation.IsDNS1123Label(options.Namespace)) > 0 {
 		return nil, fmt.Errorf("--namespace: %q is not a namespace's name, which has up to 63 lower-case letters, digits and hyphens", options.Namespace)
 	}

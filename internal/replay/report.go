@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,9 +9,8 @@ import (
 	"runtime"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/parallel"
 )
 
 // analysis is the replay of one plan.
@@ -49,7 +49,7 @@ func (e *Engine) analyse(ctx context.Context, p *plan) (*analysis, error) {
 		for _, t := range e.tracks() {
 			a.subjects = append(a.subjects, &subject{analysis: a, track: t, id: t.id()})
 		}
-		return inParallel(a.subjects, func(s *subject) error { return s.replay(ctx) })
+		return a.replaySubjects(ctx)
 	})
 	if err != nil {
 		return nil, err
@@ -57,21 +57,16 @@ func (e *Engine) analyse(ctx context.Context, p *plan) (*analysis, error) {
 	return a, a.findConsequences(ctx)
 }
 
-// inParallel returns the error of the first item that fails, so that it does not depend on timing.
-func inParallel[T any](items []T, work func(T) error) error {
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	errs := make([]error, len(items))
-	for i, item := range items {
-		group.Go(func() error {
-			errs[i] = work(item)
-			return errs[i]
-		})
-	}
-	if group.Wait() == nil {
+// replaySubjects returns the fault of the first subject that has one, so that it does not depend on timing.
+func (a *analysis) replaySubjects(ctx context.Context) error {
+	err := parallel.Each(ctx, runtime.GOMAXPROCS(0), a.subjects, func(ctx context.Context, s *subject) error {
+		s.fault = s.replay(ctx)
 		return nil
+	})
+	for _, s := range a.subjects {
+		err = cmp.Or(err, s.fault)
 	}
-	return errs[slices.IndexFunc(errs, func(err error) bool { return err != nil })]
+	return err
 }
 
 func (a *analysis) results() []*result {

@@ -29,6 +29,7 @@ type subject struct {
 	views   map[viewKey]*view
 	results []*result
 	unknown []finding.Unknown
+	fault   error
 	// installed caches installs.
 	installed []object.Object
 }

@@ -5,12 +5,12 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
 	"github.com/vestige-k8s/vestige/internal/kube"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/parallel"
 )
 
 const (
@@ -57,20 +57,6 @@ func (c *cluster) serves(t kube.Target) bool {
 	return err == nil && resource.APIVersion() == t.APIVersion
 }
 
-func inParallel[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelism)
-	for _, item := range items {
-		group.Go(func() error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			return do(ctx, item)
-		})
-	}
-	return group.Wait()
-}
-
 // batch is objects of one kind that one list can return.
 type batch struct {
 	query   kube.Query
@@ -87,7 +73,7 @@ func (c *cluster) read(ctx context.Context, targets []kube.Target) (object.Set, 
 		found[id] = o
 	}
 	batches, singles := c.batches(targets)
-	err := inParallel(ctx, batches, func(ctx context.Context, b batch) error {
+	err := parallel.Each(ctx, parallelism, batches, func(ctx context.Context, b batch) error {
 		wanted := map[object.ID]bool{}
 		for _, t := range b.targets {
 			wanted[t.ID] = true
@@ -108,7 +94,7 @@ func (c *cluster) read(ctx context.Context, targets []kube.Target) (object.Set, 
 	if err != nil {
 		return nil, err
 	}
-	return found, inParallel(ctx, singles, func(ctx context.Context, t kube.Target) error {
+	return found, parallel.Each(ctx, parallelism, singles, func(ctx context.Context, t kube.Target) error {
 		o, err := c.api().Get(ctx, t)
 		if o != nil {
 			add(t.ID, o)
@@ -150,7 +136,7 @@ func (c *cluster) batches(targets []kube.Target) (batches []batch, singles []kub
 func (c *cluster) list(ctx context.Context, kinds []object.ID) (object.Set, error) {
 	var mu sync.Mutex
 	found := object.Set{}
-	return found, inParallel(ctx, kinds, func(ctx context.Context, kind object.ID) error {
+	return found, parallel.Each(ctx, parallelism, kinds, func(ctx context.Context, kind object.ID) error {
 		resource, err := c.api().Resource(kube.Target{ID: kind})
 		if err != nil {
 			return err

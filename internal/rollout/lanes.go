@@ -9,6 +9,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/kube"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/parallel"
 	"github.com/vestige-k8s/vestige/internal/rollout/gate"
 	"github.com/vestige-k8s/vestige/internal/rollout/order"
 )
@@ -70,7 +71,7 @@ func (r *run) runLane(ctx context.Context, lane order.Lane) error {
 		return err
 	}
 	if lane.Parallel {
-		if err := inParallel(ctx, steps, do); err != nil {
+		if err := parallel.Each(ctx, parallelism, steps, do); err != nil {
 			return err
 		}
 		return r.await(ctx, lane.Name, slices.DeleteFunc(steps, func(s *Step) bool { return !r.isGated(s) }))

@@ -11,6 +11,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/kube"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/ownership"
+	"github.com/vestige-k8s/vestige/internal/parallel"
 )
 
 // planSteps decides on every object: CRDs first, as the plan for a custom resource depends on its CRD's.
@@ -36,13 +37,13 @@ func (r *Rollout) planSteps(ctx context.Context) error {
 			add(id, nil)
 		}
 	}
-	if err := inParallel(ctx, crds, r.planStep); err != nil {
+	if err := parallel.Each(ctx, parallelism, crds, r.planStep); err != nil {
 		return err
 	}
 	for _, s := range others {
 		s.deferred = s.want != nil && r.crdChanges(s.want)
 	}
-	return inParallel(ctx, others, r.planStep)
+	return parallel.Each(ctx, parallelism, others, r.planStep)
 }
 
 // exists counts an object that is being deleted as gone.

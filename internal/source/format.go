@@ -56,7 +56,7 @@ func readFile(t tree.Tree, file string) (*history.Release, error) {
 }
 
 func (l *loader) readBundle(t tree.Tree) (*history.Release, error) {
-	release, upgrades, err := bundle.Load(t, cmp.Or(l.Chart.Namespace, chart.DefaultNamespace))
+	release, upgrades, err := bundle.Load(t, cmp.Or(l.Chart.Namespace, history.DefaultNamespace))
 	if err == nil {
 		l.mutex.Lock()
 		defer l.mutex.Unlock()

@@ -15,12 +15,9 @@ import (
 	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
 
-// DefaultNamespace is where a chart is installed unless the user says otherwise.
-const DefaultNamespace = "example"
-
 // Options are what a user of the chart would pass to Helm.
 type Options struct {
-	// Namespace defaults to DefaultNamespace, and ReleaseName to the chart's name.
+	// Namespace defaults to history.DefaultNamespace, and ReleaseName to the chart's name.
 	Namespace, ReleaseName string
 	Values                 Values
 	// ReuseValues says that upgrades will be rendered with an older release's values.
@@ -64,7 +61,7 @@ func Load(t tree.Tree, options Options) (*history.Release, error) {
 		return nil, err
 	}
 	t.Name = cmp.Or(t.Name, root.Metadata.Version)
-	options.Namespace = cmp.Or(options.Namespace, DefaultNamespace)
+	options.Namespace = cmp.Or(options.Namespace, history.DefaultNamespace)
 	options.ReleaseName = cmp.Or(options.ReleaseName, root.Name())
 	content := &content{root: root, paths: a.paths, missing: a.missing, stale: a.warnings, cache: t.Cache, traits: traitsOf(root).with(fmt.Append(nil, values))}
 	return newChart(content, t.Name, options, values).release(*t.Release(history.Chart))

@@ -45,7 +45,7 @@ func eachRealChart(t *testing.T, visit func(t *testing.T, dir string, release *h
 func TestRealChartsRenderAsHelmRendersThem(t *testing.T) {
 	eachRealChart(t, func(t *testing.T, dir string, release *history.Release) {
 		out, err := exec.CommandContext(t.Context(), testenv.Binary(t, "helm3"), "template", "app", dir,
-			"--namespace", chart.DefaultNamespace, "--kube-version", kubeapi.Default, "--include-crds").Output()
+			"--namespace", history.DefaultNamespace, "--kube-version", kubeapi.Default, "--include-crds").Output()
 		if err != nil {
 			t.Fatal(err)
 		}
