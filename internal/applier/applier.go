@@ -94,7 +94,14 @@ type Explanation struct {
 	Why string
 	// ByDesign marks what is kept on purpose: create-only objects, the keep policy.
 	ByDesign bool
-	Fix      finding.Fix
+	// Uncertain marks a refusal that most clusters will not meet, as something unseen removes the object first.
+	Uncertain bool
+	Fix       finding.Fix
+}
+
+// Explained returns an explanation whose fix is only words.
+func Explained(why, fix string) Explanation {
+	return Explanation{Why: why, Fix: finding.Fix{Summary: fix}}
 }
 
 // Options configure a tool for one release.
@@ -109,6 +116,6 @@ type Options struct {
 	Prune bool
 	// CVOVersion pins the cluster-version operator's rules.
 	CVOVersion string
-	// KubeVersion is the cluster's version at this release; "" if not given.
-	KubeVersion string
+	// KubeMinor is the cluster's minor version at this release; 0 if not given.
+	KubeMinor int
 }

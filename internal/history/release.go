@@ -1,6 +1,10 @@
 package history
 
 import (
+	"path/filepath"
+	"slices"
+	"strings"
+
 	"github.com/vestige-k8s/vestige/internal/manifest"
 	"github.com/vestige-k8s/vestige/internal/object"
 )
@@ -46,6 +50,19 @@ type Manifest struct {
 	Generated []object.Path
 }
 
+// Last returns the manifest that has the last word on an object; the zero value if there is none.
+func Last(manifests []Manifest) Manifest {
+	if len(manifests) == 0 {
+		return Manifest{}
+	}
+	return manifests[len(manifests)-1]
+}
+
+// NamedAnew reports whether each rendering or create names a new object. In a replay they all share one name.
+func (m Manifest) NamedAnew() bool {
+	return m.Object.Name() == "" || slices.ContainsFunc(m.Generated, func(p object.Path) bool { return p.HasPrefix("metadata", "name") })
+}
+
 // Release is one version of the software.
 type Release struct {
 	// Name is the directory, tag or chart version.
@@ -75,6 +92,14 @@ type Release struct {
 	SkippedFiles int
 	// Warnings are faults that Kubernetes tolerates, such as duplicate keys.
 	Warnings []manifest.Error
+}
+
+// OnDisk returns a position in the release with its file as the user would open it.
+func (r *Release) OnDisk(p object.Position) object.Position {
+	if r.Dir != "" && !strings.Contains(p.File, "://") {
+		p.File = filepath.Join(r.Dir, filepath.FromSlash(p.File))
+	}
+	return p
 }
 
 // Anchor returns a line that stands for the release as a whole; nil if it has none.

@@ -49,6 +49,12 @@ func RemovedIn(apiVersion, kind string) int {
 	return 0
 }
 
+// IsRemoved reports whether Kubernetes 1.minor has stopped serving a kind at that API version.
+func IsRemoved(apiVersion, kind string, minor int) bool {
+	removedIn := RemovedIn(apiVersion, kind)
+	return removedIn != 0 && minor >= removedIn
+}
+
 // api is a set of kinds that came and went together, by minor version.
 type api struct {
 	apiVersion     string

@@ -82,6 +82,17 @@ func (id ID) HoldsData() bool {
 	return id.IsCRD() || id.IsNamespace() || id.Is("", "PersistentVolumeClaim") || id.Is("", "PersistentVolume")
 }
 
+// ContainersFirst orders Namespaces and CRDs before the objects that need them, and otherwise as Compare does.
+func ContainersFirst(a, b ID) int {
+	switch first, other := a.IsNamespace() || a.IsCRD(), b.IsNamespace() || b.IsCRD(); {
+	case first == other:
+		return a.Compare(b)
+	case first:
+		return -1
+	}
+	return 1
+}
+
 // String reads like "Deployment shop/web".
 func (id ID) String() string {
 	if id.Namespace == "" {

@@ -19,6 +19,9 @@ func (p Path) HasPrefix(prefix ...string) bool {
 	return len(p) >= len(prefix) && slices.Equal(p[:len(prefix)], Path(prefix))
 }
 
+// IsItem reports whether a segment names a list item by its keys.
+func IsItem(segment string) bool { return strings.Contains(segment, "=") }
+
 // Last returns the final segment, or "".
 func (p Path) Last() string {
 	if len(p) == 0 {
@@ -33,7 +36,7 @@ func (p Path) String() string {
 	for i, segment := range p {
 		_, err := strconv.Atoi(segment)
 		switch {
-		case err == nil || strings.Contains(segment, "="):
+		case err == nil || IsItem(segment):
 			b.WriteString("[" + segment + "]")
 		case segment == "" || strings.ContainsAny(segment, "./[]\" \n"):
 			b.WriteString("[" + strconv.Quote(segment) + "]")
@@ -69,6 +72,12 @@ func (o Object) At(p Path) (any, bool) {
 	return v, v != nil
 }
 
+// Has reports whether o has a value at p.
+func (o Object) Has(p Path) bool {
+	_, ok := o.At(p)
+	return ok
+}
+
 // WithAt returns o with value at p, or without the field if value is nil.
 // A keyed item that is not there is appended.
 func (o Object) WithAt(p Path, value any) Object {
@@ -81,7 +90,7 @@ func withAt(node any, p Path, value any) any {
 		return value
 	}
 	list, isList := node.([]any)
-	if !isList && (node != nil || !strings.Contains(p[0], "=")) {
+	if !isList && (node != nil || !IsItem(p[0])) {
 		m, _ := node.(map[string]any)
 		if child := withAt(m[p[0]], p[1:], value); child != nil {
 			return plain(Object(m).With(child, p[0]))

@@ -4,35 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/applier"
 	"github.com/vestige-k8s/vestige/internal/applier/cvo"
 	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/manifest"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/server"
 	"github.com/vestige-k8s/vestige/internal/server/builtin"
 )
-
-// session is the API that an applier sees: one object on the in-memory server.
-type session struct {
-	server      responder
-	stored, crd object.Object
-	// manifest and shippedCRD let the server tell what a fresh install would fail too.
-	manifest, shippedCRD object.Object
-}
-
-func (s *session) Do(r server.Request) (object.Object, error) {
-	if r.ShippedCRD = s.shippedCRD; r.Manifest == nil {
-		r.Manifest = s.manifest
-	}
-	result, err := s.server.Do(s.stored, s.crd, r)
-	if err != nil {
-		return nil, err
-	}
-	s.stored = result.Stored
-	return result.Reply, nil
-}
 
 // apply takes one object through one release, and on past a refusal.
 func (e *Engine) apply(id object.ID, key stepKey, crd object.Object) (state, []event, error) {
@@ -45,9 +25,9 @@ func (e *Engine) apply(id object.ID, key stepKey, crd object.Object) (state, []e
 	refusal := server.AsRefusal(err)
 	switch {
 	case err == nil:
-		return next, sideEffects(id, from, next, step), nil
+		return next, sideEffects(s, from, next, step), nil
 	case refusal == nil:
-		return state{}, nil, e.withWayRound(s, inputError(s, id, manifests, err))
+		return state{}, nil, e.inputError(s, step, err)
 	case key.install && from.stored == nil:
 		from.halted = fmt.Sprintf("release %s cannot install it: %s", s.Name, refusal.Message)
 		return from, nil, nil
@@ -67,14 +47,16 @@ func (e *Engine) apply(id object.ID, key stepKey, crd object.Object) (state, []e
 		next, err = from, nil
 	}
 	if err != nil {
-		return state{}, nil, e.withWayRound(s, inputError(s, id, manifests, err))
+		return state{}, nil, e.inputError(s, step, err)
 	}
 	return next, events, nil
 }
 
 // passes applies once, or twice for a tool that keeps reconciling.
 func (e *Engine) passes(s *stage, step applier.Step, stored object.Object) (state, error) {
-	api := &session{e.server, stored, step.CRD, lastObject(step.Manifests), e.shippedCRD(s, step.ID)}
+	api := &server.Slot{
+		Server: e.server, Stored: stored, CRD: step.CRD, Manifest: history.Last(step.Manifests).Object, ShippedCRD: e.shippedCRD(s, step.ID),
+	}
 	regular, operands := step.Manifests, []history.Manifest(nil)
 	if s.operator != nil {
 		if i := slices.IndexFunc(regular, func(m history.Manifest) bool { return m.Role == history.Operand }); i >= 0 {
@@ -93,43 +75,35 @@ func (e *Engine) passes(s *stage, step applier.Step, stored object.Object) (stat
 		return err
 	}
 	err := pass()
-	if err == nil && (s.applier.Traits().Reconciles || len(operands) > 0) && !object.Same(api.stored, stored) {
+	if err == nil && (s.applier.Traits().Reconciles || len(operands) > 0) && !object.Same(api.Stored, stored) {
 		err = pass()
 	}
 	if err != nil {
 		return state{}, err
 	}
-	return state{stored: api.stored, memory: step.Memory}, nil
-}
-
-func lastObject(manifests []history.Manifest) object.Object {
-	if len(manifests) == 0 {
-		return nil
-	}
-	return manifests[len(manifests)-1].Object
+	return state{stored: api.Stored, memory: step.Memory}, nil
 }
 
 // shippedCRD returns a custom resource's definition as a release ships it, or nil.
 func (e *Engine) shippedCRD(s *stage, id object.ID) object.Object {
 	crd, _ := e.scopes.CRD(id)
-	return lastObject(s.fresh.manifests[crd])
+	return history.Last(s.fresh.manifests[crd]).Object
 }
 
-func inputError(s *stage, id object.ID, manifests []history.Manifest, err error) error {
-	if len(manifests) == 0 {
-		return fmt.Errorf("release %s: %s: %w", s.Name, id, err)
+// inputError gives a fault its line and, unless it is in the target, the way round it.
+func (e *Engine) inputError(s *stage, step applier.Step, err error) error {
+	where := step.ID.String()
+	if located, ok := errors.AsType[*manifest.Error](err); ok {
+		where, err = s.OnDisk(located.Position).String()+": "+where, errors.New(located.Cause)
+	} else if len(step.Manifests) > 0 {
+		var field object.Path
+		if wrong, ok := errors.AsType[*builtin.TypeError](err); ok {
+			field = wrong.Path
+		}
+		position, _ := history.Last(step.Manifests).Locate(field)
+		where = s.OnDisk(position).String() + ": " + where
 	}
-	var field object.Path
-	if wrong, ok := errors.AsType[*builtin.TypeError](err); ok {
-		field = wrong.Path
-	}
-	position, _ := manifests[len(manifests)-1].Locate(field)
-	return fmt.Errorf("release %s: %s: %s: %w", s.Name, position, id, err)
-}
-
-// withWayRound says how to do without a faulty release, unless it is the target.
-func (e *Engine) withWayRound(s *stage, err error) error {
-	if s == e.stages[len(e.stages)-1] {
+	if err = fmt.Errorf("release %s: %s: %w", s.Name, where, err); s == e.stages[len(e.stages)-1] {
 		return err
 	}
 	return fmt.Errorf("%w\nLeave it out with --skip %s", err, s.Name)
@@ -149,64 +123,4 @@ func installs(manifests []history.Manifest) bool {
 
 func isDeleteManifest(m history.Manifest) bool {
 	return m.Object.Annotation(cvo.DeleteAnnotation) == "true"
-}
-
-// sideEffects finds what a hop that succeeds destroys.
-func sideEffects(id object.ID, from, next state, step applier.Step) []event {
-	if from.stored == nil {
-		return nil
-	}
-	if next.stored == nil {
-		deliberate := slices.ContainsFunc(step.Manifests, func(m history.Manifest) bool {
-			return isDeleteManifest(m) || m.Role == history.Hook && from.memory.HelmManifest == nil
-		})
-		if id.HoldsData() && !deliberate {
-			return []event{{kind: dataLost, id: id, before: from.stored}}
-		}
-		return nil
-	}
-	var events []event
-	for _, m := range step.Manifests {
-		for _, path := range m.Generated {
-			if (object.IsSecretValue(id, path) || path.Last() == "caBundle") && rewrites(m) && holds(from.stored, path) {
-				events = append(events, event{kind: regenerated, id: id, path: path})
-			}
-		}
-	}
-	return events
-}
-
-// rewrites reports whether an upgrade writes the manifest at all. Stand-ins for
-// random values never change, so the stored object cannot tell.
-func rewrites(m history.Manifest) bool {
-	return m.Role == history.Regular || m.Role == history.Hook && strings.Contains(m.Object.Annotation("helm.sh/hook"), "upgrade")
-}
-
-// spellings lists the paths under which a manifest can set one stored field.
-func spellings(id object.ID, path object.Path) []object.Path {
-	paths := []object.Path{path}
-	other := func(i int, name string) {
-		alias := slices.Clone(path)
-		alias[i] = name
-		paths = append(paths, alias)
-	}
-	switch {
-	case id.IsSecret() && path.HasPrefix("data"):
-		other(0, "stringData")
-	case id.IsSecret() && path.HasPrefix("stringData"):
-		other(0, "data")
-	case path.Last() == "serviceAccount":
-		other(len(path)-1, "serviceAccountName")
-	case path.Last() == "serviceAccountName":
-		other(len(path)-1, "serviceAccount")
-	}
-	return paths
-}
-
-// holds reports whether an object has the field under any spelling.
-func holds(o object.Object, path object.Path) bool {
-	return slices.ContainsFunc(spellings(o.ID(), path), func(p object.Path) bool {
-		_, ok := o.At(p)
-		return ok
-	})
 }

@@ -1,11 +1,8 @@
 package replay
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/applier"
 	"github.com/vestige-k8s/vestige/internal/finding"
@@ -144,10 +141,7 @@ func (s *subject) storyOfUpgradeOnly(r *result, has []bool) story {
 
 // storyOfLack follows something that only the fresh install has back to the release that brought it.
 func (s *subject) storyOfLack(r *result) story {
-	has := s.mark(func(o object.Object) bool {
-		_, ok := o.At(r.Path)
-		return ok
-	})
+	has := s.mark(func(o object.Object) bool { return o.Has(r.Path) })
 	turn := len(has) - 1
 	for turn > 0 && has[turn-1] {
 		turn--
@@ -168,7 +162,7 @@ func (s *subject) storyOfLack(r *result) story {
 func (s *subject) locate(at *stage, path object.Path) (line *finding.Source, exact bool) {
 	for _, m := range slices.Backward(s.manifests(at)) {
 		for _, spelling := range spellings(s.id, path) {
-			if _, ok := m.Object.At(spelling); ok {
+			if m.Object.Has(spelling) {
 				position, _ := m.Locate(spelling)
 				return &finding.Source{Release: at.Name, Position: position}, true
 			}
@@ -207,109 +201,4 @@ func (s *subject) lastManifests(i int) []history.Manifest {
 		}
 	}
 	return nil
-}
-
-// conclude asks the applier for its account, and words the cause.
-func (s *subject) conclude(r *result, turn int, c applier.Case) {
-	r.BornIn, r.Via, r.Cause.HandOvers = r.births.names(s.plan), r.via.names(), s.handOvers(r.via)
-	if line, _ := s.locate(s.plan.target, r.Path); line != nil && r.Location == nil {
-		r.Location = &line.Position
-	}
-	now, earlier := s.plan.target, r.via[0]
-	if r.At != "" {
-		now = r.via[slices.Index(r.Via, r.At)]
-	}
-	if turn > 0 {
-		earlier = s.plan.stages[turn-1]
-	}
-	c.Finding, c.Upgraded, c.Fresh, c.CRD = &r.Finding, r.upgraded, r.fresh, s.shippedCRD(now, s.id)
-	c.Manifests, c.Earlier = s.lastManifests(s.indexOf(now)), s.manifests(earlier)
-	c.EarlierApplier = earlier.owner(c.Earlier).Traits().Name
-	owner := now.owner(c.Manifests)
-	r.Cause.Applier = owner.Traits().Name
-	account := owner.Explain(c)
-	if account.Why == "" || account.Fix.Summary == "" {
-		general := generalAccount(c)
-		account.Why = cmp.Or(account.Why, general.Why)
-		if account.Fix.Summary == "" {
-			account.Fix = general.Fix
-		}
-	}
-	if edit := account.Fix.Edit; edit != nil && edit.Value != nil && object.IsSecretValue(s.id, edit.Path) {
-		account.Fix.Edit = nil
-	}
-	r.Cause.Why, r.Fix, r.byDesign = account.Why, account.Fix, account.ByDesign
-	r.Cause.Summary = summarize(&r.Finding)
-	r.Uncertain = r.Type == finding.Orphan && s.plan.target.Format == history.Payload
-	r.Severity = severity(r)
-}
-
-func (s *subject) handOvers(via route) []finding.HandOver {
-	var handOvers []finding.HandOver
-	previous := ""
-	for _, at := range via {
-		manifests := s.manifests(at)
-		if len(manifests) == 0 {
-			continue
-		}
-		name := at.owner(manifests).Traits().Name
-		if previous != "" && name != previous {
-			handOvers = append(handOvers, finding.HandOver{Release: at.Name, From: previous, To: name})
-		}
-		previous = name
-	}
-	return handOvers
-}
-
-func (s *subject) timeline(has []bool, hasField func(object.Object) bool) []finding.Span {
-	var spans []finding.Span
-	for i, at := range s.plan.stages {
-		span := finding.Span{From: at.Name, To: at.Name, Applier: at.owner(s.manifests(at)).Traits().Name}
-		switch o := s.installed[i]; {
-		case o == nil:
-			span.State, span.Applier = finding.SpanNotShipped, ""
-		case has[i]:
-			span.State = finding.SpanSet
-		case hasField(o):
-			span.State = finding.SpanOther
-		default:
-			span.State = finding.SpanUnset
-		}
-		if n := len(spans); n > 0 && spans[n-1].State == span.State && spans[n-1].Applier == span.Applier {
-			spans[n-1].To = at.Name
-		} else {
-			spans = append(spans, span)
-		}
-	}
-	return spans
-}
-
-// summarize tells the cause in a few sentences.
-func summarize(f *finding.Finding) string {
-	c := f.Cause
-	where := func(line *finding.Source) string { return fmt.Sprintf("%s (%s)", line.Release, line.Position) }
-	var sentences []string
-	say := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
-	lacks := f.Type == finding.MissingField || f.Type == finding.MissingObject
-	switch {
-	case c.LastSet == nil:
-	case c.Defaulted && c.Changed != nil:
-		say("No manifest sets it: the server's default stopped matching with a change in %s.", where(c.Changed))
-	case f.Type == finding.UpgradeBlocked:
-		say("Brought about by %s.", where(c.LastSet))
-	case lacks && c.Changed != nil:
-		say("Added in %s.", where(c.Changed))
-	case c.DroppedIn != "" && len(f.Path) == 0:
-		say("Last shipped in %s and dropped in %s.", where(c.LastSet), c.DroppedIn)
-	case c.DroppedIn != "":
-		say("Last set in %s and dropped in %s.", where(c.LastSet), c.DroppedIn)
-	case c.Changed != nil:
-		say("Last set to this value in %s and changed in %s.", where(c.LastSet), where(c.Changed))
-	default:
-		say("Set in %s.", where(c.LastSet))
-	}
-	for _, h := range c.HandOvers {
-		say("The object passed from %s to %s in %s.", h.From, h.To, h.Release)
-	}
-	return strings.Join(append(sentences, c.Why), " ")
 }

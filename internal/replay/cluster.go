@@ -97,7 +97,6 @@ func (o *Outcome) note(s *stage, events []event) {
 			o.Refusals = append(o.Refusals, Refusal{ev.id, s.Name, ev.refusal})
 		case dataLost:
 			o.Lost = append(o.Lost, Loss{ev.id, s.Name})
-		case regenerated:
 		}
 	}
 }

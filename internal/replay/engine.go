@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -17,6 +18,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/applier"
 	"github.com/vestige-k8s/vestige/internal/applier/catalog"
 	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/kubeapi"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/schema"
 	"github.com/vestige-k8s/vestige/internal/server"
@@ -47,19 +49,16 @@ type Options struct {
 	ImageUsers map[string]string
 }
 
-// responder is the API server.
-type responder interface {
-	Do(stored, crd object.Object, r server.Request) (server.Result, error)
-}
-
 // Engine replays one history. Its methods share what they compute, and must not run concurrently.
 type Engine struct {
 	history *history.History
 	options Options
-	server  responder
+	server  server.Responder
 	scopes  schema.Scopes
 	stages  []*stage
 	decoder object.Decoder
+	// reserving holds the manifests of the Services that name a node port or an address, one for each distinct spec.
+	reserving map[object.ID][]object.Object
 
 	// mu guards what rendering a chart can add to in the middle of a walk.
 	mu       sync.Mutex
@@ -71,7 +70,9 @@ type Engine struct {
 // stage is a release with the tools that apply it.
 type stage struct {
 	*history.Release
-	index             int
+	index int
+	// kubeMinor is the cluster's minor version; 0 if not given.
+	kubeMinor         int
 	applier, operator applier.Applier
 	// fresh is what an install on an empty cluster applies.
 	fresh *content
@@ -89,7 +90,7 @@ func New(h *history.History, options Options) (*Engine, error) {
 	if len(validation.IsDNS1123Label(options.Namespace)) > 0 {
 		return nil, fmt.Errorf("--namespace: %q is not a namespace's name, which has up to 63 lower-case letters, digits and hyphens", options.Namespace)
 	}
-	e := &Engine{history: h, options: options, ledgers: map[object.ID]*ledger{}, lookups: map[object.ID]bool{}}
+	e := &Engine{history: h, options: options, ledgers: map[object.ID]*ledger{}, lookups: map[object.ID]bool{}, reserving: map[object.ID][]object.Object{}}
 	appliers, err := e.schedule("--applier", options.Appliers)
 	if err != nil {
 		return nil, err
@@ -131,11 +132,16 @@ func (e *Engine) schedule(flag string, specs []string) (history.Schedule, error)
 
 func (e *Engine) newStage(index int, applierName, kubeVersion string) (*stage, error) {
 	s := &stage{Release: e.history.Releases[index], index: index, renderings: map[renderKey][]*rendering{}}
+	var err error
+	if kubeVersion != "" {
+		if s.kubeMinor, err = kubeapi.Minor(kubeVersion); err != nil {
+			return nil, fmt.Errorf("--kube-version: %w", err)
+		}
+	}
 	options := applier.Options{
 		Release: s.Name, Namespace: e.options.Namespace, ReleaseName: cmp.Or(e.options.ReleaseName, s.InstallName),
-		Prune: e.options.Prune, CVOVersion: e.options.CVOVersion, KubeVersion: kubeVersion,
+		Prune: e.options.Prune, CVOVersion: e.options.CVOVersion, KubeMinor: s.kubeMinor,
 	}
-	var err error
 	if s.applier, err = catalog.New(applierName, options); err != nil {
 		return nil, err
 	}
@@ -145,7 +151,16 @@ func (e *Engine) newStage(index int, applierName, kubeVersion string) (*stage, e
 		}
 	}
 	s.fresh = e.newContent(s, s.Manifests)
+	for id, manifests := range s.fresh.manifests {
+		e.noteReservations(id, history.Last(manifests).Object)
+	}
 	return s, nil
+}
+
+func (e *Engine) noteReservations(id object.ID, o object.Object) {
+	if server.Reserves(o) && !slices.ContainsFunc(e.reserving[id], func(known object.Object) bool { return object.Equal(known["spec"], o["spec"]) }) {
+		e.reserving[id] = append(e.reserving[id], o)
+	}
 }
 
 func defaultApplier(format history.Format) string {
@@ -163,7 +178,7 @@ func defaultApplier(format history.Format) string {
 
 // owner returns the tool that has the last word on an object with these manifests.
 func (s *stage) owner(manifests []history.Manifest) applier.Applier {
-	if n := len(manifests); n > 0 && manifests[n-1].Role == history.Operand && s.operator != nil {
+	if history.Last(manifests).Role == history.Operand && s.operator != nil {
 		return s.operator
 	}
 	return s.applier

@@ -2,7 +2,6 @@ package replay
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/object"
@@ -50,13 +49,13 @@ func (s *subject) schemaDefault(at *stage, path object.Path) *finding.Source {
 	crd := crds[len(crds)-1]
 	_, inSchema := schema.VersionSchema(crd.Object, resources[0].Object.GVK().Version)
 	for _, segment := range path {
-		if strings.Contains(segment, "=") {
+		if object.IsItem(segment) {
 			inSchema = inSchema.Child("items")
 		} else {
 			inSchema = inSchema.Child("properties", segment)
 		}
 	}
-	if _, ok := crd.Object.At(inSchema); !ok {
+	if !crd.Object.Has(inSchema) {
 		return nil
 	}
 	position, _ := crd.Locate(inSchema.Child("default"))

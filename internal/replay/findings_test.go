@@ -258,6 +258,7 @@ func TestBadOptionsAndInputSayWhatToDo(t *testing.T) {
 		`unknown applier "argo"; choose from`:         {Options{Appliers: []string{"argo"}}, good},
 		`--paths: unknown path "all"`:                 {Options{Paths: []string{"all"}}, good},
 		"--paths graph: the sources declare no hops":  {Options{Paths: []string{"graph"}}, good},
+		`--kube-version: "new" is not`:                {Options{KubeVersions: []string{"new"}}, good},
 		"--openshift:":                                {Options{OpenShift: "new"}, good},
 		"release 2: test.yaml:14: Deployment shop/web: spec.template.spec.hostPID must be": {
 			Options{}, []string{selecting("a"), deployment("a", "web:1", "hostPID: [1]")},
@@ -270,6 +271,14 @@ func TestBadOptionsAndInputSayWhatToDo(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestAFaultNamesItsFileAsTheUserOpensIt(t *testing.T) {
+	h := plainHistory(t, deployment("a", "web:1", "hostPID: [1]"))
+	h.Releases[0].Dir = "releases"
+	if _, err := engine(t, h, Options{}).Report(t.Context()); err == nil || !strings.Contains(err.Error(), filepath.Join("releases", "test.yaml:14")) {
+		t.Errorf("got %v", err)
 	}
 }
 

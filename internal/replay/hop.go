@@ -1,27 +1,10 @@
 package replay
 
 import (
+	"cmp"
+
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/server"
-)
-
-// event is something that happens to an object during a hop, whatever is left of it afterwards.
-type event struct {
-	kind eventKind
-	id   object.ID
-	// before is the stored object that met the hop.
-	before  object.Object
-	refusal *server.Refusal
-	// path is the regenerated field.
-	path object.Path
-}
-
-type eventKind int
-
-const (
-	refused eventKind = iota
-	dataLost
-	regenerated
 )
 
 // templateFailed is the refusal of a chart that renders for an install but not for this upgrade.
@@ -29,25 +12,27 @@ const templateFailed server.Reason = "template-failed"
 
 // releaseID stands for the Helm release, where a refusal is about no one object.
 func (e *Engine) releaseID(s *stage) object.ID {
-	name := e.options.ReleaseName
-	if name == "" {
-		name = s.InstallName
+	return object.ID{Group: "helm.sh", Kind: "Release", Namespace: e.options.Namespace, Name: cmp.Or(e.options.ReleaseName, s.InstallName)}
+}
+
+// recordAfter returns Helm's record once a release is applied.
+func (e *Engine) recordAfter(r record, s *stage) record {
+	switch traits := s.applier.Traits(); {
+	case traits.KeepsRelease && r.installer == "":
+		if r.installer = traits.Name; e.options.ReuseValues {
+			r.valuesFrom = s.Release
+		}
+	case traits.KeepsRelease && !traits.ServerSide:
+		// Helm 3 writes a record with no apply method, which Helm 4 reads as client-side.
+		r.installer = traits.Name
 	}
-	return object.ID{Group: "helm.sh", Kind: "Release", Namespace: e.options.Namespace, Name: name}
+	return r
 }
 
 // hop takes a track into a release: by an upgrade, or by its birth.
 func (e *Engine) hop(t *track, w world, s *stage, birth bool) (world, []event, error) {
-	next, install := world{make([]*cell, len(w.cells)), w.record}, birth
-	if traits := s.applier.Traits(); traits.KeepsRelease && w.installer == "" {
-		install, next.installer = true, traits.Name
-		if e.options.ReuseValues {
-			next.valuesFrom = s.Release
-		}
-	} else if traits.KeepsRelease && !traits.ServerSide {
-		// Helm 3 writes a record with no apply method, which Helm 4 reads as client-side.
-		next.installer = traits.Name
-	}
+	next := world{make([]*cell, len(w.cells)), e.recordAfter(w.record, s)}
+	install := birth || w.installer == "" && next.installer != ""
 	var events []event
 	c, err := e.render(s, t, w, install)
 	if err != nil {
@@ -82,7 +67,7 @@ func (e *Engine) hop(t *track, w world, s *stage, birth bool) (world, []event, e
 			next.cells[i] = m.intern(s, state{memory: result.to.memory})
 		}
 	}
-	return next, events, nil
+	return next, append(events, clashes(t, w, next, c)...), nil
 }
 
 // read returns member i as a client gets it in one API version; as it was last written if that is "".

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/vestige-k8s/vestige/internal/finding"
@@ -20,6 +21,57 @@ func TestAJobThatHasRunBreaksNothing(t *testing.T) {
 		f := only(t, replayChart(t, job(hook, "setup:1"), job(hook, "setup:2")))
 		if f.Severity != finding.Low || len(f.Consequences) > 0 {
 			t.Errorf("%s: %s is %s, with %+v", hook, f.Type, f.Severity, f.Consequences)
+		}
+	}
+}
+
+func TestAJobThatMakesWayDoesNotFailTheRun(t *testing.T) {
+	for name, c := range map[string]struct {
+		metadata, spec, applier string
+		want                    finding.Severity
+	}{
+		"an ordinary one":            {"name: a", "", "kubectl", finding.High},
+		"one that expires soon":      {"name: a", "ttlSecondsAfterFinished: 60,", "helm3", finding.Low},
+		"one that expires late":      {"name: a", "ttlSecondsAfterFinished: 604800,", "helm3", finding.High},
+		"one that is put back":       {"name: a", "ttlSecondsAfterFinished: 60,", "cvo", finding.High},
+		"an Argo CD hook":            {"name: a, annotations: {argocd.argoproj.io/hook: PreSync}", "", "kubectl", finding.Low},
+		"one that Flux forces":       {"name: a, annotations: {kustomize.toolkit.fluxcd.io/force: Enabled}", "", "ssa", finding.Low},
+		"the same under Helm":        {"name: a, annotations: {kustomize.toolkit.fluxcd.io/force: Enabled}", "", "helm3", finding.High},
+		"one with a name of its own": {"generateName: a-", "", "replace", ""},
+	} {
+		job := func(image string) string {
+			return "{apiVersion: batch/v1, kind: Job, metadata: {" + c.metadata + "}, spec: {" + c.spec + " template: {spec: {containers: [{name: c, image: '" + image + "'}]}}}}"
+		}
+		var got finding.Severity
+		if report := run(t, plainHistory(t, job("a:1"), job("a:2")), Options{Appliers: []string{c.applier}}); len(report.Findings) > 0 {
+			got = only(t, report).Severity
+		}
+		if got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestRulesThatAggregationOverwritesGrantNothing(t *testing.T) {
+	const role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: a}, roleRef: {kind: ClusterRole, name: a}, subjects: [{kind: User, name: a}]}\n---\n" +
+		"apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: a}\n"
+	h := plainHistory(t, role+"rules: [{apiGroups: [''], resources: [pods], verbs: [get]}]", role+"aggregationRule: {clusterRoleSelectors: [matchLabels: {a: b}]}")
+	if f := only(t, run(t, h, Options{Appliers: []string{"cvo"}})); f.Severity != finding.Low {
+		t.Errorf("got %s, with %+v", f.Severity, f.Consequences)
+	}
+}
+
+func TestATargetThatNoInstallAcceptsGetsANotice(t *testing.T) {
+	const prefix = "even a fresh install of 2 is refused: "
+	for want, target := range map[string]string{
+		"": selecting("a"),
+		"(test.yaml:14): " + prefix + "spec.template.spec.containers[0].volumeMounts[0].name: Not found": deployment("a", "web:1", "  volumeMounts: [{name: v, mountPath: /v}]"),
+		prefix + "spec.selector: Required value":                                                         strings.Replace(selecting("a"), "selector:", "unused:", 1),
+		prefix + "Kubernetes 1.25 does not serve it as batch/v1beta1":                                    "{apiVersion: batch/v1beta1, kind: CronJob, metadata: {name: a}}",
+	} {
+		got := run(t, plainHistory(t, namespace(""), target), Options{KubeVersions: []string{"1.25"}}).Notices
+		if len(got) != min(len(want), 1) || !strings.Contains(strings.Join(got, ""), want) {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

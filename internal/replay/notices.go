@@ -6,7 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vestige-k8s/vestige/internal/applier/helm/hook"
+	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/kubeapi"
+	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/podsecurity/runlevel"
+	"github.com/vestige-k8s/vestige/internal/rule"
+	"github.com/vestige-k8s/vestige/internal/server/validation"
 )
 
 func (a *analysis) notices() []string {
@@ -27,29 +33,101 @@ func (a *analysis) notices() []string {
 	if runLevel && !a.isOpenShift() {
 		notices = append(notices, "The label "+runlevel.Label+" acts only on OpenShift; add --openshift VERSION to see what it breaks there.")
 	}
+	if empty := slices.DeleteFunc(slices.Clone(p.stages), func(s *stage) bool { return len(s.Manifests) > 0 }); len(empty) > 0 {
+		notices = append(notices, "With these values the chart renders no objects in "+route(empty).inWords()+".")
+	}
+	notices = append(notices, a.installFaults()...)
 	for _, s := range a.subjects {
-		notices = append(notices, s.regenerations()...)
+		notices = slices.Concat(notices, s.eventNotices(), s.earlyHooks())
 	}
 	return notices
 }
 
-// regenerations reports the passwords and certificates that a hop replaces with new random ones.
-func (s *subject) regenerations() []string {
-	fields, hops := map[string]bool{}, map[*stage]bool{}
-	for _, seen := range s.sightings {
-		if seen.kind == regenerated {
-			fields[seen.path.String()], hops[seen.at] = true, true
+// installFaults says why a server would refuse the target whatever the history, which makes no finding.
+func (a *analysis) installFaults() (notices []string) {
+	const shown = 5
+	target := a.plan.target
+	for _, s := range a.subjects {
+		o, path, why := s.fresh.object, object.Path{"apiVersion"}, ""
+		if kubeapi.IsRemoved(o.APIVersion(), o.Kind(), target.kubeMinor) {
+			why = fmt.Sprintf("Kubernetes 1.%d does not serve it as %s", target.kubeMinor, o.APIVersion())
+		} else if faults := validation.Create(o); len(faults) > 0 {
+			path, why = faults[0].At, faults[0].Error.Error()
+		} else {
+			continue
+		}
+		// An operator completes its operands before it applies them.
+		if line, _ := s.locate(target, path); line != nil && history.Last(s.manifests(target)).Role != history.Operand {
+			notices = append(notices, fmt.Sprintf("%s (%s): even a fresh install of %s is refused: %s.", s.id, line.Position, target.Name, why))
 		}
 	}
-	if len(hops) == 0 {
+	if len(notices) > shown+1 {
+		return append(notices[:shown], fmt.Sprintf("A fresh install of %s is refused for %d more objects.", target.Name, len(notices)-shown))
+	}
+	return notices
+}
+
+// eventNotices reports what hops do to the object that is no finding.
+func (s *subject) eventNotices() (notices []string) {
+	for _, kind := range [...]eventKind{secretRegenerated, frozenRegenerated, claimsAbandoned} {
+		paths, hops := map[string]bool{}, map[*stage]bool{}
+		for _, seen := range s.sightings {
+			if seen.kind == kind {
+				paths[seen.path.String()], hops[seen.at] = true, true
+			}
+		}
+		if len(hops) == 0 {
+			continue
+		}
+		what := "regenerates " + strings.Join(slices.Sorted(maps.Keys(paths)), ", ")
+		switch kind {
+		case secretRegenerated:
+			what += ", so whatever holds the old value stops matching. Keep it with lookup, or take it from values."
+		case frozenRegenerated:
+			what += ", which is immutable, so the API server refuses it. Keep it with lookup, or take it from values."
+		default:
+			what = "deletes it. Its claims stay, but a workload under another name starts with empty volumes."
+		}
+		notices = append(notices, s.upgradeNotice(hops, what))
+	}
+	return notices
+}
+
+// earlyHooks reports a pre-upgrade hook whose pod needs an object that the same upgrade creates only afterwards.
+func (s *subject) earlyHooks() (notices []string) {
+	hops := map[object.ID]map[*stage]bool{}
+	for _, at := range s.plan.stages {
+		for _, id := range s.needsOfHook(at) {
+			if !s.plan.hasHop(at, func(from *stage) bool { return len(from.fresh.manifests[id]) == 0 }) {
+				continue
+			}
+			if hops[id] == nil {
+				hops[id] = map[*stage]bool{}
+			}
+			hops[id][at] = true
+		}
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(hops), object.ID.Compare) {
+		notices = append(notices, s.upgradeNotice(hops[id],
+			fmt.Sprintf("runs this hook before it creates %s, so the pod cannot start and the upgrade times out. Make that an earlier hook, or run this one at post-upgrade.", id)))
+	}
+	return notices
+}
+
+// needsOfHook lists the release's ordinary objects that a pre-upgrade hook's pod cannot do without.
+func (s *subject) needsOfHook(at *stage) []object.ID {
+	m := history.Last(s.manifests(at))
+	if m.Role != history.Hook || !at.applier.Traits().KeepsRelease || !hook.Of(m.Object).Before(false) || s.id.Kind != "Job" && s.id.Kind != "Pod" {
 		return nil
 	}
-	releases := route(slices.SortedFunc(maps.Keys(hops), byIndex)).names()
-	if len(releases) > 3 {
-		releases = []string{fmt.Sprintf("%d releases from %s to %s", len(releases), releases[0], releases[len(releases)-1])}
-	}
-	return []string{fmt.Sprintf("%s: an upgrade to %s regenerates %s, so whatever holds the old value stops matching. Keep it with lookup, or take it from values.",
-		s.id, strings.Join(releases, ", "), strings.Join(slices.Sorted(maps.Keys(fields)), ", "))}
+	return slices.DeleteFunc(rule.Needs(m.Object), func(id object.ID) bool {
+		manifests := at.fresh.manifests[id]
+		return len(manifests) == 0 || manifests[0].Role != history.Regular
+	})
+}
+
+func (s *subject) upgradeNotice(hops map[*stage]bool, what string) string {
+	return fmt.Sprintf("%s: an upgrade to %s %s", s.id, route(slices.SortedFunc(maps.Keys(hops), byIndex)).inWords(), what)
 }
 
 func byIndex(a, b *stage) int { return a.index - b.index }

@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/vestige-k8s/vestige/internal/applier"
@@ -29,7 +28,7 @@ func (s *subject) explainSightings() {
 	var groups []*group
 	byKey := map[string]*group{}
 	for _, seen := range s.sightings {
-		if seen.kind == regenerated {
+		if seen.kind != refused && seen.kind != dataLost {
 			continue
 		}
 		r := &result{Finding: finding.Finding{Type: finding.DataLoss, ID: seen.id, At: seen.at.Name}}
@@ -49,14 +48,17 @@ func (s *subject) explainSightings() {
 	}
 	for _, g := range groups {
 		g.via, g.upgraded = g.first.route(), g.first.before
-		if g.ID == s.id {
-			g.fresh = s.installed[s.indexOf(g.first.at)]
-			s.locateTurn(g.result, g.first, g.story)
-			s.conclude(g.result, g.story.turn, applier.Case{Refusal: g.first.refusal})
-		} else {
-			s.concludeTemplateFailure(g.result, g.first.refusal)
-		}
 		s.results = append(s.results, g.result)
+		if g.ID != s.id {
+			s.concludeTemplateFailure(g.result, g.first.refusal)
+			continue
+		}
+		if g.fresh = s.installed[s.indexOf(g.first.at)]; g.Type == finding.DataLoss {
+			s.locateLoss(g.result, g.story)
+		} else {
+			s.locateRefusal(g.result, g.first, g.story)
+		}
+		s.conclude(g.result, g.story.turn, applier.Case{Refusal: g.first.refusal})
 	}
 }
 
@@ -171,15 +173,22 @@ func (s *subject) storyOfLoss(r *result, seen sighting) story {
 	return st
 }
 
-// locateTurn points a refusal or a loss at the lines that brought it about.
-func (s *subject) locateTurn(r *result, seen sighting, st story) {
-	if seen.kind == dataLost {
-		r.Cause.DroppedIn = s.plan.stages[st.turn].Name
-		r.Cause.LastSet, _ = s.locate(s.plan.stages[st.turn-1], nil)
-		r.Cause.Changed, _ = s.locate(s.plan.stages[st.turn], nil)
-		r.Timeline = s.timeline(st.has, func(object.Object) bool { return true })
+// locateLoss points a loss at the release that dropped the object, or at a manifest that is still shipped:
+// a hook that replaces it, or a template that an upgrade does not render.
+func (s *subject) locateLoss(r *result, st story) {
+	r.Timeline = s.timeline(st.has, func(object.Object) bool { return true })
+	at := s.plan.stages[st.turn]
+	if st.has[st.turn] {
+		r.Cause.LastSet, _ = s.locate(at, nil)
 		return
 	}
+	r.Cause.DroppedIn = at.Name
+	r.Cause.LastSet, _ = s.locate(s.plan.stages[st.turn-1], nil)
+	r.Cause.Changed, _ = s.locate(at, nil)
+}
+
+// locateRefusal points a refusal at the lines that brought it about.
+func (s *subject) locateRefusal(r *result, seen sighting, st story) {
 	fields := refusedFields(seen.refusal)
 	r.Timeline = s.timeline(st.has, func(o object.Object) bool { return project(o, fields[0]) != nil })
 	at, path := seen.at, fields[0]
@@ -223,8 +232,7 @@ func changesUnder(fields []object.Path, before, after object.Object) []finding.D
 
 // overlaps reports whether one path leads into the other, whatever list items they name.
 func overlaps(a, b object.Path) bool {
-	isItem := func(segment string) bool { return strings.Contains(segment, "=") }
-	a, b = slices.DeleteFunc(slices.Clone(a), isItem), slices.DeleteFunc(slices.Clone(b), isItem)
+	a, b = slices.DeleteFunc(slices.Clone(a), object.IsItem), slices.DeleteFunc(slices.Clone(b), object.IsItem)
 	return a.HasPrefix(b...) || b.HasPrefix(a...)
 }
 

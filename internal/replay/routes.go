@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,6 +19,14 @@ func (r route) names() []string {
 		names[i] = s.Name
 	}
 	return names
+}
+
+// inWords lists a few releases, or counts many.
+func (r route) inWords() string {
+	if len(r) > 3 {
+		return fmt.Sprintf("%d releases from %s to %s", len(r), r[0].Name, r[len(r)-1].Name)
+	}
+	return strings.Join(r.names(), ", ")
 }
 
 // graph gives each release the ones that it can be upgraded to, oldest first.
@@ -116,7 +125,7 @@ func (e *Engine) paths(target *stage) ([]string, error) {
 			return nil, fmt.Errorf("--paths: unknown path %q; choose from %s", path, strings.Join(known, ", "))
 		}
 		if path == "graph" && !declared {
-			return nil, fmt.Errorf("--paths graph: the sources declare no hops; use chain, direct or any")
+			return nil, errors.New("--paths graph: the sources declare no hops; use chain, direct or any")
 		}
 	}
 	return slices.DeleteFunc(known, func(path string) bool { return !slices.Contains(asked, path) }), nil
@@ -147,6 +156,14 @@ func (e *Engine) planTo(target *stage, paths []string) *plan {
 	}
 	p.births = slices.Clone(p.stages)
 	return p
+}
+
+// hasHop reports whether a cluster can come to a release from one that passes the test.
+func (p *plan) hasHop(to *stage, test func(from *stage) bool) bool {
+	return slices.ContainsFunc(p.stages, func(from *stage) bool {
+		return from.index >= p.births[0].index && test(from) &&
+			slices.ContainsFunc(p.graphs, func(g graph) bool { return slices.Contains(g.next[from], to) })
+	})
 }
 
 func (p *plan) add(g graph) {

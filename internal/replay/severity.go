@@ -15,6 +15,9 @@ func severity(r *result) finding.Severity {
 	case finding.DataLoss:
 		return finding.Critical
 	case finding.UpgradeBlocked:
+		if r.Uncertain {
+			return finding.Low
+		}
 		return finding.High
 	case finding.Orphan, finding.MissingObject:
 		s = objectSeverity(r)
@@ -103,6 +106,9 @@ func inertField(r *result) bool {
 	switch r.Path.Last() {
 	case "terminationMessagePolicy", "terminationMessagePath", "revisionHistoryLimit":
 		return true
+	case "rules":
+		// A controller overwrites those of an aggregated role.
+		return r.Kind == "ClusterRole" && r.upgraded["aggregationRule"] != nil
 	case "serviceAccount":
 		// The deprecated alias does nothing beside serviceAccountName, which has a finding of its own if it differs.
 		return holds(r.upgraded.WithAt(r.Path, nil), r.Path)

@@ -1,17 +1,17 @@
 package replay
 
 import (
-	"cmp"
 	"encoding/binary"
 	"maps"
 	"slices"
 
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/server"
 )
 
 // track is a part of a cluster that can be replayed alone: one object with its
-// Namespace, its CRD and whatever charts look up, or the whole cluster.
+// Namespace, its CRD, its rivals and whatever charts look up, or the whole cluster.
 type track struct {
 	members []member
 	// subject is the index of the member that the track is for.
@@ -66,11 +66,23 @@ func (e *Engine) tracks() []*track {
 	})
 	tracks := make([]*track, len(ids))
 	for i, id := range ids {
-		t := e.newTrack(append(slices.Clip(lookedUp), id))
+		t := e.newTrack(slices.Concat(lookedUp, e.rivals(id), []object.ID{id}))
 		t.subject = slices.IndexFunc(t.members, func(m member) bool { return m.id == id })
 		tracks[i] = t
 	}
 	return tracks
+}
+
+// rivals returns the Services that, in some release, name a node port or address that this one does in another.
+func (e *Engine) rivals(id object.ID) (ids []object.ID) {
+	for _, own := range e.reserving[id] {
+		for other, manifests := range e.reserving {
+			if other != id && slices.ContainsFunc(manifests, func(o object.Object) bool { return server.Clash(nil, own, o) != nil }) {
+				ids = append(ids, other)
+			}
+		}
+	}
+	return ids
 }
 
 func (e *Engine) newTrack(ids []object.ID) *track {
@@ -83,20 +95,14 @@ func (e *Engine) newTrack(ids []object.ID) *track {
 			}
 		}
 	}
-	rank := func(id object.ID) int {
-		if id.IsNamespace() || id.IsCRD() {
-			return 0
-		}
-		return 1
-	}
 	t := &track{}
-	for i, id := range slices.SortedFunc(maps.Keys(index), func(a, b object.ID) int { return cmp.Or(rank(a)-rank(b), a.Compare(b)) }) {
+	for i, id := range slices.SortedFunc(maps.Keys(index), object.ContainersFirst) {
 		index[id] = i
 		m := member{e.ledgers[id], -1, -1}
 		if at, ok := index[object.NamespaceID(id.Namespace)]; ok {
 			m.namespace = at
 		}
-		if crd, ok := e.scopes.CRD(id); ok && rank(id) > 0 {
+		if crd, ok := e.scopes.CRD(id); ok && !id.IsNamespace() && !id.IsCRD() {
 			m.crd = index[crd]
 		}
 		t.members = append(t.members, m)

@@ -74,7 +74,7 @@ func (c *Cluster) Verdicts(id object.ID) []podsecurity.Verdict {
 func (c *Cluster) templates() iter.Seq[workload.Template] {
 	return func(yield func(workload.Template) bool) {
 		for id, o := range c.Subjects() {
-			if !makesPods(id, o) || c.spentJob(id, o) {
+			if !c.makesPods(id, o) {
 				continue
 			}
 			for _, template := range workload.Templates(o) {
@@ -90,7 +90,7 @@ func (c *Cluster) templates() iter.Seq[workload.Template] {
 func (c *Cluster) verdicts() iter.Seq[*podsecurity.Verdict] {
 	return func(yield func(*podsecurity.Verdict) bool) {
 		for id, o := range c.Subjects() {
-			if !makesPods(id, o) || c.spentJob(id, o) {
+			if !c.makesPods(id, o) {
 				continue
 			}
 			verdicts := c.Verdicts(id)
@@ -103,10 +103,10 @@ func (c *Cluster) verdicts() iter.Seq[*podsecurity.Verdict] {
 	}
 }
 
-// makesPods leaves out what is scaled to zero or suspended, and on a real
+// makesPods leaves out what is scaled to zero, suspended or spent, and on a real
 // cluster what another workload speaks for.
-func makesPods(id object.ID, o object.Object) bool {
-	if !workload.IsKind(id) || id.Kind == "PodTemplate" || o.Get("spec", "replicas") == int64(0) || o.Get("spec", "suspend") == true {
+func (c *Cluster) makesPods(id object.ID, o object.Object) bool {
+	if !workload.IsKind(id) || id.Kind == "PodTemplate" || c.spentJob(id, o) || o.Get("spec", "replicas") == int64(0) || o.Get("spec", "suspend") == true {
 		return false
 	}
 	for _, owner := range o.Items("metadata", "ownerReferences") {

@@ -86,7 +86,10 @@ func (c *Cluster) rulesOf(id object.ID) (rules []rbacv1.PolicyRule, defined bool
 		return []rbacv1.PolicyRule{{Verbs: all, APIGroups: all, Resources: all}, {Verbs: all, NonResourceURLs: all}}, true, nil
 	}
 	for pending := []object.Object{role}; len(pending) > 0; pending = pending[1:] {
-		rules = append(rules, c.ownRules(pending[0])...)
+		// A controller overwrites the rules of a role that aggregates.
+		if pending[0]["aggregationRule"] == nil {
+			rules = append(rules, c.ownRules(pending[0])...)
+		}
 		for _, selector := range pending[0].Items("aggregationRule", "clusterRoleSelectors") {
 			matches := labelSelector(selector)
 			for partID, part := range c.Objects {

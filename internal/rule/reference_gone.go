@@ -7,6 +7,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/podsecurity/workload"
 )
 
 // ReferenceGone is the ID of the rule about what pods need and lack.
@@ -44,6 +45,16 @@ func checkReferenceGone(c *Cluster) (hits []Hit) {
 		}
 	}
 	return hits
+}
+
+// Needs lists the objects that a workload's pods cannot do without.
+func Needs(o object.Object) (ids []object.ID) {
+	for _, t := range workload.Templates(o) {
+		for _, r := range references(t.Content.Map("spec")) {
+			ids = append(ids, object.ID{Kind: r.kind, Namespace: o.Namespace(), Name: r.name})
+		}
+	}
+	return ids
 }
 
 // reference is an object that a pod cannot do without.

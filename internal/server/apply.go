@@ -123,10 +123,8 @@ func (e *endpoint) applyError(live object.Object, r Request, err error) error {
 		err = errors.New("a value of the Secret has the wrong type")
 	}
 	if live != nil || r.ShippedCRD != nil {
-		fresh := *e
-		if r.ShippedCRD != nil {
-			fresh.crd, r.ShippedCRD = r.ShippedCRD, nil
-		}
+		fresh := e.withShippedCRD(r.ShippedCRD)
+		r.ShippedCRD = nil
 		if _, asCreate := fresh.apply(nil, r); asCreate == nil {
 			return &Refusal{Reason: Invalid, Message: err.Error()}
 		}

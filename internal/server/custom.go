@@ -9,12 +9,14 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/server/validation"
 )
 
 // customSchema is the schema of one version of a custom resource. A nil one keeps everything.
 type customSchema struct {
 	written    object.Object
 	structural *structuralschema.Structural
+	checks     *validation.Schema
 	// keepsUnknown is the CRD's preserveUnknownFields, which turns pruning off.
 	keepsUnknown bool
 	// coerced holds the result of coerce for each spec, by its object.Ref.
@@ -49,7 +51,7 @@ func (s *Server) customSchema(crd object.Object, version string) *customSchema {
 	key := customSchemaKey{written.Ref(), crd.Get("spec", "preserveUnknownFields") == true}
 	known, ok := s.customSchemas.Load(key)
 	if !ok {
-		c := &customSchema{written: written, structural: structural(written), keepsUnknown: key.keepsUnknown}
+		c := &customSchema{written: written, structural: structural(written), checks: validation.NewSchema(written), keepsUnknown: key.keepsUnknown}
 		c.mergeType = sync.OnceValue(func() typed.ParseableType { return mergeType(c.structural, c.keepsUnknown) })
 		known, _ = s.customSchemas.LoadOrStore(key, c)
 	}

@@ -29,6 +29,16 @@ func (s *Server) endpoint(stored, crd object.Object, r Request) *endpoint {
 
 func (e *endpoint) custom() *customSchema { return e.server.customSchema(e.crd, e.gvk.Version) }
 
+// withShippedCRD returns the endpoint as it is on a fresh install of the release that ships the CRD, if one does.
+func (e *endpoint) withShippedCRD(crd object.Object) *endpoint {
+	fresh := *e
+	if kind := builtin.Lookup(crd.GVK()); kind != nil {
+		// A CRD that does not decode is reported when its own turn comes.
+		fresh.crd, _ = kind.Stored(crd, &e.server.crdSchemas)
+	}
+	return &fresh
+}
+
 // served refuses, in kubectl's words, a version that the cluster's CRD lacks.
 func (e *endpoint) served() error {
 	if e.kind != nil || e.crd.List("spec", "versions") == nil || crdVersion(e.crd, e.gvk.Version)["served"] == true {

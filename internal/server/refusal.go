@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,13 +13,36 @@ import (
 	"github.com/vestige-k8s/vestige/internal/server/validation"
 )
 
-// refusal returns why a server would not replace live with next, or nil.
-func (e *endpoint) refusal(live, next, manifest object.Object) *Refusal {
-	var schema object.Object
-	if custom := e.custom(); e.kind == nil && custom != nil {
-		schema = custom.written
+// refusal returns why a server would not store next in the place of live, which is nil for a create.
+func (e *endpoint) refusal(live, next object.Object, r Request) *Refusal {
+	var (
+		faults []validation.Fault
+		reason Reason
+	)
+	if e.kind == nil {
+		faults, reason = e.customFaults(live, next, r)
+	} else if live != nil {
+		faults, reason = e.builtinFaults(live, next, r.Manifest)
 	}
-	invalid, changes := validation.Object(next), validation.Change(live, next, schema)
+	if len(faults) == 0 {
+		return nil
+	}
+	refusal := &Refusal{Reason: reason, Path: NamedField(faults[0].Field)}
+	var errs field.ErrorList
+	for _, fault := range faults {
+		errs = append(errs, fault.Error)
+		if len(fault.At) > 0 && (fault.Immutable || reason != Immutable) {
+			refusal.Fields = append(refusal.Fields, keyed(next, fault.At))
+		}
+	}
+	refusal.Fields = slices.CompactFunc(refusal.Fields, slices.Equal)
+	refusal.Message = apierrors.NewInvalid(e.gvk.GroupKind(), e.id.Name, errs).Error()
+	return refusal
+}
+
+// builtinFaults returns those faults of an update that the history causes.
+func (e *endpoint) builtinFaults(live, next, manifest object.Object) ([]validation.Fault, Reason) {
+	invalid, changes := validation.Object(next), validation.Change(live, next)
 	faults, reason := slices.Concat(invalid, changes), Invalid
 	if e.id.Is("", "Service") || e.id.Is("apps", "DaemonSet") {
 		// These two check the change before the object.
@@ -33,47 +57,82 @@ func (e *endpoint) refusal(live, next, manifest object.Object) *Refusal {
 			reason = StoredVersion
 		}
 	}
-	if len(faults) == 0 || len(validation.Object(live)) > 0 {
-		return nil
+	if len(faults) == 0 {
+		return nil, reason
 	}
-	if own := e.faultsAsCreate(manifest); len(own) > 0 {
+	old, own := validation.Object(live), validation.Object(e.created(manifest))
+	// An image that a manifest leaves blank is for its user to fill in, and hides no other fault.
+	if slices.ContainsFunc(slices.Concat(old, own), lacksImage) {
+		old, own, faults = slices.DeleteFunc(old, lacksImage), slices.DeleteFunc(own, lacksImage), slices.DeleteFunc(faults, lacksImage)
+	}
+	switch {
+	case len(old) > 0:
+		// No cluster holds such an object.
+		return nil, reason
+	case len(own) > 0:
 		// Those are not the history's doing, but mending them would leave an immutable change elsewhere.
-		faults = slices.DeleteFunc(changes, func(change validation.Fault) bool {
+		return slices.DeleteFunc(changes, func(change validation.Fault) bool {
 			return slices.ContainsFunc(own, func(f validation.Fault) bool { return f.At.HasPrefix(change.At...) || change.At.HasPrefix(f.At...) })
-		})
-		if len(faults) == 0 {
-			return nil
-		}
+		}), reason
 	}
-	refusal := &Refusal{Reason: reason, Path: NamedField(faults[0].Field)}
-	var errs field.ErrorList
-	for _, fault := range faults {
-		errs = append(errs, fault.Error)
-		if fault.Immutable || reason != Immutable {
-			refusal.Fields = append(refusal.Fields, keyed(next, fault.At))
-		}
-	}
-	refusal.Fields = slices.CompactFunc(refusal.Fields, slices.Equal)
-	refusal.Message = apierrors.NewInvalid(e.gvk.GroupKind(), e.id.Name, errs).Error()
-	return refusal
+	return faults, reason
 }
 
-// faultsAsCreate returns why a fresh install of the manifest would be refused too.
-func (e *endpoint) faultsAsCreate(manifest object.Object) []validation.Fault {
+func lacksImage(f validation.Fault) bool {
+	return f.Type == field.ErrorTypeRequired && f.At.Last() == "image"
+}
+
+// customFaults returns those faults of a custom resource that the history causes: by a rule
+// that compares with the old object, by the merge, or because the cluster has an older CRD.
+func (e *endpoint) customFaults(live, next object.Object, r Request) ([]validation.Fault, Reason) {
+	held := e.custom()
+	if held == nil || live == nil && r.ShippedCRD == nil || sameBody(live, next) {
+		return nil, ""
+	}
+	fresh := e.withShippedCRD(r.ShippedCRD)
+	shipped, created := cmp.Or(fresh.custom(), held), fresh.created(r.Manifest)
+	outdated := !object.Equal(held.written, shipped.written)
+	// Compiling a schema is slow, and most writes are a fresh install's.
+	if !outdated && (live == nil || sameBody(next, created) && !held.checks.ComparesWithOld()) {
+		return nil, ""
+	}
+	faults := held.checks.Faults(live, next)
+	if len(faults) == 0 {
+		return nil, ""
+	}
+	// A server lets an object keep the faults that it has.
+	old, own := held.checks.Faults(nil, live), shipped.checks.Faults(nil, created)
+	faults = slices.DeleteFunc(faults, func(f validation.Fault) bool { return f.Among(old) || !f.Immutable && f.AtFieldOf(own) })
+	switch {
+	case slices.ContainsFunc(faults, func(f validation.Fault) bool { return f.Immutable }):
+		return faults, Immutable
+	case outdated && len(faults) > 0 && !faults[0].AtFieldOf(shipped.checks.Faults(nil, next)):
+		return faults, NoSuchKind
+	}
+	return faults, Invalid
+}
+
+// sameBody reports whether two objects are equal but for their metadata.
+func sameBody(a, b object.Object) bool {
+	return object.Equal(a.Without("metadata"), b.Without("metadata"))
+}
+
+// created returns a manifest as a fresh install stores it; nil if that is unknown.
+func (e *endpoint) created(manifest object.Object) object.Object {
 	if manifest.APIVersion() != e.apiVersion {
 		return nil
 	}
-	created, err := e.decode(manifest)
+	decoded, err := e.decode(manifest)
 	if err != nil {
 		return nil
 	}
-	return validation.Object(prepare(e.id, nil, created, manifest))
+	return prepare(e.id, nil, decoded, manifest)
 }
 
 // NamedField turns a field as a server's message names it into a path without list indexes.
 func NamedField(name string) object.Path {
 	var path object.Path
-	for rest := name; rest != ""; {
+	for rest := strings.TrimPrefix(name, validation.Root); rest != ""; {
 		var fields string
 		fields, rest, _ = strings.Cut(rest, "[")
 		path = append(path, strings.FieldsFunc(fields, func(r rune) bool { return r == '.' })...)
@@ -106,30 +165,11 @@ func conflict(err error) *Refusal {
 	refusal := &Refusal{Reason: Conflict, Message: err.Error()}
 	if status, ok := err.(apierrors.APIStatus); ok && status.Status().Details != nil {
 		for _, cause := range status.Status().Details.Causes {
-			refusal.Fields = append(refusal.Fields, conflictPath(cause.Field))
+			refusal.Fields = append(refusal.Fields, validation.ParsePath(cause.Field))
 			if refusal.Path == nil {
 				refusal.Path = NamedField(cause.Field)
 			}
 		}
 	}
 	return refusal
-}
-
-// conflictPath reads a path such as .spec.containers[name="web"].image or .metadata.labels.a.io/b.
-func conflictPath(name string) object.Path {
-	var path object.Path
-	for rest := name; rest != ""; {
-		switch last := path.Last(); {
-		case rest[0] == '[':
-			var item string
-			item, rest, _ = strings.Cut(rest[1:], "]")
-			path = append(path, strings.ReplaceAll(item, `"`, ""))
-		case slices.Contains([]string{"labels", "annotations", "data", "binaryData", "nodeSelector"}, last):
-			return append(path, rest[1:])
-		default:
-			end := strings.IndexAny(rest[1:]+".", ".[") + 1
-			path, rest = append(path, rest[1:end]), rest[end:]
-		}
-	}
-	return path
 }

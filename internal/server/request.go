@@ -52,6 +52,8 @@ type Refusal struct {
 	// Message is in the real tool's words, and never holds a Secret's values.
 	Message string
 	Reason  Reason
+	// Holder is the object that has the port or address, if that is Allocated.
+	Holder object.ID
 }
 
 func (r *Refusal) Error() string { return r.Message }
@@ -68,7 +70,8 @@ const (
 	NotAdoptable  Reason = "not-adoptable"  // the object exists and belongs to no Helm release
 	RemovedAPI    Reason = "removed-api"    // Helm's stored manifest holds an API that is gone
 	HookExists    Reason = "hook-exists"    // the object of a Helm hook is left from an earlier run
-	NoSuchKind    Reason = "no-such-kind"   // the cluster's CRD lacks the kind, the version or a field
+	NoSuchKind    Reason = "no-such-kind"   // the cluster's CRD lacks the kind, the version, a field or a value
+	Allocated     Reason = "allocated"      // another Service holds the node port or address
 )
 
 // AsRefusal returns the refusal in err, or nil. Any other error is a fault in the input.

@@ -52,10 +52,8 @@ func (s *Server) Do(stored, crd object.Object, r Request) (Result, error) {
 	if object.Equal(next, stored) {
 		return Result{stored, stored}, nil
 	}
-	if live != nil {
-		if refusal := e.refusal(live, next, r.Manifest); refusal != nil {
-			return Result{}, refusal
-		}
+	if refusal := e.refusal(live, next, r); refusal != nil {
+		return Result{}, refusal
 	}
 	return Result{next, next}, nil
 }

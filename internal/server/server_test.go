@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"testing"
@@ -88,8 +89,54 @@ func TestApplyRemovesWhatItAppliedInAnOlderVersion(t *testing.T) {
 	}
 }
 
+func TestApplyKeepsAMetricThatItAppliedInAnOlderVersion(t *testing.T) {
+	const metrics = `[{"resource":{"name":"cpu","target":{"averageUtilization":60,"type":"Utilization"}},"type":"Resource"}]`
+	slot := &server.Slot{Server: &server.Server{TrackOwnership: true}}
+	do(t, slot, request(server.Patch, types.ApplyPatchType, parse(t, "autoscaling/v2beta1", "HorizontalPodAutoscaler",
+		"spec: {maxReplicas: 2, metrics: [{type: Resource, resource: {name: cpu, targetAverageUtilization: 60}}]}")))
+	got := do(t, slot, request(server.Patch, types.ApplyPatchType, parse(t, "autoscaling/v2", "HorizontalPodAutoscaler", "spec: {maxReplicas: 2, metrics: "+metrics+"}")))
+	if got := finding.Text(got.Get("spec", "metrics")); got != metrics {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestASchemaRefusesOnlyWhatHistoryCauses(t *testing.T) {
+	const slow, either = "mode: {type: string, enum: [slow]}", "mode: {type: string, enum: [slow, fast]}"
+	for name, tc := range map[string]struct {
+		held, shipped, before, after string
+		want                         server.Reason
+	}{
+		"a value that only the shipped CRD has": {slow, either, "mode: slow", "mode: fast", server.NoSuchKind},
+		"a value that no CRD has":               {slow, either, "mode: slow", "mode: odd", ""},
+		"a value that the object had already":   {slow + ", size: {type: integer}", either, "mode: fast", "size: 1", ""},
+		"a frozen field of a list's item": {
+			"disks: {type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [name], items: {type: object, " +
+				"properties: {name: {type: string}, class: {type: string, x-kubernetes-validations: [rule: self == oldSelf]}}}}",
+			"", "disks: [{name: a, class: slow}]", "disks: [{name: a, class: fast}]", server.Immutable,
+		},
+		"a rule that does not compile": {"mode: {type: string, x-kubernetes-validations: [rule: oldSelf ==]}", "", "mode: slow", "mode: fast", ""},
+		"a schema with a reference":    {"mode: {$ref: elsewhere}", either, "mode: slow", "mode: fast", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			slot := created(t, parse(t, "example.com/v1", "Widget", "spec: {"+tc.before+"}"), widgetCRD(t, tc.held))
+			slot.Manifest, slot.ShippedCRD = parse(t, "example.com/v1", "Widget", "spec: {"+tc.after+"}"), widgetCRD(t, cmp.Or(tc.shipped, tc.held))
+			_, err := slot.Do(request(server.Patch, types.MergePatchType, slot.Manifest))
+			requireReason(t, err, tc.want)
+		})
+	}
+}
+
+// requireReason takes "" for no error.
+func requireReason(t *testing.T, err error, want server.Reason) {
+	t.Helper()
+	if refusal := server.AsRefusal(err); (err == nil) != (want == "") || err != nil && (refusal == nil || refusal.Reason != want) {
+		t.Errorf("got %#v, want reason %q", err, want)
+	}
+}
+
 func TestRefusesOnlyWhatHistoryCauses(t *testing.T) {
 	const both = "spec: {minAvailable: 1, maxUnavailable: 1}"
+	imageless := strings.Replace(selected, "'a:1'", "''", 1)
 	for name, tc := range map[string]struct {
 		apiVersion, kind, before, after string
 		want                            server.Reason
@@ -103,6 +150,7 @@ func TestRefusesOnlyWhatHistoryCauses(t *testing.T) {
 		"stub that no install accepts":     {"rbac.authorization.k8s.io/v1", "RoleBinding", "roleRef: {name: a}", "roleRef: null", ""},
 		"default is spelled out":           {"v1", "Secret", "data: {}", "type: Opaque", ""},
 		"first versions change a selector": {"apps/v1beta1", "Deployment", "spec: {" + pods + "}", "spec: {" + strings.ReplaceAll(selected, "app: a", "app: b") + "}", ""},
+		"the image is left to the user":    {"apps/v1", "Deployment", "spec: {" + imageless + "}", "spec: {" + strings.ReplaceAll(imageless, "app: a", "app: b") + "}", server.Immutable},
 		"claim grows":                      {"v1", "PersistentVolumeClaim", "spec: {resources: {requests: {storage: 1Gi}}}", "spec: {resources: {requests: {storage: 2Gi}}}", ""},
 		"claim shrinks":                    {"v1", "PersistentVolumeClaim", "spec: {resources: {requests: {storage: 2Gi}}}", "spec: {resources: {requests: {storage: 1Gi}}}", server.Immutable},
 	} {
@@ -110,9 +158,7 @@ func TestRefusesOnlyWhatHistoryCauses(t *testing.T) {
 			slot := created(t, parse(t, tc.apiVersion, tc.kind, tc.before), nil)
 			slot.Manifest = parse(t, tc.apiVersion, tc.kind, tc.after)
 			_, err := slot.Do(request(server.Patch, types.MergePatchType, slot.Manifest))
-			if refusal := server.AsRefusal(err); (err == nil) != (tc.want == "") || err != nil && (refusal == nil || refusal.Reason != tc.want) {
-				t.Errorf("got %#v, want reason %q", err, tc.want)
-			}
+			requireReason(t, err, tc.want)
 		})
 	}
 }

@@ -20,7 +20,7 @@ import (
 
 var (
 	builtinTypes = sync.OnceValue(func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(scheme.Scheme) })
-	// schemaless merges maps by key and replaces lists whole. That is also right for CRDs and APIServices.
+	// schemaless merges maps by key and replaces lists whole. That is also right for the built-in kinds that client-go lacks.
 	schemaless = sync.OnceValue(func() typed.ParseableType { return mergeType(&structuralschema.Structural{}, true) })
 )
 
@@ -48,7 +48,7 @@ func (c typeConverter) TypedToObject(value *typed.TypedValue) (runtime.Object, e
 
 func (c typeConverter) mergeType(o object.Object) (typed.ParseableType, error) {
 	gvk := o.GVK()
-	if kind := builtin.Lookup(gvk); kind != nil && gvk.Group != object.CRDGroup && gvk.Group != "apiregistration.k8s.io" {
+	if kind := builtin.Lookup(gvk); kind != nil && !kind.TypeVersion.Empty() {
 		probe := &unstructured.Unstructured{}
 		probe.SetGroupVersionKind(kind.TypeVersion)
 		value, err := builtinTypes().ObjectToTyped(probe)

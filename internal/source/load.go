@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -50,6 +51,9 @@ func (l *loader) loadAll(ctx context.Context, entries []medium.Entry) ([]*histor
 			return nil, explain(entries, i, faults[i])
 		}
 	}
+	if last := len(entries) - 1; last >= 0 && !slices.ContainsFunc(releases, func(r *history.Release) bool { return len(r.Manifests) > 0 }) {
+		return nil, explain(entries, last, errNoObjects(releases[last]))
+	}
 	return releases, nil
 }
 
@@ -66,7 +70,8 @@ func (l *loader) load(ctx context.Context, entry *medium.Entry) (release *histor
 	if entry.Dir != "" && !isFile {
 		release.Warnings = append(gitrepo.AbsentSubmodules(entry.Dir), release.Warnings...)
 	}
-	if len(release.Manifests) == 0 {
+	// Helm installs a chart that renders nothing, and an upgrade to it deletes everything.
+	if len(release.Manifests) == 0 && release.Format != history.Chart {
 		return nil, errNoObjects(release)
 	}
 	release.Name, release.Origin = entry.Name, entry.Origin

@@ -157,18 +157,7 @@ func (c *cluster) removeAll(ctx context.Context, within object.ID) error {
 		return err
 	}
 	maps.DeleteFunc(all, func(id object.ID, _ object.Object) bool { return c.baseline[id] != nil })
-	ids := containersFirst(all.IDs())
+	ids := slices.SortedFunc(maps.Keys(all), object.ContainersFirst)
 	slices.Reverse(ids)
 	return c.remove(ctx, ids...)
-}
-
-func containersFirst(ids []object.ID) []object.ID {
-	rank := func(id object.ID) int {
-		if id.IsNamespace() || id.IsCRD() {
-			return 0
-		}
-		return 1
-	}
-	slices.SortStableFunc(ids, func(a, b object.ID) int { return rank(a) - rank(b) })
-	return ids
 }

@@ -15,6 +15,7 @@ import (
 	helmkube "helm.sh/helm/v4/pkg/kube"
 
 	"github.com/vestige-k8s/vestige/internal/replay"
+	"github.com/vestige-k8s/vestige/internal/server"
 	"github.com/vestige-k8s/vestige/internal/source/chart"
 )
 
@@ -44,7 +45,9 @@ func (r *run) applyRelease(ctx context.Context, i int) error {
 		}
 		var stuck error
 		for _, s := range named {
-			stuck = cmp.Or(r.recreate(ctx, refusal{s.ID, s.At, err.Error()}), stuck)
+			if stuck = cmp.Or(r.recreate(ctx, refusal{s.ID, s.At, err.Error()}), stuck); s.Reason == server.Allocated {
+				stuck = cmp.Or(r.remove(ctx, s.Holder), stuck)
+			}
 		}
 		if stuck != nil {
 			return stuck

@@ -32,8 +32,8 @@ func (r *run) applyPastRefusal(ctx context.Context, i int, id object.ID) error {
 	if refused == nil || i == 0 {
 		return err
 	}
-	// A create that is refused is no upgrade's fault, unless the kind is missing.
-	if live, _ := r.get(id, ""); live == nil && refused.Reason != server.NoSuchKind {
+	// A create that is refused is no upgrade's fault, unless the kind is missing or a port is taken.
+	if live, _ := r.get(id, ""); live == nil && refused.Reason != server.NoSuchKind && refused.Reason != server.Allocated {
 		return err
 	}
 	if err := r.recreate(ctx, refusal{id, r.stops[i].Name, refused.Message}); err != nil {

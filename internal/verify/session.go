@@ -12,6 +12,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/replay"
 	"github.com/vestige-k8s/vestige/internal/schema"
+	"github.com/vestige-k8s/vestige/internal/server"
 )
 
 // session runs one history's routes on a cluster, one after another.
@@ -78,7 +79,7 @@ func (s session) begin(t *trial) (*run, error) {
 		needed := r.needed()
 		maps.DeleteFunc(shipped, func(id object.ID, _ bool) bool { return !needed[id] })
 	}
-	r.ids = containersFirst(slices.SortedFunc(maps.Keys(shipped), object.ID.Compare))
+	r.ids = slices.SortedFunc(maps.Keys(shipped), object.ContainersFirst)
 	return r, r.checkOffline()
 }
 
@@ -87,6 +88,14 @@ func (r *run) needed() map[object.ID]bool {
 	for id := range r.watched {
 		crd, _ := r.scopes.CRD(id)
 		needed[id], needed[crd], needed[object.NamespaceID(id.Namespace)] = true, true, true
+	}
+	// A Service may hold the node port or address that another needs.
+	for _, s := range r.stops {
+		for id, manifests := range s.manifests {
+			if server.Reserves(history.Last(manifests).Object) {
+				needed[id] = true
+			}
+		}
 	}
 	return needed
 }

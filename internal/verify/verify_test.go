@@ -104,6 +104,61 @@ func TestOtherAppliersGoOnPastARefusal(t *testing.T) {
 	requireConfirmed(t, findings)
 }
 
+func TestRefusalsBySchemaAndAllocatorAreTheRealServers(t *testing.T) {
+	findings := verified(t, helmtest.Parse(t, "plain", `
+options: {appliers: [ssa, 2=kubectl]}
+-- 1,2/crd.yaml --
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: widgets.example.com}
+spec:
+  group: example.com
+  scope: Cluster
+  names: {kind: Widget, plural: widgets}
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          size: {type: integer, x-kubernetes-validations: [{rule: self >= oldSelf}]}
+          source:
+            type: object
+            properties: {git: {type: string}, oci: {type: string}}
+            x-kubernetes-validations: [{rule: has(self.git) != has(self.oci)}]
+          target:
+            type: object
+            properties: {url: {type: string}, name: {type: string}}
+            oneOf: [{required: [url]}, {required: [name]}]
+-- 1/a.yaml --
+{apiVersion: v1, kind: List, items: [
+  {apiVersion: example.com/v1, kind: Widget, metadata: {name: shrinks}, size: 2},
+  {apiVersion: example.com/v1, kind: Widget, metadata: {name: grows}, size: 2},
+  {apiVersion: example.com/v1, kind: Widget, metadata: {name: two-sources}, source: {git: a}},
+  {apiVersion: example.com/v1, kind: Widget, metadata: {name: two-targets}, target: {url: a}},
+  {apiVersion: v1, kind: Service, metadata: {name: old}, spec: {clusterIP: 10.0.0.10, ports: [port: 53]}}]}
+-- 2/a.yaml --
+{apiVersion: v1, kind: List, items: [
+  {apiVersion: example.com/v1, kind: Widget, metadata: {name: shrinks}, size: 1},
+  {apiVersion: example.com/v1, kind: Widget, metadata: {name: grows}, size: 3},
+  {apiVersion: example.com/v1, kind: Widget, metadata: {name: two-sources}, source: {oci: a}},
+  {apiVersion: example.com/v1, kind: Widget, metadata: {name: two-targets}, target: {name: a}},
+  {apiVersion: v1, kind: Service, metadata: {name: new}, spec: {clusterIP: 10.0.0.10, ports: [port: 53]}}]}
+`).Engine(t), nil)
+	var blocked []string
+	for _, f := range findings {
+		if f.Type == finding.UpgradeBlocked {
+			blocked = append(blocked, f.Name)
+		}
+	}
+	if want := []string{"new", "shrinks", "two-sources", "two-targets"}; !slices.Equal(blocked, want) {
+		t.Errorf("got %q, want %q", blocked, want)
+	}
+	requireConfirmed(t, findings)
+}
+
 func TestAnObjectThatCannotBeRunLeavesTheOthers(t *testing.T) {
 	const removed = "-- 1/c.yaml --\n{apiVersion: policy/v1beta1, kind: PodDisruptionBudget, metadata: {name: old}}"
 	findings := verified(t, helmtest.Parse(t, "plain", plainReleases+removed).Engine(t), nil)

@@ -30,7 +30,6 @@ func New(name string, options applier.Options) (applier.Applier, error) {
 		return cvo.New(options)
 	case "library-go":
 		return librarygo.New(options)
-
 	case "kubectl":
 		return kubectl.New(options), nil
 	case "ssa":
@@ -39,10 +38,8 @@ func New(name string, options applier.Options) (applier.Applier, error) {
 		return ssa.NewRaw(options)
 	case "replace":
 		return replace.New(options), nil
-
 	case helm.V3, helm.V4:
-		return helm.New(tool, options)
-
+		return helm.New(tool, options), nil
 	case "olm":
 		return olm.Applier{}, nil
 	}

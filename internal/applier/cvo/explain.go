@@ -21,7 +21,7 @@ func (a Applier) Explain(c applier.Case) applier.Explanation {
 	case finding.UpgradeBlocked:
 		return a.explainRefusal(c)
 	case finding.MissingObject, finding.DataLoss:
-		return explanation("The CVO deletes what a delete manifest names, and a Namespace or CRD takes its contents with it.",
+		return applier.Explained("The CVO deletes what a delete manifest names, and a Namespace or CRD takes its contents with it.",
 			"Remove the delete manifest, or ship the object again.")
 	}
 	required := lastUpdating(c)
@@ -42,10 +42,6 @@ func (a Applier) Explain(c applier.Case) applier.Explanation {
 		e.Fix.Summary += fmt.Sprintf(" The CVO of %s repairs it unaided.", minor)
 	}
 	return e
-}
-
-func explanation(why, fix string) applier.Explanation {
-	return applier.Explanation{Why: why, Fix: finding.Fix{Summary: fix}}
 }
 
 // lastUpdating returns the manifest that has the last word, or nil if all are create-only.
@@ -86,15 +82,15 @@ func (v Version) DeleteFix(id object.ID) finding.Fix {
 func (a Applier) explainRefusal(c applier.Case) applier.Explanation {
 	switch {
 	case c.Refusal != nil && c.Refusal.Reason == server.StoredVersion:
-		return explanation("The CVO replaces a CRD's versions without migrating the objects stored in them.",
+		return applier.Explained("The CVO replaces a CRD's versions without migrating the objects stored in them.",
 			"Keep the old version in the CRD, with served: false, until every cluster has migrated its objects.")
 	case c.Refusal != nil && c.Refusal.Reason == server.Invalid:
-		return explanation("The CVO merges the manifest into what older releases left, and the API server refuses the mixture.",
+		return applier.Explained("The CVO merges the manifest into what older releases left, and the API server refuses the mixture.",
 			"Keep the manifest compatible with the old fields, or ship the object under a new name.")
 	case a.version.Select < FirstDelete:
-		return explanation(neverRecreates, "Keep the old value, or ship the object under a new name and delete the old one in code.")
+		return applier.Explained(neverRecreates, "Keep the old value, or ship the object under a new name and delete the old one in code.")
 	}
-	return explanation(neverRecreates, "Keep the old value, or ship the object under a new name with a delete manifest for the old one.")
+	return applier.Explained(neverRecreates, "Keep the old value, or ship the object under a new name with a delete manifest for the old one.")
 }
 
 const neverRecreates = "The CVO only updates objects in place, and the API server does not let this field change."
@@ -103,15 +99,15 @@ func explainGeneric(c applier.Case, required object.Object) applier.Explanation 
 	path := c.Finding.Path
 	switch {
 	case path.HasPrefix("metadata", "labels") || path.HasPrefix("metadata", "annotations") || path.HasPrefix("metadata", "ownerReferences"):
-		return explanation("From 4.7 the CVO skips the write when only the metadata differs, for kinds that it has no merge rules for.",
+		return applier.Explained("From 4.7 the CVO skips the write when only the metadata differs, for kinds that it has no merge rules for.",
 			"Change any field outside metadata; the write that follows replaces the labels and annotations too.")
 	case path.HasPrefix("metadata"):
-		return explanation(setOnCreate, noRepair)
+		return applier.Explained(setOnCreate, noRepair)
 	case len(path) == 0:
-		return explanation(keptByServer, noRepair)
+		return applier.Explained(keptByServer, noRepair)
 	}
 	if _, given := required[path[0]]; given {
-		return explanation(keptByServer, noRepair)
+		return applier.Explained(keptByServer, noRepair)
 	}
 	e := applier.Explanation{Why: "For kinds that it has no merge rules for, the CVO overwrites the manifest's top-level fields and keeps the others."}
 	var empty any
@@ -131,9 +127,9 @@ func explainTyped(c applier.Case, d merge.Decision) applier.Explanation {
 	path := c.Finding.Path
 	switch d.Verb {
 	case merge.Ignore:
-		return explanation(setOnCreate, renameOr(path))
+		return applier.Explained(setOnCreate, renameOr(path))
 	case merge.AddKeys:
-		e := explanation(fmt.Sprintf("The CVO adds and overwrites %s, but never removes one.", keysOf(d.Path)), noRepair)
+		e := applier.Explained(fmt.Sprintf("The CVO adds and overwrites %s, but never removes one.", keysOf(d.Path)), noRepair)
 		if d.Neutral != nil {
 			e.Fix = SetFix(path, d.Neutral, ": the CVO cannot remove the key, but an empty value makes all clusters alike")
 		}
@@ -143,19 +139,19 @@ func explainTyped(c applier.Case, d merge.Decision) applier.Explanation {
 	case merge.Descend:
 		return explainAbsentStruct(c, d)
 	case merge.Keep, merge.Union:
-		return explanation("The CVO adds items to this list, but never removes or reorders one.", renameOr(path))
+		return applier.Explained("The CVO adds items to this list, but never removes or reorders one.", renameOr(path))
 	case merge.Sync:
-		return explanation("The CVO matches the items of this list by name, so it cannot tell unnamed ones apart, and keeps their old order.",
+		return applier.Explained("The CVO matches the items of this list by name, so it cannot tell unnamed ones apart, and keeps their old order.",
 			"Give every item a name of its own.")
 	}
 	if slices.Contains(path, "name="+serviceHost) {
-		return explanation("From 4.8 to 4.11 the CVO keeps the live value of "+serviceHost+".", renameOr(path))
+		return applier.Explained("From 4.8 to 4.11 the CVO keeps the live value of "+serviceHost+".", renameOr(path))
 	}
 	if path.Last() == "caBundle" {
 		return applier.Explanation{Why: "The CVO keeps the CA bundle of an object annotated for injection.",
 			Fix: SetFix(object.Path{"metadata", "annotations", merge.InjectCABundle}, "false", ", if the bundle is no longer injected")}
 	}
-	return explanation(keptByServer, noRepair)
+	return applier.Explained(keptByServer, noRepair)
 }
 
 func keysOf(path object.Path) string {

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/server"
 )
@@ -15,18 +16,18 @@ import (
 // command returns the `kubectl patch` that repairs one cluster, or "".
 func (t *trial) command() string {
 	for _, paths := range t.patchSets() {
-		if slices.ContainsFunc(paths, func(p object.Path) bool { return object.IsSecretValue(t.Finding.ID, p) && has(t.Fresh, p) }) {
+		if slices.ContainsFunc(paths, func(p object.Path) bool { return object.IsSecretValue(t.Finding.ID, p) && t.Fresh.Has(p) }) {
 			continue
 		}
 		r, kind, text := server.Request{Verb: server.Patch}, "merge", ""
-		if slices.ContainsFunc(slices.Concat(paths...), isItem) {
+		if slices.ContainsFunc(slices.Concat(paths...), object.IsItem) {
 			kind, text = "json", finding.Text(t.operations(paths))
 			r.PatchType, r.Operations = types.JSONPatchType, []byte(text)
 		} else {
 			r.PatchType, r.Body = types.MergePatchType, t.mergePatch(paths)
 			text = finding.Text(r.Body)
 		}
-		if t.repaired(t.send(r), last(t.Manifests)) {
+		if t.repaired(t.send(r), history.Last(t.Manifests).Object) {
 			return finding.Kubectl("patch", t.Finding.ID, "--type="+kind, "--patch="+text)
 		}
 	}
@@ -74,7 +75,7 @@ func (t *trial) operations(paths []object.Path) []operation {
 		for i, segment := range path {
 			value, found := t.Upgraded.At(path[:i+1])
 			switch parent, _ := t.Upgraded.At(path[:i]); {
-			case !isItem(segment):
+			case !object.IsItem(segment):
 				pointer += "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(segment)
 			case found:
 				list, _ := parent.([]any)
@@ -95,7 +96,7 @@ func (t *trial) operations(paths []object.Path) []operation {
 		switch value, wanted := t.Fresh.At(path[:end]); {
 		case !wanted:
 			changes = append(changes, operation{Op: "remove", Path: pointer})
-		case has(t.Upgraded, path):
+		case t.Upgraded.Has(path):
 			changes = append(changes, operation{"replace", pointer, value})
 		default:
 			changes = append(changes, operation{"add", pointer, value})

@@ -6,6 +6,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/applier"
 	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/server"
 )
@@ -19,7 +20,7 @@ func Repair(tool applier.Applier, step applier.Step, c applier.Case) finding.Fix
 		return finding.Fix{}
 	}
 	t := newTrial(tool, step, c)
-	if t.repaired(c.Upgraded, last(c.Manifests)) {
+	if t.repaired(c.Upgraded, history.Last(c.Manifests).Object) {
 		if c.Refusal != nil {
 			// The target itself would pass: only the hop in between is at fault.
 			return finding.Fix{}
@@ -34,7 +35,7 @@ func Repair(tool applier.Applier, step applier.Step, c applier.Case) finding.Fix
 		}
 	}
 	switch {
-	case object.IsSecretValue(c.Finding.ID, c.Finding.Path) && has(c.Fresh, c.Finding.Path):
+	case object.IsSecretValue(c.Finding.ID, c.Finding.Path) && c.Fresh.Has(c.Finding.Path):
 		fix.Summary = "Write the key under data, and not under stringData."
 	case fix.Command != "" && c.Refusal != nil:
 		fix.Summary = "No manifest change can repair this: patch the object on each cluster before the upgrade."
@@ -118,7 +119,7 @@ func (t *trial) edits() []finding.Edit {
 // outermostLeftover widens a path to the whole block that a fresh install lacks.
 // Labels and annotations are never taken whole, as others write there too.
 func (t *trial) outermostLeftover(path object.Path) object.Path {
-	for len(path) > 2 && !has(t.Fresh, path[:len(path)-1]) && path[len(path)-3] != "metadata" && !isItem(path[len(path)-2]) {
+	for len(path) > 2 && !t.Fresh.Has(path[:len(path)-1]) && path[len(path)-3] != "metadata" && !object.IsItem(path[len(path)-2]) {
 		path = path[:len(path)-1]
 	}
 	return path

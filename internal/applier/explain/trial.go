@@ -2,10 +2,10 @@ package explain
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/applier"
 	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/ownership"
 	"github.com/vestige-k8s/vestige/internal/server"
@@ -23,8 +23,6 @@ func newTrial(tool applier.Applier, step applier.Step, c applier.Case) *trial {
 	step.ID, step.CRD = c.Finding.ID, c.CRD
 	return &trial{c, tool, step, &server.Server{TrackOwnership: tool.Traits().ServerSide || ownership.Tracked(c.Upgraded)}}
 }
-
-func isItem(segment string) bool { return strings.Contains(segment, "=") }
 
 // apply returns what the tool makes of a stored object, or of none, given the manifest; nil if it fails.
 func (t *trial) apply(stored, manifest object.Object) object.Object {
@@ -64,8 +62,8 @@ func (t *trial) repaired(stored, manifest object.Object) bool {
 
 // repairedBy also requires that the edit leaves a fresh install as it is.
 func (t *trial) repairedBy(edit finding.Edit) bool {
-	manifest := last(t.Manifests)
-	if isItem(edit.Path.Last()) && edit.Value == nil {
+	manifest := history.Last(t.Manifests).Object
+	if object.IsItem(edit.Path.Last()) && edit.Value == nil {
 		return false
 	}
 	edited := Edited(manifest, edit)
@@ -77,7 +75,7 @@ func (t *trial) repairedBy(edit finding.Edit) bool {
 }
 
 func (t *trial) repairedByReplacing() bool {
-	return t.repaired(t.send(server.Request{Verb: server.Update, Body: last(t.Manifests)}), last(t.Manifests))
+	return t.repaired(t.send(server.Request{Verb: server.Update, Body: history.Last(t.Manifests).Object}), history.Last(t.Manifests).Object)
 }
 
 // Edited returns a manifest with a field set by the edit, to null if it has no value.

@@ -14,19 +14,9 @@ import (
 	"github.com/vestige-k8s/vestige/internal/ownership"
 	"github.com/vestige-k8s/vestige/internal/server"
 	"github.com/vestige-k8s/vestige/internal/server/builtin"
+	"github.com/vestige-k8s/vestige/internal/server/convert"
+	"github.com/vestige-k8s/vestige/internal/server/validation"
 )
-
-func last(manifests []history.Manifest) object.Object {
-	if len(manifests) == 0 {
-		return nil
-	}
-	return manifests[len(manifests)-1].Object
-}
-
-func has(o object.Object, path object.Path) bool {
-	_, ok := o.At(path)
-	return ok
-}
 
 func isAccount(path object.Path) bool {
 	return len(path) > 1 && path[len(path)-2] == "spec" && (path.Last() == "serviceAccount" || path.Last() == "serviceAccountName")
@@ -38,7 +28,7 @@ func Server(c applier.Case) string {
 	if c.Refusal != nil {
 		return refused(c.Refusal)
 	}
-	id, path, earlier := c.Finding.ID, c.Finding.Path, last(c.Earlier)
+	id, path, earlier := c.Finding.ID, c.Finding.Path, history.Last(c.Earlier).Object
 	builtIn := builtin.Lookup(c.Upgraded.GVK()) != nil
 	switch {
 	case builtIn && isAccount(path):
@@ -51,7 +41,9 @@ func Server(c applier.Case) string {
 		return "The server keeps a Service's IP families when an update leaves them out."
 	case id.IsNamespace() && path.HasPrefix("spec"):
 		return "The server ignores changes to a Namespace's finalizers, except through the finalize subresource."
-	case c.Finding.Type == finding.MissingField && !has(last(c.Manifests), path):
+	case !earlier.Has(path) && convert.To(earlier, c.Fresh.APIVersion()).Has(path):
+		return "The earlier manifest had this field under its name in an older API version, and the patch removes only that name."
+	case c.Finding.Type == finding.MissingField && !history.Last(c.Manifests).Object.Has(path):
 		return "The server fills in this default only when the fields around it are unset, and on the upgraded object they were already stored."
 	case c.Defaulted:
 		return defaulted(c, builtIn)
@@ -60,7 +52,7 @@ func Server(c applier.Case) string {
 }
 
 func defaulted(c applier.Case, builtIn bool) string {
-	switch earlier := last(c.Earlier); {
+	switch earlier := history.Last(c.Earlier).Object; {
 	case !builtIn:
 		return "The server stored the default that the CRD had at the time, and a later CRD does not change what is stored."
 	case c.Finding.Path.Last() == "imagePullPolicy":
@@ -80,11 +72,11 @@ func refused(r *server.Refusal) string {
 	case server.StoredVersion:
 		return "The API server does not let a CRD drop a version while status.storedVersions lists it."
 	case server.NoSuchKind:
-		return "The cluster's CRD lacks a version or field that the manifest uses."
+		return "The cluster's CRD lacks a version, field or value that the manifest uses."
 	case server.Conflict:
 		return "Server-side apply without force does not change a field that another manager owns."
 	case server.Invalid:
-		if len(r.Path) == 0 {
+		if isPatchFailure(r) {
 			return "A strategic merge patch cannot be made for a list whose items repeat or lack their merge key."
 		}
 		return "The patch leaves an old field beside the new ones, and the API server refuses the combination."
@@ -93,10 +85,15 @@ func refused(r *server.Refusal) string {
 	}
 }
 
+// isPatchFailure reports whether an invalid write failed before there was an object to validate.
+func isPatchFailure(r *server.Refusal) bool {
+	return len(r.Path) == 0 && !strings.Contains(r.Message, " is invalid: "+validation.Root)
+}
+
 // ServerSide says why server-side apply by a manager leaves the finding.
 func ServerSide(c applier.Case, manager string) string {
 	if c.Refusal != nil && c.Refusal.Reason == server.Invalid {
-		if len(c.Refusal.Path) == 0 {
+		if isPatchFailure(c.Refusal) {
 			return "Server-side apply needs the stored object and the manifest both to fit the cluster's CRD, and a field has changed its type."
 		}
 		if strings.HasSuffix(c.Refusal.Message, `"null"`) {
@@ -126,7 +123,7 @@ func ServerSide(c applier.Case, manager string) string {
 // finding is in. It is "" if no object of the case has two items with one merge key there.
 func Collision(c applier.Case) string {
 	for i, segment := range c.Finding.Path {
-		if !strings.Contains(segment, "=") {
+		if !object.IsItem(segment) {
 			continue
 		}
 		// The first of an item's sorted keys is its merge key.
@@ -151,7 +148,7 @@ func repeats(c applier.Case, list object.Path, key string) bool {
 	if builtin.Lookup(c.Upgraded.GVK()) == nil {
 		return false
 	}
-	return slices.ContainsFunc([]object.Object{last(c.Earlier), last(c.Manifests), c.Upgraded}, func(o object.Object) bool {
+	return slices.ContainsFunc([]object.Object{history.Last(c.Earlier).Object, history.Last(c.Manifests).Object, c.Upgraded}, func(o object.Object) bool {
 		value, _ := o.At(list)
 		seen := map[string]bool{}
 		for _, item := range (object.Object{"items": value}).Items("items") {

@@ -7,6 +7,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/applier"
 	"github.com/vestige-k8s/vestige/internal/applier/explain"
 	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/ownership"
 )
@@ -15,14 +16,14 @@ import (
 func (a Applier) explainField(c applier.Case, manifest object.Object) applier.Explanation {
 	why := whyKept(c, manifest)
 	if why == "" {
-		return explanation("The chart renders this field differently on an upgrade than on an install.", renderAlike)
+		return applier.Explained("The chart renders this field differently on an upgrade than on an install.", renderAlike)
 	}
 	return applier.Explanation{Why: why, Fix: a.repair(c, manifest)}
 }
 
 // whyKept returns "" if an upgrade with the manifest of a fresh install would leave no such difference.
 func whyKept(c applier.Case, manifest object.Object) string {
-	_, shipped := manifest.At(c.Finding.Path)
+	shipped := manifest.Has(c.Finding.Path)
 	adopted := byOtherTool(c) || isKept(c.Upgraded)
 	if appliedServerSide(c.Upgraded) {
 		foreign := slices.ContainsFunc(ownership.Writers(c.Upgraded, c.Finding.Path), func(w finding.Writer) bool { return w.Manager != manager })
@@ -57,7 +58,7 @@ func (a Applier) repair(c applier.Case, manifest object.Object) finding.Fix {
 		a.name = V4
 	}
 	step := applier.Step{Installer: a.name, Memory: applier.Memory{HelmManifest: manifest}}
-	if earlier := last(c.Earlier).Object; c.Refusal != nil && earlier != nil {
+	if earlier := history.Last(c.Earlier).Object; c.Refusal != nil && earlier != nil {
 		step.Memory.HelmManifest = earlier
 	}
 	return explain.Repair(a, step, c)

@@ -17,7 +17,11 @@ import (
 func (a Applier) explainRefusal(c applier.Case, m history.Manifest) applier.Explanation {
 	switch c.Refusal.Reason {
 	case server.Immutable:
-		return explainImmutable(c, m)
+		if hook.Of(m.Object) != nil {
+			// Server-side, a hook that is not deleted first is applied over the old one.
+			return explainHookExists(c, m)
+		}
+		return explainImmutable(c)
 	case server.Invalid:
 		return a.explainInvalid(c, m)
 	case server.NotAdoptable:
@@ -25,16 +29,20 @@ func (a Applier) explainRefusal(c applier.Case, m history.Manifest) applier.Expl
 	case server.HookExists:
 		return explainHookExists(c, m)
 	case server.Conflict:
-		return explanation("Helm 4 applies server-side without force, and another field manager owns this field.",
+		return applier.Explained("Helm 4 applies server-side without force, and another field manager owns this field.",
 			"Upgrade once with --force-conflicts, or leave the field out of the chart.")
 	case server.StoredVersion:
-		return explanation("The API server does not let a CRD drop a version that objects were once stored in.",
+		return applier.Explained("The API server does not let a CRD drop a version that objects were once stored in.",
 			"Keep the version in spec.versions with served: false; or rewrite every object, then take it out of status.storedVersions.")
 	case server.NoSuchKind:
-		return explanation("Helm reads crds/ only at install, so the cluster's CRD lacks the kind or version that the chart now uses.",
+		if len(c.Refusal.Path) > 0 {
+			return applier.Explained("Helm reads crds/ only at install, so the cluster's CRD is an older one that does not accept this field.",
+				"Have users apply crds/ before they upgrade, or apply it from a pre-upgrade hook.")
+		}
+		return applier.Explained("Helm reads crds/ only at install, so the cluster's CRD lacks the kind or version that the chart now uses.",
 			"Have users apply crds/ before they upgrade; a hook is too late, as Helm checks every kind first.")
 	case server.RemovedAPI:
-		e := explanation("Helm reads its stored manifest before an upgrade, and that holds an API version that the cluster no longer serves.",
+		e := applier.Explained("Helm reads its stored manifest before an upgrade, and that holds an API version that the cluster no longer serves.",
 			"Upgrade the chart before Kubernetes. Where it is too late, rewrite the stored manifest with the mapkubeapis plugin.")
 		e.Fix.Command = finding.Command("helm", "mapkubeapis", a.releaseName, "--namespace="+a.namespace)
 		return e
@@ -42,15 +50,15 @@ func (a Applier) explainRefusal(c applier.Case, m history.Manifest) applier.Expl
 	return applier.Explanation{}
 }
 
-func explainImmutable(c applier.Case, m history.Manifest) applier.Explanation {
+func explainImmutable(c applier.Case) applier.Explanation {
 	id := c.Finding.ID
-	e := explanation("Helm changes an object in place, and the API server does not let this field change.",
+	e := applier.Explained("Helm changes an object in place, and the API server does not let this field change.",
 		"Keep the old value; or give the object a new name, so that Helm replaces it. Otherwise each cluster must delete it before the upgrade.")
 	e.Fix.Command = finding.Kubectl("delete", id)
 	switch {
 	case id.HoldsData():
 		e.Fix = finding.Fix{Summary: "Keep the old value: the object cannot be replaced without losing its data."}
-	case id.Is("batch", "Job") && hook.Of(m.Object) == nil:
+	case id.Is("batch", "Job"):
 		e.Fix.Summary = "Put {{ .Release.Revision }} in the Job's name, so that each upgrade runs a new one. Otherwise each cluster must delete it before the upgrade."
 	case id.Is("apps", "StatefulSet"):
 		e.Fix.Summary = "Keep the old value; a new name would lose the claims. Otherwise each cluster must delete it before the upgrade."
@@ -79,7 +87,7 @@ func (a Applier) explainNotAdoptable(c applier.Case) applier.Explanation {
 	if !byOtherTool(c) {
 		why = "Helm takes over an existing object only if it has Helm's label and annotations, which it does not put on hooks or on crds/."
 	}
-	e := explanation(why, "Add the label and annotations on each cluster before the upgrade, or upgrade once with --take-ownership.")
+	e := applier.Explained(why, "Add the label and annotations on each cluster before the upgrade, or upgrade once with --take-ownership.")
 	patch := object.Object{}
 	for _, s := range a.stamps() {
 		patch = patch.With(s.value, "metadata", s.field(), s.key)
@@ -91,9 +99,9 @@ func (a Applier) explainNotAdoptable(c applier.Case) applier.Explanation {
 func explainHookExists(c applier.Case, m history.Manifest) applier.Explanation {
 	const why = "Helm creates a hook's object anew each time, and the one from before is still there."
 	if c.Finding.HoldsData() {
-		return explanation(why, "Run the hook only at install: the object cannot be replaced without losing its data.")
+		return applier.Explained(why, "Run the hook only at install: the object cannot be replaced without losing its data.")
 	}
-	e := explanation(why, "Add before-hook-creation to "+release.HookDeleteAnnotation+".")
+	e := applier.Explained(why, "Add before-hook-creation to "+release.HookDeleteAnnotation+".")
 	if h := hook.Of(m.Object); h != nil && !h.Replaces() {
 		e.Fix.Edit = adding(m.Object, release.HookDeleteAnnotation, "", string(release.HookBeforeHookCreation))
 	}

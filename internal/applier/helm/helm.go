@@ -1,12 +1,7 @@
 // Package helm models `helm upgrade --install`, as Helm 3 and Helm 4 run it.
 package helm
 
-import (
-	"fmt"
-
-	"github.com/vestige-k8s/vestige/internal/applier"
-	"github.com/vestige-k8s/vestige/internal/kubeapi"
-)
+import "github.com/vestige-k8s/vestige/internal/applier"
 
 // The names that --applier takes.
 const (
@@ -26,15 +21,8 @@ type Applier struct {
 }
 
 // New returns the applier named V3 or V4.
-func New(name string, options applier.Options) (applier.Applier, error) {
-	a := Applier{name: name, namespace: options.Namespace, releaseName: options.ReleaseName}
-	if options.KubeVersion != "" {
-		var err error
-		if a.kubeMinor, err = kubeapi.Minor(options.KubeVersion); err != nil {
-			return nil, fmt.Errorf("--kube-version: %w", err)
-		}
-	}
-	return a, nil
+func New(name string, options applier.Options) Applier {
+	return Applier{name, options.Namespace, options.ReleaseName, options.KubeMinor}
 }
 
 // Traits implements applier.Applier.

@@ -49,8 +49,8 @@ func TestScenarios(t *testing.T) {
 			for name := range missing {
 				t.Errorf("missing: %s", name)
 			}
-			if got := strings.Join(report.Notices, "\n"); len(report.Notices) != min(len(s.Notice), 1) || !strings.Contains(got, s.Notice) {
-				t.Errorf("notices: %q, want %q", got, s.Notice)
+			if !slices.EqualFunc(report.Notices, s.Notices, strings.Contains) {
+				t.Errorf("notices: %q, want %q", report.Notices, s.Notices)
 			}
 		})
 	}

@@ -29,7 +29,7 @@ func (p *pass) runHooks(phase string, due func(h *hook.Hook, install bool) bool)
 func (p *pass) runHook(phase string, m history.Manifest, h *hook.Hook) error {
 	// Helm never deletes a CRD that is a hook.
 	deletable := !p.ID.IsCRD()
-	if h.Replaces() && deletable || hasNewName(m) {
+	if h.Replaces() && deletable || m.NamedAnew() {
 		if err := p.delete(); err != nil {
 			return err
 		}

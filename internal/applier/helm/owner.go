@@ -42,7 +42,7 @@ func (a Applier) owned(o object.Object) object.Object {
 
 // checkOwner refuses an object that is new to the release and exists without Helm's stamps.
 func (p *pass) checkOwner() error {
-	if !p.existed || len(p.templates) == 0 || p.Memory.HelmManifest != nil || hasNewName(p.templates[0]) {
+	if !p.existed || len(p.templates) == 0 || p.Memory.HelmManifest != nil || p.templates[0].NamedAnew() {
 		return nil
 	}
 	var faults []string

@@ -78,8 +78,7 @@ func (p *pass) delete() error {
 }
 
 func (p *pass) isRemoved(o object.Object) bool {
-	removedIn := kubeapi.RemovedIn(o.APIVersion(), o.Kind())
-	return removedIn != 0 && p.kubeMinor >= removedIn
+	return kubeapi.IsRemoved(o.APIVersion(), o.Kind(), p.kubeMinor)
 }
 
 // checkStoredAPI refuses an upgrade that cannot read the stored manifest. If the
@@ -122,7 +121,7 @@ func (p *pass) applyTemplates() error {
 }
 
 func (p *pass) applyTemplate(m history.Manifest) error {
-	if hasNewName(m) {
+	if m.NamedAnew() {
 		if err := p.delete(); err != nil {
 			return err
 		}
@@ -144,12 +143,6 @@ func (p *pass) applyTemplate(m history.Manifest) error {
 		return nil
 	}
 	return p.send(r)
-}
-
-// hasNewName reports whether each rendering names a new object. Here they all
-// share one name, so the old one must make way.
-func hasNewName(m history.Manifest) bool {
-	return m.Object.Name() == "" || slices.ContainsFunc(m.Generated, func(p object.Path) bool { return p.HasPrefix("metadata", "name") })
 }
 
 // prune reads the keep policy from the live object, not from any manifest.

@@ -20,10 +20,10 @@ func (a Applier) Explain(c applier.Case) applier.Explanation {
 	case finding.Orphan:
 		return a.explainOrphan(c)
 	case finding.UpgradeBlocked:
-		return explanation("library-go updates this kind in place, and the API server refuses the change.",
+		return applier.Explained("library-go updates this kind in place, and the API server refuses the change.",
 			"Keep the old value, or have the operator delete the object before it applies the new one.")
 	case finding.MissingObject, finding.DataLoss:
-		return explanation("The object goes with a Namespace or CRD that a release deletes.", "Keep that Namespace or CRD.")
+		return applier.Explained("The object goes with a Namespace or CRD that a release deletes.", "Keep that Namespace or CRD.")
 	}
 	required := c.Fresh
 	if len(c.Manifests) > 0 {
@@ -32,12 +32,8 @@ func (a Applier) Explain(c applier.Case) applier.Explanation {
 	return explainField(c, required)
 }
 
-func explanation(why, fix string) applier.Explanation {
-	return applier.Explanation{Why: why, Fix: finding.Fix{Summary: fix}}
-}
-
 func (a Applier) explainOrphan(c applier.Case) applier.Explanation {
-	e := explanation("library-go prunes nothing, so an object stays when its operator stops applying it.", "Have the operator delete it by name.")
+	e := applier.Explained("library-go prunes nothing, so an object stays when its operator stops applying it.", "Have the operator delete it by name.")
 	inPayload := slices.ContainsFunc(c.Manifests, func(m history.Manifest) bool { return m.Role == history.Operand })
 	if fix := a.payload.DeleteFix(c.Finding.ID); inPayload && fix.Edit != nil {
 		e.Fix = fix
@@ -49,26 +45,26 @@ func (a Applier) explainOrphan(c applier.Case) applier.Explanation {
 func explainField(c applier.Case, required object.Object) applier.Explanation {
 	path, k := c.Finding.Path, kindOf(c.Finding.ID)
 	if k.recreates && (slices.Equal(path, defaultClassPath()) || slices.Equal(path, volumeProfilePath())) && c.Finding.Type == finding.StaleValue {
-		e := explanation("library-go leaves this setting to administrators once the object has it.", noRepair)
+		e := applier.Explained("library-go leaves this setting to administrators once the object has it.", noRepair)
 		e.ByDesign = true
 		return e
 	}
 	switch d := k.fields.Trace(path, c.Upgraded, required); {
 	case d.Verb == merge.Ignore:
-		return explanation("library-go sets this field when it creates the object and never updates it.", noRepair)
+		return applier.Explained("library-go sets this field when it creates the object and never updates it.", noRepair)
 	case d.Verb == merge.AddKeys:
 		return explainKey(path, k, d)
 	case d.Verb == merge.Keep:
-		return explanation("library-go adds owner references, but removes one only if the manifest marks it.",
+		return applier.Explained("library-go adds owner references, but removes one only if the manifest marks it.",
 			`List the owner in the manifest with "-" after its uid.`)
 	case slices.Contains([]string{"caBundle", trustedBundleKey, serviceCAKey}, path.Last()):
-		return explanation("library-go keeps a CA bundle that the manifest lacks, as another controller may have injected it.",
+		return applier.Explained("library-go keeps a CA bundle that the manifest lacks, as another controller may have injected it.",
 			"Nothing, if the bundle is injected; otherwise give the right one in the manifest.")
 	case k.overlooked != nil && c.Finding.Kind == "APIService":
-		return explanation("library-go writes an APIService only if its metadata, service, priorities or TLS verification changed.",
+		return applier.Explained("library-go writes an APIService only if its metadata, service, priorities or TLS verification changed.",
 			"Change a label or annotation; the write that follows replaces the whole spec.")
 	}
-	return explanation("library-go overwrites this field, but the API server carries the old value over or derives it from another.", noRepair)
+	return applier.Explained("library-go overwrites this field, but the API server carries the old value over or derives it from another.", noRepair)
 }
 
 func explainKey(path object.Path, k *kind, d merge.Decision) applier.Explanation {

@@ -1,7 +1,6 @@
 package merge
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/object"
@@ -41,23 +40,7 @@ func FillItems(fill func(object.Object) object.Object) func(existing, required a
 
 // MapItems edits each map in a list, and returns the list itself if none changes.
 func MapItems(list any, edit func(object.Object) object.Object) any {
-	var edited []any
-	for i, v := range AsList(list) {
-		item := AsMap(v)
-		if item == nil {
-			continue
-		}
-		if after := edit(item); !object.Same(after, item) {
-			if edited == nil {
-				edited = slices.Clone(AsList(list))
-			}
-			edited[i] = map[string]any(after)
-		}
-	}
-	if edited == nil {
-		return list
-	}
-	return edited
+	return object.Object{"items": list}.MapItems(edit, "items")["items"]
 }
 
 // CRDDefaults fills in what both appliers add to a CustomResourceDefinition's spec.

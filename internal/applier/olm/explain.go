@@ -15,31 +15,31 @@ func (Applier) Explain(c applier.Case) applier.Explanation {
 	case f.Type == finding.Orphan:
 		return explainOrphan(f)
 	case f.Type == finding.DataLoss:
-		return explanation("OLM makes the operator the owner of a namespaced object, so the object is collected once a release drops it.",
+		return applier.Explained("OLM makes the operator the owner of a namespaced object, so the object is collected once a release drops it.",
 			"Keep the object in the bundle, or have the operator create it without an owner.")
 	case isAccount(f.ID) && f.Path.HasPrefix("metadata", "annotations"):
-		e := explanation("OLM carries a ServiceAccount's old annotations over to the new one.",
+		e := applier.Explained("OLM carries a ServiceAccount's old annotations over to the new one.",
 			"No manifest change can remove it: set the annotation to \"\", or have the operator delete it.")
 		e.Fix.Edit = &finding.Edit{Op: finding.SetField, Path: f.Path, Value: ""}
 		return e
 	case isAccount(f.ID) && f.Path.HasPrefix("secrets"):
-		return explanation("OLM keeps a ServiceAccount's list of secrets as it finds it.",
+		return applier.Explained("OLM keeps a ServiceAccount's list of secrets as it finds it.",
 			"No manifest change can repair this: have the operator edit the list, or rename the ServiceAccount.")
 	}
-	return explanation("OLM overwrites the whole object, but the API server keeps this field's earlier value when an update leaves it out.",
+	return applier.Explained("OLM overwrites the whole object, but the API server keeps this field's earlier value when an update leaves it out.",
 		"Set the field in the bundle to the value that you want.")
 }
 
 func explainRefusal(c applier.Case) applier.Explanation {
 	switch {
 	case c.Refusal != nil && c.Refusal.Reason == server.StoredVersion:
-		return explanation("OLM refuses a CRD that drops a version in which objects were once stored.",
+		return applier.Explained("OLM refuses a CRD that drops a version in which objects were once stored.",
 			"Keep the version in the CRD with served: false, until the operator has migrated the objects and removed it from status.storedVersions.")
 	case c.Finding.Is("apps", "Deployment"):
-		return explanation("OLM updates the operator's Deployment in place, and retries for ever when the API server refuses the change.",
+		return applier.Explained("OLM updates the operator's Deployment in place, and retries for ever when the API server refuses the change.",
 			"Restore the field, or give the Deployment a new name in the ClusterServiceVersion: OLM then deletes the old one.")
 	}
-	return explanation("OLM updates the object in place, and the install plan fails when the API server refuses the change.",
+	return applier.Explained("OLM updates the object in place, and the install plan fails when the API server refuses the change.",
 		"Restore the field, or ship the object under a new name.")
 }
 
@@ -47,18 +47,14 @@ func explainOrphan(f *finding.Finding) applier.Explanation {
 	const fix = "No manifest change can repair this: have the operator delete the object, or tell administrators to."
 	switch {
 	case f.IsCRD():
-		e := explanation("OLM never deletes a CRD, since its custom resources would go with it (unverified on a cluster).", fix)
+		e := applier.Explained("OLM never deletes a CRD, since its custom resources would go with it (unverified on a cluster).", fix)
 		e.ByDesign = true
 		return e
 	case isAccount(f.ID) || isRBAC(f.ID):
-		return explanation("OLM does not own a ServiceAccount, role or binding that is a file in the bundle, so nothing deletes it (unverified on a cluster).",
+		return applier.Explained("OLM does not own a ServiceAccount, role or binding that is a file in the bundle, so nothing deletes it (unverified on a cluster).",
 			fix+" Those under the ClusterServiceVersion's permissions are cleaned up.")
 	case f.Namespace == "":
-		return explanation("OLM only labels a cluster-scoped object with its owner, so nothing deletes it (unverified on a cluster).", fix)
+		return applier.Explained("OLM only labels a cluster-scoped object with its owner, so nothing deletes it (unverified on a cluster).", fix)
 	}
-	return explanation("OLM deletes only what an earlier bundle shipped, and another tool created this object.", fix)
-}
-
-func explanation(why, fix string) applier.Explanation {
-	return applier.Explanation{Why: why, Fix: finding.Fix{Summary: fix}}
+	return applier.Explained("OLM deletes only what an earlier bundle shipped, and another tool created this object.", fix)
 }

@@ -8,12 +8,15 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/applier"
 	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/server"
 )
 
 const (
 	fluxPrune   = "kustomize.toolkit.fluxcd.io/prune"
+	fluxForce   = "kustomize.toolkit.fluxcd.io/force"
+	argoHook    = "argocd.argoproj.io/hook"
 	argoOptions = "argocd.argoproj.io/sync-options"
 )
 
@@ -23,6 +26,12 @@ type Policy bool
 // Apply passes each of a step's manifests to apply, or prunes the object if there is none.
 func (p Policy) Apply(api applier.API, step applier.Step, apply func(manifest object.Object) error) (applier.Memory, error) {
 	for _, m := range step.Manifests {
+		if m.NamedAnew() {
+			// The object of the release before must make way.
+			if _, err := api.Do(server.Request{Verb: server.Delete, ID: step.ID, APIVersion: m.Object.APIVersion()}); err != nil {
+				return step.Memory, err
+			}
+		}
 		if err := apply(m.Object); err != nil {
 			return step.Memory, err
 		}
@@ -43,9 +52,20 @@ func (p Policy) Apply(api applier.API, step applier.Step, apply func(manifest ob
 
 // protected reports whether the live object tells Flux or Argo CD to leave it.
 func protected(live object.Object) bool {
-	options := strings.Split(strings.ReplaceAll(live.Annotation(argoOptions), " ", ""), ",")
-	return strings.EqualFold(live.Annotation(fluxPrune), "disabled") || strings.EqualFold(live.Label(fluxPrune), "disabled") ||
-		slices.Contains(options, "Prune=false")
+	return tellsFlux(live, fluxPrune, "disabled") || tellsArgo(live, "Prune=false")
+}
+
+// recreated reports whether a manifest tells Flux or Argo CD to delete the old object and create it again.
+func recreated(manifest object.Object) bool {
+	return tellsFlux(manifest, fluxForce, "enabled") || tellsArgo(manifest, "Force=true") || manifest.Annotation(argoHook) != ""
+}
+
+func tellsFlux(o object.Object, key, value string) bool {
+	return strings.EqualFold(o.Annotation(key), value) || strings.EqualFold(o.Label(key), value)
+}
+
+func tellsArgo(o object.Object, option string) bool {
+	return slices.Contains(strings.Split(strings.ReplaceAll(o.Annotation(argoOptions), " ", ""), ","), option)
 }
 
 // Explain accounts for the findings about whole objects, and reports whether c is one.
@@ -60,6 +80,9 @@ func (p Policy) Explain(c applier.Case) (applier.Explanation, bool) {
 	case kind == finding.MissingObject:
 		e.Why = "The object went with a Namespace or CRD that was pruned."
 		e.Fix.Summary = "Keep shipping the Namespace or CRD that the object needs."
+	case c.Refusal != nil && c.Refusal.Reason == server.Immutable && !c.Finding.HoldsData() && recreated(history.Last(c.Manifests).Object):
+		e.Why, e.Uncertain = "The field is immutable, but the manifest tells Flux or Argo CD to create the object again.", true
+		e.Fix = finding.Fix{Command: remove, Summary: "Nothing, where that tool applies it. Any other cluster must delete it before the upgrade."}
 	case kind != finding.Orphan:
 		return e, false
 	case !bool(p):

@@ -22,8 +22,8 @@ import (
 
 // Kind is one version of a built-in kind.
 type Kind struct {
-	// TypeVersion is the nearest version that the client libraries describe. It
-	// differs only for a version that they have dropped.
+	// TypeVersion is the version by which client-go describes the kind's fields: another
+	// one for a version that it has dropped, and empty if none of its versions has them.
 	TypeVersion schema.GroupVersionKind
 
 	goType reflect.Type
@@ -56,15 +56,16 @@ func compiled(t reflect.Type) *form {
 }
 
 func goType(gvk schema.GroupVersionKind) (reflect.Type, schema.GroupVersionKind) {
+	var none schema.GroupVersionKind
 	switch {
 	case gvk.Group == object.CRDGroup && gvk.Kind == object.CRDKind && gvk.Version == "v1beta1":
-		return reflect.TypeFor[apiextensionsv1beta1.CustomResourceDefinition](), gvk
+		return reflect.TypeFor[apiextensionsv1beta1.CustomResourceDefinition](), none
 	case gvk.Group == object.CRDGroup && gvk.Kind == object.CRDKind:
-		return reflect.TypeFor[apiextensionsv1.CustomResourceDefinition](), gvk
+		return reflect.TypeFor[apiextensionsv1.CustomResourceDefinition](), none
 	case gvk.Group == "apiregistration.k8s.io" && gvk.Kind == "APIService":
-		return reflect.TypeFor[apiService](), gvk
+		return reflect.TypeFor[apiService](), none
 	case gvk.Group == "autoscaling" && gvk.Version == "v2beta1" && gvk.Kind == "HorizontalPodAutoscaler":
-		return reflect.TypeFor[autoscalerV2beta1](), gvk.GroupKind().WithVersion("v2")
+		return reflect.TypeFor[autoscalerV2beta1](), none
 	}
 	for _, version := range [...]string{gvk.Version, "v2", "v1beta1", "v1"} {
 		candidate := gvk.GroupKind().WithVersion(version)
@@ -72,7 +73,7 @@ func goType(gvk schema.GroupVersionKind) (reflect.Type, schema.GroupVersionKind)
 			return reflect.TypeOf(typed).Elem(), candidate
 		}
 	}
-	return nil, gvk
+	return nil, none
 }
 
 // Empty returns the zero value as an object, from which a server measures what a create adds.

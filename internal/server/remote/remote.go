@@ -188,6 +188,8 @@ func refusal(r server.Request, err error) error {
 		return fmt.Errorf("%s: %w", r.ID, err)
 	case refused.Path.HasPrefix("status", "storedVersions"):
 		refused.Reason = server.StoredVersion
+	case strings.Contains(refused.Message, "is already allocated"):
+		refused.Reason = server.Allocated
 	case saysImmutable(refused.Message):
 		refused.Reason = server.Immutable
 	}

@@ -1,10 +1,8 @@
 package validation
 
 import (
-	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -251,20 +249,4 @@ func crdChange(n node) {
 		spec.frozen("scope")
 	}
 	spec.at("names").frozen("kind")
-}
-
-// transitionRules holds a custom resource to the one CEL rule by which schemas freeze a field.
-func transitionRules(n node, schema object.Object) {
-	for _, name := range n.changedBesides("metadata", "status", "apiVersion") {
-		property := schema.Map("properties", name)
-		if property == nil || n.old[name] == nil || n.o[name] == nil {
-			continue
-		}
-		for _, rule := range property.Items("x-kubernetes-validations") {
-			if text := strings.Join(strings.Fields(rule.Text("rule")), ""); text == "self==oldSelf" || text == "oldSelf==self" {
-				n.invalid(name, n.o[name], cmp.Or(rule.Text("message"), "failed rule: "+rule.Text("rule"))).Immutable = true
-			}
-		}
-		transitionRules(n.at(name), property)
-	}
 }

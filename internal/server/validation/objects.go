@@ -146,7 +146,7 @@ func crd(n node) {
 	spec.at("names").requiredText("kind")
 	conversion := spec.at("conversion")
 	if spec.o["preserveUnknownFields"] == true {
-		if n.o.GVK().Version == "v1" && slices.ContainsFunc(spec.o.Items("versions"), func(v object.Object) bool { return hasDefault(v.Map("schema", "openAPIV3Schema")) }) {
+		if n.o.GVK().Version == "v1" && slices.ContainsFunc(spec.o.Items("versions"), hasDefault) {
 			spec.invalid("preserveUnknownFields", true, "must be false in order to use defaults in the schema")
 		}
 		if conversion.o["strategy"] == "Webhook" {
@@ -170,16 +170,8 @@ func crd(n node) {
 	}
 }
 
-func hasDefault(schema object.Object) bool {
-	if schema == nil {
-		return false
-	}
-	for name := range schema.Map("properties") {
-		if hasDefault(schema.Map("properties", name)) {
-			return true
-		}
-	}
-	return schema["default"] != nil || hasDefault(schema.Map("items")) || hasDefault(schema.Map("additionalProperties"))
+func hasDefault(version object.Object) bool {
+	return anySchema(version.Map("schema", "openAPIV3Schema"), func(schema object.Object) bool { return schema["default"] != nil })
 }
 
 // StoredVersions returns a fault for each version that a CRD has stored objects in and no longer lists.

@@ -14,15 +14,6 @@ import (
 	"github.com/vestige-k8s/vestige/internal/server/builtin"
 )
 
-// Fault is one error in a server's answer.
-type Fault struct {
-	*field.Error
-	// At is the field at fault, with lists by index; for an immutable one, the whole of what is frozen.
-	At object.Path
-	// Immutable is set if the fault lies in the change and not in the object.
-	Immutable bool
-}
-
 // Object returns the faults of an object in its stored form.
 func Object(o object.Object) []Fault {
 	var faults []Fault
@@ -32,15 +23,20 @@ func Object(o object.Object) []Fault {
 	return faults
 }
 
+// Create returns the faults of a new object: those of Object, and a missing selector, which no merge brings about.
+func Create(o object.Object) []Fault {
+	faults := Object(o)
+	if spec := (node{o: o, faults: &faults}).at("spec"); o.ID().Group == "apps" && spec.has("template") && !spec.has("selector") {
+		spec.required("selector", "")
+	}
+	return faults
+}
+
 // Change returns the faults of replacing old with next, both in one API version.
-// A custom resource's schema may be nil.
-func Change(old, next, schema object.Object) []Fault {
+func Change(old, next object.Object) []Fault {
 	var faults []Fault
-	n := node{o: next, old: old, faults: &faults}
 	if check := changeCheck(next.ID()); check != nil {
-		check(n)
-	} else if schema != nil {
-		transitionRules(n, schema)
+		check(node{o: next, old: old, faults: &faults})
 	}
 	return faults
 }

@@ -28,8 +28,8 @@ type Scenario struct {
 	Options replay.Options
 	// Findings reads like "orphan ConfigMap a born 1", and maps each to words of its reason and its line.
 	Findings map[string]struct{ Why, Line string }
-	// Notice is part of the one notice that is expected.
-	Notice string
+	// Notices holds a part of each notice that is expected, in order.
+	Notices []string
 	// ModelOnly says why a current API server cannot run the scenario.
 	ModelOnly string
 
