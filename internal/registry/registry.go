@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -45,6 +46,10 @@ func New(downloads *fetch.Client, options Options) *Client {
 
 // Parse reads an image reference as a container runtime does.
 func (c *Client) Parse(reference string) (name.Reference, error) {
+	// The library's error would quote the password.
+	if host, _, hasPath := strings.Cut(reference, "/"); hasPath && strings.Contains(host, "@") {
+		return nil, errors.New("an image reference cannot hold a login; log in with docker, podman or helm, or give a pull secret with --registry-config")
+	}
 	if c.options.PlainHTTP {
 		return name.ParseReference(reference, name.Insecure)
 	}
@@ -214,7 +219,15 @@ func (c *Client) pull(repository name.Repository, use func(*remote.Puller) error
 	}
 	// A puller remembers a failed login, which a retry must not meet again.
 	c.pullers.Delete(repository.Name())
-	if refusal, ok := errors.AsType[*transport.Error](err); ok && (refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden) {
+	refusal, refused := errors.AsType[*transport.Error](err)
+	if !refused {
+		return err
+	}
+	if len(refusal.Errors) == 0 {
+		// The library would quote the whole reply, which is then often a web page.
+		err = &fetch.StatusError{Code: refusal.StatusCode}
+	}
+	if refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden {
 		return fmt.Errorf("%w; check the name, and log in to %s with docker, podman or helm, or give a pull secret with --registry-config", err, repository.RegistryStr())
 	}
 	return err

@@ -32,7 +32,7 @@ func (l *loader) read(ctx context.Context, entry medium.Entry, t tree.Tree, file
 		options := l.Chart
 		options.Fetch = func(d chart.Dependency) ([]byte, error) { return l.dependency(ctx, d) }
 		return chart.Load(t, options)
-	case payload.Is(t):
+	case payload.Is(t) && !bundle.Is(t): // OpenShift's own operators keep image-references in their bundles.
 		return payload.Load(t, l.Payload)
 	case kustomize.Is(t):
 		return l.readKustomization(ctx, entry, t)

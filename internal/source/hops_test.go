@@ -92,3 +92,15 @@ func TestCatalog(t *testing.T) {
 		})
 	}
 }
+
+func TestABundleAndAPayloadMayHoldEachOthersFiles(t *testing.T) {
+	const csv = "apiVersion: operators.coreos.com/v1alpha1\nkind: ClusterServiceVersion\nmetadata: {name: op}\nspec: {version: 0.9.0}\n"
+	for want, content := range map[string]files{
+		"bundle 0.9.0":  {"op.clusterserviceversion.yaml": csv, "cm.yaml": configMap("a"), "image-references": "{}"},
+		"payload 4.6.0": {"0000_50_olm_15-op.clusterserviceversion.yaml": csv, "release-metadata": `{"kind": "cincinnati-metadata-v0", "version": "4.6.0"}`},
+	} {
+		if release := from(content.under("stable").write(t) + "/stable").mustOpen(t).Releases[0]; string(release.Format)+" "+release.Name != want {
+			t.Errorf("got %s %s, want %s", release.Format, release.Name, want)
+		}
+	}
+}

@@ -100,7 +100,7 @@ func httpURL(text string) (*url.URL, error) {
 
 // shown returns an argument without the credentials that a URL may hold.
 func shown(arg string) string {
-	if address, _ := httpURL(arg); address != nil {
+	if address, err := url.Parse(arg); err == nil && address.Host != "" {
 		return fetch.Public(address)
 	}
 	return arg

@@ -230,3 +230,26 @@ func TestImages(t *testing.T) {
 		in.expect(t, releases("1.0"))
 	})
 }
+
+func TestFaultsOfURLsQuoteNoPasswordOrWebPage(t *testing.T) {
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/charts/index.yaml" {
+			fmt.Fprint(w, "entries: [")
+			return
+		}
+		http.Error(w, "<html>hunter2</html>", http.StatusNotFound)
+	}))
+	defer web.Close()
+	host := web.Listener.Addr().String()
+	for want, in := range map[string]input{
+		"cannot hold a login":            from("oci://u:hunter2@" + host + "/app"),
+		"give it with --git":             from("ssh://u:hunter2@" + host + "/app"),
+		"404 Not Found":                  from("oci://" + host + "/app"),
+		"no such repository":             from().with(source.Options{Git: web.URL + "/app.git"}),
+		"not a chart repository's index": from(web.URL + "/charts/app"),
+	} {
+		if _, err := in.open(t); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}

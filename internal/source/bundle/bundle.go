@@ -34,7 +34,10 @@ func Is(t tree.Tree) bool {
 		return true
 	}
 	entries, _ := fs.ReadDir(t.FS, t.Path(manifestsDir(t)))
-	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return strings.Contains(entry.Name(), ".clusterserviceversion.") })
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		// A release payload ships one too, under a name that starts with its run level.
+		return strings.Contains(entry.Name(), ".clusterserviceversion.") && !strings.HasPrefix(entry.Name(), "0000_")
+	})
 }
 
 func manifestsDir(t tree.Tree) string {

@@ -79,13 +79,16 @@ func greet(ctx context.Context, connector transport.Transport, endpoint *transpo
 	return g
 }
 
-// redact unwraps go-git's errors, which hide their cause from errors.As and may quote the URL's credentials.
+// redact unwraps go-git's errors, which hide their cause from errors.As and may quote the URL's credentials or a whole web page.
 func redact(err error) error {
 	if unexpected, ok := errors.AsType[*plumbing.UnexpectedError](err); ok {
 		err = unexpected.Err
 	}
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		return wrapped.Err
+	}
+	if errors.Is(err, transport.ErrRepositoryNotFound) {
+		return errors.New("the server has no such repository; check the URL, and your login if it is private")
 	}
 	if refusal, ok := errors.AsType[*githttp.Err](err); ok {
 		return &fetch.StatusError{Code: refusal.StatusCode()}

@@ -100,6 +100,9 @@ func (c Chart) locate(ctx context.Context) (base *url.URL, name string, index *r
 	parent.Path, name = strings.TrimSuffix(path.Dir(at.Path), "/"), path.Base(at.Path)
 	index, parentErr := c.Client.index(ctx, &parent)
 	if isAbsent(parentErr) {
+		if errors.Is(parentErr, errNoIndex) {
+			err = parentErr
+		}
 		return nil, "", nil, fmt.Errorf("%w\nGive a chart repository's URL; for a git repository use --git", err)
 	}
 	return &parent, name, index, parentErr

@@ -116,6 +116,9 @@ func (f *fileSystem) explain(name string, err error) error {
 	if f.fault != nil {
 		return f.fault
 	}
+	for folder, fetched := range f.fetched {
+		cause = strings.ReplaceAll(cause, path.Join(folder, path.Base(fetched.url)), fetched.url)
+	}
 	if strings.Contains(cause, "--enable-helm") || strings.Contains(cause, "external plugins disabled") {
 		return fmt.Errorf("%s: it needs helm or a plugin, and vestige runs no programs; save the output of 'kustomize build' as one file per release", name)
 	}

@@ -156,14 +156,14 @@ func TestSelectLetsPlainManifestsNameNoProfile(t *testing.T) {
 
 func TestFaultsNameFileLineAndCause(t *testing.T) {
 	for want, f := range map[string]files{
-		"a.yaml:8: ConfigMap shop/a is also at line 1":    {"release-manifests/a.yaml": configMap("a", profile) + "---\n" + configMap("a", profile)},
-		`a.yaml:6: release.openshift.io/delete is "yes"`:  {"release-manifests/a.yaml": configMap("a", profile+`release.openshift.io/delete: "yes"`)},
-		"release-metadata:2: not the JSON expected here":              {"release-metadata": "{\n,"},
-		"release-metadata:1: not the JSON expected here: unexpected string":      {"release-metadata": `{"previous": "4.9"}`},
-		`release-metadata: kind is ""`:                    {"release-metadata": "{}"},
-		"none of the 1 manifests of release 4.10":         {"release-manifests/a.yaml": configMap("a", "")},
-		`manifests/a.yaml:2: undefined variable "$value"`: {"release-manifests/x": "", "manifests/a.yaml": "\n{{ $value }}"},
-		"range and template actions are not supported":    {"release-manifests/x": "", "manifests/a.yaml": "{{if 1}}{{range 9999999999999}}{{end}}{{end}}"},
+		"a.yaml:8: ConfigMap shop/a is also at line 1":                      {"release-manifests/a.yaml": configMap("a", profile) + "---\n" + configMap("a", profile)},
+		`a.yaml:6: release.openshift.io/delete is "yes"`:                    {"release-manifests/a.yaml": configMap("a", profile+`release.openshift.io/delete: "yes"`)},
+		"release-metadata:2: not the JSON expected here":                    {"release-metadata": "{\n,"},
+		"release-metadata:1: not the JSON expected here: unexpected string": {"release-metadata": `{"previous": "4.9"}`},
+		`release-metadata: kind is ""`:                                      {"release-metadata": "{}"},
+		"none of the 1 manifests of release 4.10":                           {"release-manifests/a.yaml": configMap("a", "")},
+		`manifests/a.yaml:2: undefined variable "$value"`:                   {"release-manifests/x": "", "manifests/a.yaml": "\n{{ $value }}"},
+		"range and template actions are not supported":                      {"release-manifests/x": "", "manifests/a.yaml": "{{if 1}}{{range 9999999999999}}{{end}}{{end}}"},
 	} {
 		if _, err := Load(f.tree("4.10"), Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
