@@ -23,7 +23,7 @@ import (
 // Limits on one archive or image.
 const (
 	MaxSize    = 8 << 30
-	MaxEntries = 2_000_000
+	maxEntries = 2_000_000
 	maxDepth   = 200
 )
 
@@ -61,8 +61,8 @@ func Extension(name string) string {
 type Walker struct {
 	// Rooted takes absolute names as relative to the archive's top, as image layers mean them.
 	Rooted bool
-	// Size is how much the entries seen so far unpack to.
-	Size    int64
+	// size is how much the entries seen so far unpack to.
+	size    int64
 	entries int
 }
 
@@ -168,10 +168,10 @@ func (w *Walker) offerZipped(ctx context.Context, file *zip.File, visit Visit) e
 
 // offer checks an entry, and passes it on unless it is the top folder, a device or the like.
 func (w *Walker) offer(entry Entry, content io.Reader, visit Visit) error {
-	if err := w.Count(entry.Size); err != nil {
+	if err := w.count(entry.Size); err != nil {
 		return err
 	}
-	if w.entries++; w.entries > MaxEntries {
+	if w.entries++; w.entries > maxEntries {
 		return errors.New("holds more than the limit of 2,000,000 entries")
 	}
 	written := entry.Name
@@ -191,9 +191,9 @@ func (w *Walker) offer(entry Entry, content io.Reader, visit Visit) error {
 	return visit(entry, content)
 }
 
-// Count adds to the unpacked size, and fails once that is above MaxSize.
-func (w *Walker) Count(size int64) error {
-	if w.Size += min(max(size, 0), MaxSize+1); w.Size > MaxSize {
+// count adds to the unpacked size, and fails once that is above MaxSize.
+func (w *Walker) count(size int64) error {
+	if w.size += min(max(size, 0), MaxSize+1); w.size > MaxSize {
 		return ErrTooLarge
 	}
 	return nil

@@ -8,8 +8,8 @@ import (
 	"github.com/vestige-k8s/vestige/internal/report"
 )
 
-// BaselineVersion is the version of the baseline file.
-const BaselineVersion = 1
+// baselineVersion is the version of the baseline file.
+const baselineVersion = 1
 
 // Baseline is the findings that were known at some point. A saved JSON report reads as one too.
 type Baseline struct {
@@ -27,7 +27,7 @@ type Known struct {
 
 // NewBaseline records every finding that no waiver accounts for.
 func NewBaseline(r *finding.Report) *Baseline {
-	b := &Baseline{SchemaVersion: BaselineVersion, Findings: []Known{}}
+	b := &Baseline{SchemaVersion: baselineVersion, Findings: []Known{}}
 	for _, f := range r.Findings {
 		if f.Suppressed == nil || f.Suppressed.By != finding.Waiver {
 			b.Findings = append(b.Findings, Known{f.Key, f.Severity, strings.TrimSpace(f.String() + " " + f.Path.String())})
@@ -39,7 +39,7 @@ func NewBaseline(r *finding.Report) *Baseline {
 // ParseBaseline reads a baseline file. The name labels errors.
 func ParseBaseline(name string, data []byte) (*Baseline, error) {
 	var b Baseline
-	if err := report.Decode(name, data, BaselineVersion, &b); err != nil {
+	if err := report.Decode(name, data, baselineVersion, &b); err != nil {
 		return nil, err
 	}
 	for i, known := range b.Findings {
