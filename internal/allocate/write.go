@@ -1,6 +1,7 @@
 package allocate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -25,19 +26,22 @@ func Late(audit *finding.Report) []string {
 // Namespaces, and returns the names of the namespaces that it met.
 func (p *Plan) Annotate(folder *edit.Folder, docs []manifest.Doc) ([]string, error) {
 	var met []string
+	missing := map[string][]edit.Setting{}
 	for _, doc := range docs {
-		i := slices.IndexFunc(p.Namespaces, func(ns *Namespace) bool { return ns.Name == doc.Object.Name() })
-		if i < 0 || !createsNamespace(doc) {
+		i, planned := slices.BinarySearchFunc(p.Namespaces, doc.Object.Name(), func(ns *Namespace, name string) int { return cmp.Compare(ns.Name, name) })
+		if !planned || !createsNamespace(doc) {
 			continue
 		}
 		met = append(met, doc.Object.Name())
-		for _, key := range Keys() {
-			if doc.Object.Annotation(key) != "" {
-				continue
+		for key, value := range p.Namespaces[i].Annotations {
+			if doc.Object.Annotation(key) == "" {
+				missing[key] = append(missing[key], edit.Setting{Doc: doc, Value: value})
 			}
-			if err := folder.Set(doc, object.Path{"metadata", "annotations", key}, p.Namespaces[i].Annotations[key]); err != nil {
-				return nil, err
-			}
+		}
+	}
+	for _, key := range Keys() {
+		if err := folder.Set(object.Path{"metadata", "annotations", key}, missing[key]...); err != nil {
+			return nil, err
 		}
 	}
 	return met, nil

@@ -75,12 +75,11 @@ func (p *planner) write(folder *edit.Folder, e *Edit) error {
 	case e.added != nil:
 		folder.Add(e.added.File, e.added.Object)
 	}
+	var settings []edit.Setting
 	for _, m := range e.targets {
-		if err := folder.Set(m.Doc, e.Path, e.Value); err != nil {
-			return err
-		}
+		settings = append(settings, edit.Setting{Doc: m.Doc, Value: e.Value})
 	}
-	return nil
+	return folder.Set(e.Path, settings...)
 }
 
 // sortOutManual marks the edits that cannot be made in the text.

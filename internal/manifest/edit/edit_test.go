@@ -15,6 +15,10 @@ const head = "apiVersion: v1\nkind: Thing\n"
 
 var label = object.Path{"metadata", "labels", "a.io/b"}
 
+func docOf(f *File, i int) manifest.Doc {
+	return manifest.Doc{Object: f.docs[i].Object, Position: object.Position{Line: f.starts[i]}}
+}
+
 // set edits the last object in text.
 func set(text string, path object.Path, value any) (string, error) {
 	f, err := Open("f.yaml", []byte(text))
@@ -22,7 +26,7 @@ func set(text string, path object.Path, value any) (string, error) {
 		return text, err
 	}
 	last := len(f.docs) - 1
-	setErr := f.Set(manifest.Doc{Object: f.docs[last].Object, Position: object.Position{Line: f.starts[last]}}, path, value)
+	setErr := f.Set(path, Setting{docOf(f, last), value})
 	change, err := f.Change()
 	if err != nil {
 		return "", err
@@ -101,6 +105,39 @@ func TestDiffOfANewFile(t *testing.T) {
 	const want = "--- /dev/null\n+++ d/f.yaml\n@@ -0,0 +1,1 @@\n+a: 1\n"
 	if got := (Change{Path: "d/f.yaml", After: []byte("a: 1\n")}).Diff(); got != want {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestDiffShowsNoLineOfASecret(t *testing.T) {
+	const (
+		secret = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: s\nstringData: {p: hunter2}\n"
+		thing  = head + "metadata:\n  name: n1\n"
+		added  = "+  labels:\n+    a.io/b: z\n"
+		hidden = "# The edit to line 1 is left out, as it may show a Secret's value; --write makes it.\n"
+	)
+	for name, test := range map[string]struct{ text, want string }{
+		"before, in and after one": {thing + "---\n" + secret + "---\n" + thing, "@@ -4,0 +5,2 @@\n" + added + "@@ -9,0 +12,2 @@\n" + added + "@@ -15,0 +20,2 @@\n" + added},
+		"a replaced line beside one": {head + "metadata: {name: n1}\n---\n" + secret,
+			"@@ -3,1 +3,1 @@\n-metadata: {name: n1}\n+metadata: {name: n1, labels: {a.io/b: z}}\n@@ -8,0 +9,2 @@\n" + added},
+		"on its only line":     {"{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {p: hunter2}}", hidden},
+		"lines that end in CR": {strings.ReplaceAll(thing+"---\n"+secret, "\n", "\r"), hidden},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f, err := Open("f.yaml", []byte(test.text))
+			if err != nil {
+				t.Fatal(err)
+			}
+			var settings []Setting
+			for i := range f.docs {
+				settings = append(settings, Setting{docOf(f, i), "z"})
+			}
+			if err := f.Set(label, settings...); err != nil {
+				t.Fatal(err)
+			}
+			if change, _ := f.Change(); change.Diff() != "--- f.yaml\n+++ f.yaml\n"+test.want {
+				t.Errorf("got\n%s", change.Diff())
+			}
+		})
 	}
 }
 

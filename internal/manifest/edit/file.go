@@ -6,7 +6,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
+	"slices"
 	"sync"
 
 	"golang.org/x/text/encoding"
@@ -85,25 +87,35 @@ func With(o object.Object, path object.Path, value any) object.Object {
 	return o
 }
 
-// Set writes a value, nil for null, at path in the object that doc was read from.
-// It changes nothing unless the new text reads as that one change.
-func (f *File) Set(doc manifest.Doc, path object.Path, value any) error {
-	index := f.find(doc)
-	if index < 0 || len(path) == 0 {
-		return fmt.Errorf("%s: %s is not written at line %d", f.name, doc.Object.ID(), doc.Line)
-	}
-	if value == nil {
-		value = null{}
-	}
+// Setting is a value, nil for null, for the object that Doc was read from.
+type Setting struct {
+	Doc   manifest.Doc
+	Value any
+}
+
+// Set writes each value at path in its object; no object may come twice. It
+// changes nothing unless the new text reads as those changes alone.
+func (f *File) Set(path object.Path, settings ...Setting) error {
 	want := objects(f.docs)
-	before := finding.Text(want)
-	want[index] = want[index].WithAt(path, value)
-	if finding.Text(want) == before {
-		return nil
+	for _, s := range settings {
+		i := f.find(s.Doc)
+		if i < 0 || len(path) == 0 {
+			return fmt.Errorf("%s: %s is not written at line %d", f.name, s.Doc.Object.ID(), s.Doc.Line)
+		}
+		if s.Value == nil {
+			s.Value = null{}
+		}
+		want[i] = want[i].WithAt(path, s.Value)
 	}
-	text, err := newSplicer(f.text, f.docs[index].Node()).set(f.docs[index].Object, want[index], path)
-	if err != nil {
-		return fmt.Errorf("%s: cannot write %s: %w", f.name, path, err)
+	// Going from the last object to the first keeps the positions of one parse valid.
+	text, err := f.text, error(nil)
+	for i, doc := range slices.Backward(f.docs) {
+		if finding.Text(want[i]) == finding.Text(doc.Object) {
+			continue
+		}
+		if text, err = newSplicer(text, doc.Node()).set(doc.Object, want[i], path); err != nil {
+			return fmt.Errorf("%s: cannot write %s: %w", f.name, path, err)
+		}
 	}
 	docs, err := parse(text)
 	if err != nil || finding.Text(objects(docs)) != finding.Text(want) {
@@ -137,7 +149,20 @@ func (f *File) Change() (Change, error) {
 	if err != nil {
 		return Change{}, fmt.Errorf("%s: %w", f.name, err)
 	}
-	return Change{Path: f.name, Before: f.original, After: after}, nil
+	return Change{Path: f.name, Before: f.original, After: after, secrets: f.secrets()}, nil
+}
+
+// secrets returns the lines that Secrets stood on before any edit. The next object may start on the last.
+func (f *File) secrets() (spans []span) {
+	// To a diff, a file whose lines end in CR alone is one line.
+	lines := bytes.Count(f.text, []byte("\n")) + 1
+	next := append(slices.Clone(f.starts), math.MaxInt)[1:]
+	for i, doc := range f.docs {
+		if doc.Object.ID().IsSecret() {
+			spans = append(spans, span{min(f.starts[i], lines), next[i]})
+		}
+	}
+	return spans
 }
 
 func encodingOf(data []byte) encoding.Encoding {

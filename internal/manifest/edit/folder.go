@@ -31,23 +31,40 @@ func (d *Folder) path(name string) string { return filepath.Join(d.dir, filepath
 // Generated reports whether an object comes from a template or a build, and so has no text of its own.
 func Generated(doc manifest.Doc) bool { return doc.Origin != nil || doc.Node() == nil }
 
-// Set is File.Set, in the file that doc was read from.
-func (d *Folder) Set(doc manifest.Doc, path object.Path, value any) error {
-	if Generated(doc) {
-		return fmt.Errorf("%s is generated from a template, which vestige does not edit", doc.Object.ID())
+// Set is File.Set, in the files that the objects were read from.
+func (d *Folder) Set(path object.Path, settings ...Setting) error {
+	byFile := map[string][]Setting{}
+	for _, s := range settings {
+		if Generated(s.Doc) {
+			return fmt.Errorf("%s is generated from a template, which vestige does not edit", s.Doc.Object.ID())
+		}
+		byFile[s.Doc.File] = append(byFile[s.Doc.File], s)
 	}
-	if d.files[doc.File] == nil {
-		data, err := d.read(doc.File)
+	for _, name := range slices.Sorted(maps.Keys(byFile)) {
+		file, err := d.open(name)
 		if err != nil {
 			return err
 		}
-		file, err := Open(d.path(doc.File), data)
-		if err != nil {
+		if err := file.Set(path, byFile[name]...); err != nil {
 			return err
 		}
-		d.files[doc.File] = file
 	}
-	return d.files[doc.File].Set(doc, path, value)
+	return nil
+}
+
+func (d *Folder) open(name string) (*File, error) {
+	if d.files[name] == nil {
+		data, err := d.read(name)
+		if err != nil {
+			return nil, err
+		}
+		file, err := Open(d.path(name), data)
+		if err != nil {
+			return nil, err
+		}
+		d.files[name] = file
+	}
+	return d.files[name], nil
 }
 
 // Add puts an object in a new file, after any that was added to it before.
