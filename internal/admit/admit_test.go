@@ -193,6 +193,8 @@ func TestNotices(t *testing.T) {
 	}{
 		{text: deployment("", "securityContext: {fsGroup: 5}"), want: "test.yaml:12: Deployment shop/web: spec.template.spec.containers[0].securityContext.fsGroup is not a known field"},
 		{text: deployment("", "") + strings.Replace(shop(""), "Namespace", "namespace", 1), want: `v1 has no kind "namespace"`},
+		{text: deployment("", "") + "---\n{apiVersion: keda.sh/v1alpha1, kind: ScaledJob, metadata: {name: j}, spec: {jobTargetRef: {template: {spec: {containers: [{name: c}]}}}}}",
+			want: "ScaledJob shop/j: the pod template at spec.jobTargetRef.template is not judged"},
 		{text: shop(""), want: "nothing in the input holds a pod template"},
 		{text: deployment("", "") + shop("") + shop("a: b"), want: "Namespace shop replaces the one at"},
 		{text: deployment("", "") + strings.Replace(shop(""), "shop", "other", 1), want: "pass -n other"},

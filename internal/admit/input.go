@@ -3,7 +3,9 @@ package admit
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/vestige-k8s/vestige/internal/applier/cvo"
 	"github.com/vestige-k8s/vestige/internal/manifest"
@@ -52,6 +54,9 @@ func read(docs []manifest.Doc, namespace string, decoder *object.Decoder) (*inpu
 		// OLM installs a bundle where it is told to, whatever placeholder the file holds.
 		if doc.Object.ID().Is(workload.CSVGroup, workload.CSVKind) && doc.Object.Namespace() == "placeholder" {
 			doc.Object = doc.Object.Without("metadata", "namespace")
+		}
+		if podsecurity.IsProject(doc.Object.ID()) {
+			doc.Object = doc.Object.With("v1", "apiVersion").With("Namespace", "kind")
 		}
 		unplaced, before := doc.Object.Namespace() == "", len(in.subjects)
 		doc.Object = scopes.Place(doc.Object, namespace)
@@ -102,6 +107,11 @@ func (in *input) addSubjects(doc manifest.Doc) error {
 	if len(templates) == 0 && workload.IsKind(id) {
 		return faultAt(doc, object.Path{"spec"}, "it holds no pod template; if the file is a patch, give the built manifests instead")
 	}
+	if len(templates) == 0 && !id.IsCRD() && !workload.IsCopy(doc.Object) {
+		if path := strayTemplate(doc.Object.Map("spec"), object.Path{"spec"}); path != nil {
+			in.notef("%s: %s: the pod template at %s is not judged, as its operator may change it; give the pods that it makes", locate(doc, path), id, path)
+		}
+	}
 	for _, template := range templates {
 		switch err := in.checkTemplate(doc, template); {
 		case err == nil:
@@ -110,6 +120,24 @@ func (in *input) addSubjects(doc manifest.Doc) error {
 			return err
 		default: // a custom resource's template need not be a Pod's
 			in.notef("%v; it is not judged", err)
+		}
+	}
+	return nil
+}
+
+// strayTemplate returns the path of the first pod template in or below a map, or nil.
+func strayTemplate(node object.Object, path object.Path) object.Path {
+	if node.List("spec", "containers") != nil {
+		return path
+	}
+	for _, key := range slices.Sorted(maps.Keys(node)) {
+		if found := strayTemplate(node.Map(key), path.Child(key)); found != nil {
+			return found
+		}
+		for i, item := range node.Items(key) {
+			if found := strayTemplate(item, path.Child(key, strconv.Itoa(i))); found != nil {
+				return found
+			}
 		}
 	}
 	return nil

@@ -162,6 +162,9 @@ func (t textReport) refusal(r *Result) {
 	default:
 		t.field("scc", report.Plain, r.Why)
 	}
+	if strings.Contains(r.Why, "unable to find annotation") {
+		t.field("fix", report.Green, "a cluster does not complete a Namespace that brings its own UID range; 'vestige allocate --write' does")
+	}
 	if r.AssumedRange != "" && slices.ContainsFunc(rows, func(row []string) bool { return row[1] == string(scc.FieldRunAsUser) }) {
 		t.field("range", report.Dim, r.AssumedRange+" stands in for the UIDs that a cluster would give namespace "+r.Namespace)
 	}

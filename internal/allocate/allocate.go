@@ -13,6 +13,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/applier/cvo"
 	"github.com/vestige-k8s/vestige/internal/manifest"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/podsecurity"
 	"github.com/vestige-k8s/vestige/internal/podsecurity/uidrange"
 )
 
@@ -67,8 +68,8 @@ func (p *Plan) collect(docs []manifest.Doc, names []string) error {
 		return byName[name]
 	}
 	for _, name := range names {
-		if faults := validation.IsDNS1123Label(name); len(faults) > 0 {
-			return fmt.Errorf("%q is not a namespace's name: %s", name, faults[0])
+		if len(validation.IsDNS1123Label(name)) > 0 {
+			return fmt.Errorf("%q is not a namespace's name: use up to 63 lower-case letters, digits and hyphens", name)
 		}
 		named(name)
 	}
@@ -90,7 +91,8 @@ func (p *Plan) collect(docs []manifest.Doc, names []string) error {
 }
 
 func createsNamespace(doc manifest.Doc) bool {
-	return doc.Object.ID().IsNamespace() && doc.Object.Annotation(cvo.DeleteAnnotation) != "true"
+	id := doc.Object.ID()
+	return (id.IsNamespace() || podsecurity.IsProject(id)) && doc.Object.Annotation(cvo.DeleteAnnotation) != "true"
 }
 
 // read takes over the annotations that a manifest already has.

@@ -40,6 +40,8 @@ func TestAllocation(t *testing.T) {
 		{"avoids every block that an odd range touches", namespace("a", "uid-range=125-131", "mcs=s0:c9,c9"), []string{"b"}, "a 125-131 125/7 s0:c9,c9\nb 110/10 110/10 s0:c3,c2"},
 		{"avoids groups and levels in use", namespace("z", "uid-range=5/5", "supplemental-groups=1/1,139/1", "mcs=s0:c0,c5"), []string{"a"}, "a 110/10 110/10 s0:c3,c2\nz 5/5 1/1,139/1 s0:c0,c5"},
 		{"gives a range outside the pool a level of its own", namespace("a", "uid-range=5/5"), []string{"b"}, "a 5/5 5/5 s0:c6,c0\nb 120/10 120/10 s0:c5,c0"},
+		{"takes a Project for its Namespace", strings.Replace(namespace("b", "uid-range=130/10"), "v1\nkind: Namespace", "project.openshift.io/v1\nkind: Project", 1),
+			[]string{"a"}, "a 120/10 120/10 s0:c5,c0\nb 130/10 130/10 s0:c6,c0"},
 		{"gives two manifests of a namespace one range", namespace("a") + namespace("a", "uid-range=100/10"), nil, "a 100/10 100/10 s0:c1,c0"},
 		{"passes over delete manifests and placeholders", namespace("a", "release.openshift.io/delete=true") + namespace("${NS}"), nil, `test.yaml:9: left out, as "${NS}" is not a namespace's name`},
 		{"keeps an overlap, and says so", namespace("a", "uid-range=5/5", "mcs=s0:c1") + namespace("b", "uid-range=9/5", "mcs=s0:c2"), nil,
@@ -47,7 +49,7 @@ func TestAllocation(t *testing.T) {
 		{"refuses a malformed range", namespace("a", "uid-range=abc"), nil, `test.yaml:7: openshift.io/sa.scc.uid-range of namespace a is "abc", which admits no pod`},
 		{"refuses a malformed level", namespace("a", "mcs=junk"), nil, `test.yaml:7: openshift.io/sa.scc.mcs of namespace a is "junk"`},
 		{"refuses manifests that disagree", namespace("a", "mcs=s0:c1") + namespace("a", "mcs=s0:c2"), nil, `test.yaml:14: openshift.io/sa.scc.mcs of namespace a is "s0:c2" here and "s0:c1" in another manifest`},
-		{"refuses a name that could leave a folder", namespace("a"), []string{"../b"}, `"../b" is not a namespace's name: a lowercase`},
+		{"refuses a name that could leave a folder", namespace("a"), []string{"../b"}, `"../b" is not a namespace's name: use up to`},
 		{"says when the pool is spent", namespace("a"), []string{"b", "c", "d", "e"}, "the UID pool 100-139/10 has no block left for namespace e"},
 	}
 	for _, test := range tests {

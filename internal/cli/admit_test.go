@@ -56,6 +56,9 @@ func TestAdmitExitStatusAndOutput(t *testing.T) {
 		{"-f run-level.yaml --image-user " + controller + "=1001", "", 0, "BYPASSED"},
 		{"-f run-level.yaml --image-user " + controller + "=1001,other=0", "", 0, "BYPASSED"},
 		{"-f portable.yaml chart/values.yaml", "", 0, "Notice: skipped chart/values.yaml: holds no Kubernetes objects"},
+		{"-f fixed-uid.yaml -f -", "{apiVersion: project.openshift.io/v1, kind: Project, metadata: {name: example, annotations: " +
+			"{openshift.io/sa.scc.uid-range: 999/10, openshift.io/sa.scc.mcs: 's0:c1,c0'}}}", 0, "ADMITTED"},
+		{"-f portable.yaml -f -", "{apiVersion: v1, kind: Namespace, metadata: {name: example, annotations: {openshift.io/sa.scc.uid-range: 999/10}}}", 1, "vestige allocate"},
 		{"-f chart", "", 1, "chart/templates/statefulset.yaml:21  remove"},
 		{"-f chart --set runAsUser=null --release-name r -n shop", "", 0, "ADMITTED  StatefulSet shop/r"},
 		{"-f portable.yaml host-network.yaml -f -", barePod, 1, "3 workloads, 1 admitted, 2 refused."},

@@ -23,6 +23,9 @@ const SCCKind = "SecurityContextConstraints"
 // IsSCC reports whether id is an SCC.
 func IsSCC(id object.ID) bool { return id.Is(securityv1.GroupName, SCCKind) }
 
+// IsProject reports whether id is a Project, which is OpenShift's view of the Namespace of that name.
+func IsProject(id object.ID) bool { return id.Is("project.openshift.io", "Project") }
+
 // IsRole reports whether id is a Role or ClusterRole, of Kubernetes' API or OpenShift's older one.
 func IsRole(id object.ID) bool {
 	return (id.Kind == "Role" || id.Kind == "ClusterRole") && isRBACGroup(id.Group)
