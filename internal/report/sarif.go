@@ -133,3 +133,28 @@ func (o *outline) sarifLocation(f *finding.Finding) *sarif.Location {
 		WithRegion(sarif.NewSimpleRegion(line, line).WithStartColumn(1).WithEndColumn(2))).
 		AddLogicalLocation(sarif.NewLogicalLocation().WithKind("resource").WithFullyQualifiedName(subject(f)))
 }
+
+// describe gives a title and advice that hold for every finding of f's type or rule.
+func describe(f *finding.Finding) (title, help string) {
+	if f.Rule != "" {
+		return "The cluster breaks the rule " + f.Rule, "Run 'vestige explain " + f.Rule + "' for its cause and its fix."
+	}
+	const repair = "The finding says what repairs it, and 'vestige fix manifests' makes the edit where there is one."
+	switch f.Type {
+	case finding.LeftoverField:
+		return "Upgraded clusters keep a field that a fresh install lacks", repair
+	case finding.StaleValue:
+		return "Upgraded clusters keep an old value", repair
+	case finding.MissingField:
+		return "Upgraded clusters lack a field that a fresh install has", repair
+	case finding.MissingObject:
+		return "Upgraded clusters lack an object that a fresh install has", "Apply the object as a step of the upgrade."
+	case finding.Orphan:
+		return "Upgraded clusters keep an object that is no longer shipped", "Delete the object as a step of the upgrade."
+	case finding.UpgradeBlocked:
+		return "An upgrade is refused", "Revert the change, or give the object a new name so that it is created anew."
+	case finding.DataLoss:
+		return "An upgrade deletes an object that holds data", "Keep shipping the object, or mark it to be kept in a release before the one that drops it."
+	}
+	return "Upgraded clusters differ from a fresh install", repair
+}

@@ -18,42 +18,6 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// Ranges joins names, writing each run that is consecutive in order as "first to last".
-func Ranges(names, order []string) string { return newAxis(order).ranges(names) }
-
-// axis gives each release its position.
-type axis map[string]int
-
-func newAxis(order []string) axis {
-	a := make(axis, len(order))
-	for i, name := range order {
-		a[name] = i
-	}
-	return a
-}
-
-func (a axis) ranges(names []string) string {
-	var runs []string
-	for start := 0; start < len(names); {
-		end := start
-		for end+1 < len(names) && a.adjacent(names[end], names[end+1]) {
-			end++
-		}
-		if end == start {
-			runs = append(runs, names[start])
-		} else {
-			runs = append(runs, names[start]+" to "+names[end])
-		}
-		start = end + 1
-	}
-	return strings.Join(runs, ", ")
-}
-
-func (a axis) adjacent(first, second string) bool {
-	i, ok := a[first]
-	return ok && a[second] == i+1
-}
-
 // clip shortens text to at most limit characters.
 func clip(text string, limit int) string {
 	if utf8.RuneCountInString(text) <= limit {
@@ -228,15 +192,6 @@ func tally(findings []*finding.Finding) string {
 	return strings.Join(parts, ", ")
 }
 
-// route shortens a long witness route that skips no release.
-func route(via []string, releases axis) string {
-	const short = 4
-	if len(via) > short && releases[via[len(via)-1]]-releases[via[0]] == len(via)-1 {
-		via = slices.Concat(via[:2], []string{"…"}, via[len(via)-1:])
-	}
-	return strings.Join(via, " → ")
-}
-
 // statement says what a finding is, in one sentence.
 func statement(f *finding.Finding) string {
 	if f.Message != "" {
@@ -293,29 +248,4 @@ func brief(names []string, separator string, all bool) string {
 		shown = append(slices.Clip(shown), fmt.Sprintf("and %d more", more))
 	}
 	return strings.Join(shown, separator)
-}
-
-// describe gives a title and advice that hold for every finding of f's type or rule.
-func describe(f *finding.Finding) (title, help string) {
-	if f.Rule != "" {
-		return "The cluster breaks the rule " + f.Rule, "Run 'vestige explain " + f.Rule + "' for its cause and its fix."
-	}
-	const repair = "The finding says what repairs it, and 'vestige fix manifests' makes the edit where there is one."
-	switch f.Type {
-	case finding.LeftoverField:
-		return "Upgraded clusters keep a field that a fresh install lacks", repair
-	case finding.StaleValue:
-		return "Upgraded clusters keep an old value", repair
-	case finding.MissingField:
-		return "Upgraded clusters lack a field that a fresh install has", repair
-	case finding.MissingObject:
-		return "Upgraded clusters lack an object that a fresh install has", "Apply the object as a step of the upgrade."
-	case finding.Orphan:
-		return "Upgraded clusters keep an object that is no longer shipped", "Delete the object as a step of the upgrade."
-	case finding.UpgradeBlocked:
-		return "An upgrade is refused", "Revert the change, or give the object a new name so that it is created anew."
-	case finding.DataLoss:
-		return "An upgrade deletes an object that holds data", "Keep shipping the object, or mark it to be kept in a release before the one that drops it."
-	}
-	return "Upgraded clusters differ from a fresh install", repair
 }
