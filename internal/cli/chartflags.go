@@ -11,7 +11,8 @@ import (
 )
 
 // addChartFlags binds the flags that Helm has for rendering a chart.
-func addChartFlags(flags *pflag.FlagSet, options *chart.Options) {
+func addChartFlags(to *pflag.FlagSet, options *chart.Options) {
+	flags := &pflag.FlagSet{}
 	v := &options.Values
 	flags.StringSliceVar(&v.Files, "values", nil, "values `FILE` for every release of a chart, or - for standard input (repeatable)")
 	flags.StringArrayVar(&v.Set, "set", nil, "set a chart's value, as `KEY=VALUE` (repeatable)")
@@ -20,6 +21,7 @@ func addChartFlags(flags *pflag.FlagSet, options *chart.Options) {
 	flags.StringArrayVar(&v.SetJSON, "set-json", nil, "set a chart's value from JSON, as `KEY=JSON` (repeatable)")
 	flags.StringArrayVar(&v.SetLiteral, "set-literal", nil, "set a chart's value to a string, commas included, as `KEY=VALUE` (repeatable)")
 	flags.StringSliceVar(&options.APIVersions, "api-versions", nil, "an `API` that a chart sees in .Capabilities beside the built-in ones (repeatable)")
+	addUnder("Flags for charts", to, flags)
 }
 
 // readValuesOnce lets every release have the same values from a pipe, which can be read only once.

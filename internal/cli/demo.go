@@ -31,5 +31,6 @@ func newDemoCommand() *cobra.Command {
 		},
 	}
 	output.add(cmd.Flags())
+	cmd.Flags().Lookup("fail-on").Usage = "the `SEVERITY` from which the report says that the run failed"
 	return cmd
 }

@@ -7,12 +7,14 @@ import (
 )
 
 // addPayloadFlags adds the flags that describe the cluster a release payload is for.
-func addPayloadFlags(flags *pflag.FlagSet, options *payload.Options) {
+func addPayloadFlags(to *pflag.FlagSet, options *payload.Options) {
+	flags := &pflag.FlagSet{}
 	flags.StringVar(&options.Profile, "profile", payload.DefaultProfile, "the cluster `profile` that selects a payload's manifests")
 	flags.StringVar(&options.FeatureSet, "feature-set", payload.DefaultFeatureSet, "the cluster's feature `set`, such as TechPreviewNoUpgrade")
 	flags.StringSliceVar(&options.Capabilities, "capabilities", nil, "the enabled capabilities, as `names` or a baseline set such as None or v4.14 (default all)")
 	flags.StringVar(&options.ExcludeID, "exclude-id", "", "skip manifests annotated exclude.release.openshift.io/`ID`, as a hosted cluster does")
 	flags.Var(&overridesFlag{into: &options.Overrides}, "override", "leave the object `Kind[.group]/[namespace/]name` unmanaged (repeatable)")
+	addUnder("Flags for release payloads", to, flags)
 }
 
 type overridesFlag struct{ into *[]payload.Override }

@@ -117,6 +117,7 @@ Exit status: 0 nothing at or above --fail-on, 1 findings, 2 bad usage, bad input
 		newVersionCommand(),
 	)
 	addBuiltIns(root)
+	root.SetUsageFunc(withHeadings(root.UsageFunc()))
 	return root
 }
 

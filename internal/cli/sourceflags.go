@@ -8,7 +8,8 @@ import (
 )
 
 // addSourceFlags adds the flags that say which releases to read, and how.
-func addSourceFlags(flags *pflag.FlagSet, o *source.Options) {
+func addSourceFlags(to *pflag.FlagSet, o *source.Options) {
+	flags := &pflag.FlagSet{}
 	flags.StringVar(&o.Since, "since", "", "leave out the releases before this `VERSION`, the oldest that you support")
 	flags.StringSliceVar(&o.Skip, "skip", nil, "leave out this `VERSION` (repeatable)")
 	flags.StringSliceVar(&o.Series, "series", nil, "the `NAME` of the tag prefix, chart or operator package to read, where a source holds several (repeatable)")
@@ -19,16 +20,19 @@ func addSourceFlags(flags *pflag.FlagSet, o *source.Options) {
 	flags.BoolVar(&o.NoGit, "no-git", false, "take a path inside a git repository as one release, without its tags")
 	flags.StringArrayVar(&o.Graphs, "graph", nil, "take the hops from the Cincinnati update graph in this `FILE` or URL (repeatable)")
 	flags.StringSliceVar(&o.Channels, "channel", nil, "the `NAME` of a channel in an OLM catalog (repeatable; default the package's own default)")
-	addDownloadFlags(flags, o)
-	addChartFlags(flags, &o.Chart)
-	addPayloadFlags(flags, &o.Payload)
+	addUnder("Flags that choose releases", to, flags)
+	addDownloadFlags(to, o)
+	addChartFlags(to, &o.Chart)
+	addPayloadFlags(to, &o.Payload)
 }
 
 // addDownloadFlags adds the flags for reaching repositories and registries.
-func addDownloadFlags(flags *pflag.FlagSet, o *source.Options) {
+func addDownloadFlags(to *pflag.FlagSet, o *source.Options) {
+	flags := &pflag.FlagSet{}
 	flags.BoolVar(&o.Downloads.Offline, "offline", false, "download nothing; use only the cache")
 	flags.StringVar(&o.Downloads.CacheDir, "cache-dir", "", "keep downloads in this `DIR` (default $VESTIGE_CACHE_DIR, else vestige in the user's cache folder)")
 	flags.DurationVar(&o.Downloads.Timeout, "fetch-timeout", fetch.DefaultTimeout, "how long a server may stay silent during a download")
 	flags.StringVar(&o.Registry.AuthFile, "registry-config", "", "a pull secret `FILE` to try before your docker, podman and helm logins")
 	flags.BoolVar(&o.Registry.PlainHTTP, "plain-http", false, "allow a registry that has no TLS")
+	addUnder("Flags for downloads", to, flags)
 }
