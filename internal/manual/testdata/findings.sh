@@ -9,6 +9,7 @@ vestige admit -f examples/admit/run-level.yaml --image-user registry.example.com
 vestige audit
 vestige audit --from examples/audit/cluster.yaml
 vestige audit --from must-gather.tar.gz --history ./payloads
+vestige audit --from must-gather/
 vestige audit --from must-gather/ -o json > audit.json
 vestige audit --history ./releases
 vestige audit --history ./releases --to 3.0.0
