@@ -102,5 +102,5 @@ func checkNoneNested(t tree.Tree) error {
 	if len(nested) == 0 {
 		return nil
 	}
-	return fmt.Errorf("it holds charts, kustomizations, payloads or bundles, which are not plain manifests (%s); name one as the source, or with --path", medium.Brief(nested))
+	return fmt.Errorf("it holds charts, kustomizations, payloads or bundles, which are not plain manifests (%s); name one as the source, or in a history with --path", medium.Brief(nested))
 }

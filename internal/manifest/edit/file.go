@@ -53,6 +53,9 @@ var placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompi
 // mask hides placeholders, keeping every offset: an unquoted {{.ReleaseImage}}
 // is no YAML until the cluster-version operator fills it in.
 func mask(text []byte) []byte {
+	if !bytes.Contains(text, []byte("{{")) {
+		return text
+	}
 	return placeholder().ReplaceAllFunc(text, func(match []byte) []byte { return bytes.Repeat([]byte("x"), len(match)) })
 }
 
@@ -108,20 +111,22 @@ func (f *File) Set(path object.Path, settings ...Setting) error {
 		want[i] = want[i].WithAt(path, s.Value)
 	}
 	// Going from the last object to the first keeps the positions of one parse valid.
-	text, err := f.text, error(nil)
+	src := newSource(f.text)
 	for i, doc := range slices.Backward(f.docs) {
 		if finding.Text(want[i]) == finding.Text(doc.Object) {
 			continue
 		}
-		if text, err = newSplicer(text, doc.Node()).set(doc.Object, want[i], path); err != nil {
+		text, err := newSplicer(src, doc.Node()).set(doc.Object, want[i], path)
+		if err != nil {
 			return fmt.Errorf("%s: cannot write %s: %w", f.name, path, err)
 		}
+		src.text = text
 	}
-	docs, err := parse(text)
+	docs, err := parse(src.text)
 	if err != nil || finding.Text(objects(docs)) != finding.Text(want) {
 		return fmt.Errorf("%s: writing %s would change other fields too, as a YAML anchor or the layout ties them together", f.name, path)
 	}
-	f.text, f.docs = text, docs
+	f.text, f.docs = src.text, docs
 	return nil
 }
 

@@ -20,11 +20,11 @@ type splicer struct {
 	step int
 }
 
-func newSplicer(text []byte, root *yaml.Node) *splicer {
-	s := &splicer{source: newSource(text), root: root, newline: "\n", step: 2}
-	if bytes.Contains(text, []byte("\r\n")) {
+func newSplicer(src source, root *yaml.Node) *splicer {
+	s := &splicer{source: src, root: root, newline: "\n", step: 2}
+	if bytes.Contains(s.text, []byte("\r\n")) {
 		s.newline = "\r\n"
-	} else if bytes.ContainsRune(text, '\r') {
+	} else if bytes.ContainsRune(s.text, '\r') {
 		s.newline = "\r"
 	}
 	if key, metadata := entry(root, "metadata"); key != nil && isBlock(metadata) {
