@@ -30,6 +30,11 @@ func testLimits(t *testing.T, binary string) {
 	write(t, "dump/a.yaml", configMap, 512<<20+1)
 	write(t, "deep/a.yaml", configMap+"x: "+strings.Repeat("[", 1<<20), 0)
 	write(t, "bomb/a.yaml", bomb, 0)
+	for name, values := range map[string]string{"deepchart": "x: " + strings.Repeat("[", 201) + strings.Repeat("]", 201), "bombchart": bomb} {
+		write(t, name+"/Chart.yaml", "apiVersion: v2\nname: a\nversion: 1.0.0\n", 0)
+		write(t, name+"/templates/a.yaml", configMap, 0)
+		write(t, name+"/values.yaml", values, 0)
+	}
 	write(t, "huge.tar", tarOf(t, tar.Header{Name: "a.yaml", Size: 8<<30 + 1}), 0)
 	write(t, "escape.tar", tarOf(t, tar.Header{Name: "../a.yaml"}), 0)
 	write(t, "link.tar", tarOf(t, tar.Header{Name: "a.yaml", Typeflag: tar.TypeSymlink, Linkname: "../outside.yaml"}), 0)
@@ -42,21 +47,25 @@ func testLimits(t *testing.T, binary string) {
 		write(t, fmt.Sprintf("many/1.%d/a.yaml", i), configMap, 0)
 	}
 	for args, want := range map[string]string{
-		"replay large":            "limit of 64 MiB",
-		"admit -f large/a.yaml":   "limit of 64 MiB",
-		"audit --from dump":       "512 MiB",
-		"replay deep":             "limit of 200",
-		"audit --from deep":       "limit of 200",
-		"replay bomb":             "limit of 1,000,000",
-		"admit -f bomb":           "limit of 1,000,000",
-		"audit --from bomb":       "limit of 1,000,000",
-		"replay huge.tar":         "8 GiB",
-		"audit --from huge.tar":   "8 GiB",
-		"replay many":             "limit of 5,000",
-		"replay escape.tar":       "outside",
-		"audit --from escape.tar": "outside",
-		"replay link.tar":         "a.yaml",
-		"replay linked":           "a.yaml",
+		"replay large":                          "limit of 64 MiB",
+		"admit -f large/a.yaml":                 "limit of 64 MiB",
+		"audit --from dump":                     "512 MiB",
+		"replay deep":                           "limit of 200",
+		"audit --from deep":                     "limit of 200",
+		"replay bomb":                           "limit of 1,000,000",
+		"admit -f bomb":                         "limit of 1,000,000",
+		"audit --from bomb":                     "limit of 1,000,000",
+		"replay deepchart":                      "values.yaml:1: ",
+		"replay bombchart":                      "limit of 1,000,000",
+		"replay deepchart --values bomb/a.yaml": "limit of 1,000,000",
+		"allocate bomb":                         "limit of 1,000,000",
+		"replay huge.tar":                       "8 GiB",
+		"audit --from huge.tar":                 "8 GiB",
+		"replay many":                           "limit of 5,000",
+		"replay escape.tar":                     "outside",
+		"audit --from escape.tar":               "outside",
+		"replay link.tar":                       "a.yaml",
+		"replay linked":                         "a.yaml",
 	} {
 		// The caps are 512 MiB of data and 20 s of CPU, which a busy machine does not use up.
 		cmd := exec.CommandContext(t.Context(), "sh", "-c", `ulimit -d 524288 && ulimit -t 20 && exec "$0" `+args, binary)

@@ -53,6 +53,9 @@ func (a *assembler) assemble(files []file, at place, depth int) (*helmchart.Char
 		return nil, errChartLoop
 	}
 	own, vendored := splitSubcharts(files)
+	if err := withinLimits(at.path, own); err != nil {
+		return nil, err
+	}
 	c, err := loader.LoadFiles(own)
 	if err != nil {
 		return nil, loadFault(at.path, own, err)
@@ -68,6 +71,19 @@ func (a *assembler) assemble(files []file, at place, depth int) (*helmchart.Char
 		c.AddDependency(sub)
 	}
 	return c, a.addDependencies(c, at, depth)
+}
+
+// withinLimits checks the files that Helm's loader parses, as its own limits are far wider.
+func withinLimits(dir string, files []file) error {
+	parsed := []string{metadataFile, "Chart.lock", "values.yaml", "requirements.yaml", "requirements.lock"}
+	for _, f := range files {
+		if slices.Contains(parsed, f.Name) {
+			if err := manifest.Check(path.Join(dir, f.Name), f.Data); manifest.BeyondLimit(err) {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // addDependencies adds those that charts/ lacks. Under aliases, one chart may be needed in several versions.
