@@ -98,10 +98,8 @@ func (o *observed) wantsPods(id object.ID) bool {
 
 // createFailure returns what the workload's controller says of the pods that it cannot create, or "".
 func (o *observed) createFailure(id object.ID) string {
-	for _, condition := range o.objects[id].Items("status", "conditions") {
-		if condition["type"] == "ReplicaFailure" && condition["status"] == "True" {
-			return condition.Text("message")
-		}
+	if failure := o.objects[id].Condition("ReplicaFailure"); failure["status"] == "True" {
+		return failure.Text("message")
 	}
 	// Other kinds have only events, which outlive the failure.
 	if id.Kind != "Deployment" && len(o.pods[id]) == 0 && !o.runs(id) {

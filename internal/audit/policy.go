@@ -5,14 +5,14 @@ import (
 	"slices"
 	"strings"
 
+	rbacv1 "k8s.io/api/rbac/v1"
+
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/podsecurity/workload"
 	"github.com/vestige-k8s/vestige/internal/rule"
 	"github.com/vestige-k8s/vestige/internal/snapshot"
 )
-
-const rbacGroup = "rbac.authorization.k8s.io"
 
 func isPrediction(r rule.Rule) bool { return r.ID == rule.PodWillNotStart || r.ID == rule.PodRefused }
 
@@ -108,7 +108,7 @@ func (a *auditor) knowsAccess(namespace string) bool {
 // AccessComplete reports whether a snapshot has every role and binding that bears on a namespace.
 func AccessComplete(s *snapshot.Snapshot, namespace string) bool {
 	return !slices.ContainsFunc([]string{"ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"}, func(kind string) bool {
-		return !s.Complete(rbacGroup, kind, namespace)
+		return !s.Complete(rbacv1.GroupName, kind, namespace)
 	})
 }
 

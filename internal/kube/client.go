@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -53,6 +54,9 @@ type Target struct {
 	APIVersion string `json:"apiVersion"`
 }
 
+// TargetOf names an object in its own API version.
+func TargetOf(o object.Object) Target { return Target{o.ID(), o.APIVersion()} }
+
 // Write says how a write is made.
 type Write struct {
 	Manager string
@@ -83,12 +87,12 @@ func (c *Client) Get(ctx context.Context, t Target) (object.Object, error) {
 
 // Create stores a new object.
 func (c *Client) Create(ctx context.Context, o object.Object, w Write) (object.Object, error) {
-	return c.send(ctx, w.on(c.rest.Post()), Target{o.ID(), o.APIVersion()}, o)
+	return c.send(ctx, w.on(c.rest.Post()), TargetOf(o), o)
 }
 
 // Update replaces an object, if its resourceVersion is still that of o.
 func (c *Client) Update(ctx context.Context, o object.Object, w Write) (object.Object, error) {
-	return c.send(ctx, w.on(c.rest.Put()).Name(o.Name()), Target{o.ID(), o.APIVersion()}, o)
+	return c.send(ctx, w.on(c.rest.Put()).Name(o.Name()), TargetOf(o), o)
 }
 
 // MergePatch sends a JSON merge patch.
@@ -96,10 +100,23 @@ func (c *Client) MergePatch(ctx context.Context, t Target, patch object.Object, 
 	return c.send(ctx, w.on(c.rest.Patch(types.MergePatchType)).Name(t.Name), t, patch)
 }
 
+// Edit turns live into edited, if the stored object is still live. It sends only
+// what differs, so what the server does not show in this API version stays.
+func (c *Client) Edit(ctx context.Context, live, edited object.Object, w Write) (object.Object, error) {
+	// What from lacks goes into the patch, where the server takes these two as preconditions.
+	from, fromErr := json.Marshal(live.Without("metadata", "uid").Without("metadata", "resourceVersion"))
+	to, toErr := json.Marshal(edited)
+	patch, err := jsonpatch.CreateMergePatch(from, to)
+	if err = cmp.Or(fromErr, toErr, err); err != nil {
+		return nil, err
+	}
+	return c.send(ctx, w.on(c.rest.Patch(types.MergePatchType)).Name(live.Name()), TargetOf(live), json.RawMessage(patch))
+}
+
 // ForceApply sends a server-side apply that takes conflicting fields.
 func (c *Client) ForceApply(ctx context.Context, o object.Object, w Write) (object.Object, error) {
 	request := w.on(c.rest.Patch(types.ApplyYAMLPatchType)).Param("force", "true").Name(o.Name())
-	return c.send(ctx, request, Target{o.ID(), o.APIVersion()}, o)
+	return c.send(ctx, request, TargetOf(o), o)
 }
 
 // Delete deletes the object if its UID and resourceVersion are still those of o.
@@ -112,11 +129,11 @@ func (c *Client) Delete(ctx context.Context, o object.Object, w Write) error {
 		// With a body, the server takes no option from the query.
 		options["dryRun"] = []any{metav1.DryRunAll}
 	}
-	_, err := c.send(ctx, c.rest.Delete().Name(o.Name()), Target{o.ID(), o.APIVersion()}, options)
+	_, err := c.send(ctx, c.rest.Delete().Name(o.Name()), TargetOf(o), options)
 	return err
 }
 
-func (c *Client) send(ctx context.Context, request *rest.Request, t Target, body object.Object) (object.Object, error) {
+func (c *Client) send(ctx context.Context, request *rest.Request, t Target, body any) (object.Object, error) {
 	resource, err := c.Resource(t)
 	if err != nil {
 		return nil, err

@@ -46,3 +46,14 @@ func (o Object) Redacted() Object {
 	}
 	return o
 }
+
+// WithoutJobUID returns a Job without the selector and labels that the server derives from its UID.
+func (o Object) WithoutJobUID() Object {
+	if !o.ID().Is("batch", "Job") || o.Get("spec", "manualSelector") == true {
+		return o
+	}
+	for _, label := range [...]string{"controller-uid", "batch.kubernetes.io/controller-uid"} {
+		o = o.Without("metadata", "labels", label).Without("spec", "template", "metadata", "labels", label)
+	}
+	return o.Without("spec", "selector")
+}

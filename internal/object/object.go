@@ -83,6 +83,22 @@ func (o Object) Label(key string) string { return o.Text("metadata", "labels", k
 // Annotation returns one annotation's value, or "".
 func (o Object) Annotation(key string) string { return o.Text("metadata", "annotations", key) }
 
+// Condition returns the status condition of that type, or nil.
+func (o Object) Condition(conditionType string) Object {
+	for _, c := range o.Items("status", "conditions") {
+		if c["type"] == conditionType {
+			return c
+		}
+	}
+	return nil
+}
+
+// HoldsData reports whether deleting o destroys users' data, by its kind or by its own settings.
+func (o Object) HoldsData() bool {
+	return o.ID().HoldsData() ||
+		o.ID().Is("apps", "StatefulSet") && o.Text("spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
+}
+
 // GVK returns the group, version and kind as written.
 func (o Object) GVK() schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(o.APIVersion(), o.Kind())

@@ -4,7 +4,6 @@ package ownership
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"slices"
 	"strconv"
@@ -44,6 +43,11 @@ func Entries(o object.Object) []Entry {
 
 // Tracked reports whether the server records who writes the object.
 func Tracked(o object.Object) bool { return len(Entries(o)) > 0 }
+
+// HasManager reports whether a manager owns any of the object.
+func HasManager(o object.Object, manager string) bool {
+	return slices.ContainsFunc(Entries(o), func(e Entry) bool { return e.Manager() == manager })
+}
 
 // HasFields reports whether an object holds anything that a manager could own.
 // One that does not, such as an empty ConfigMap, is untracked however new it is.
@@ -139,15 +143,19 @@ func (e Entry) SolePaths(o object.Object) []object.Path {
 
 func pathsOf(set *fieldpath.Set) []object.Path {
 	var paths []object.Path
-	set.Iterate(func(p fieldpath.Path) {
-		path := make(object.Path, len(p))
-		for i, element := range p {
-			path[i] = segment(element)
-		}
-		paths = append(paths, path)
-	})
+	for p := range set.All() {
+		paths = append(paths, pathOf(p))
+	}
 	slices.SortFunc(paths, slices.Compare)
 	return paths
+}
+
+func pathOf(p fieldpath.Path) object.Path {
+	path := make(object.Path, len(p))
+	for i, element := range p {
+		path[i] = segment(element)
+	}
+	return path
 }
 
 func segment(element fieldpath.PathElement) string {
@@ -164,28 +172,6 @@ func segment(element fieldpath.PathElement) string {
 		return strconv.Itoa(*element.Index)
 	}
 	return strings.Trim(element.String(), "[]")
-}
-
-// Writers returns the managers that own the field at path, or a part of it, newest first.
-func Writers(o object.Object, path object.Path) []finding.Writer {
-	var exact, atomic []finding.Writer
-	for _, entry := range Entries(o) {
-		paths := entry.Paths()
-		switch {
-		case slices.ContainsFunc(paths, func(p object.Path) bool { return p.HasPrefix(path...) }):
-			exact = append(exact, entry.Writer())
-		// Who owns the map of labels owns no label by that; who owns an atomic value owns its parts.
-		case !path.HasPrefix("metadata") && slices.ContainsFunc(paths, func(p object.Path) bool { return path.HasPrefix(p...) }):
-			atomic = append(atomic, entry.Writer())
-		}
-	}
-	if len(exact) == 0 {
-		exact = atomic
-	}
-	slices.SortFunc(exact, func(a, b finding.Writer) int {
-		return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Manager, b.Manager), cmp.Compare(a.Operation, b.Operation))
-	})
-	return slices.Compact(exact)
 }
 
 // LastApplied returns the manifest that `kubectl apply` last gave the object, or nil.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vestige-k8s/vestige/internal/applier/cvo"
 	"github.com/vestige-k8s/vestige/internal/audit"
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/history"
@@ -86,7 +87,7 @@ func (p *planner) disproof(f *finding.Finding) string {
 		return "the server filled it in, and no release shipped it"
 	case f.Redacted:
 		return "a Secret's value is not compared with the one that was shipped"
-	case p.manifest(f.ID).Annotation("release.openshift.io/create-only") == "true":
+	case cvo.CreateOnly(p.manifest(f.ID)):
 		return "the object is create-only, so it is the administrator's"
 	}
 	writers := slices.DeleteFunc(slices.Clone(f.WrittenBy), func(w finding.Writer) bool { return w.Manager == ownership.BeforeFirstApply })
@@ -115,7 +116,7 @@ func managerOf(applier string) string {
 	case tool == "helm3", tool == "helm4":
 		return "helm"
 	case tool == "cvo":
-		return "cluster-version-operator"
+		return cvo.Manager
 	}
 	return ""
 }

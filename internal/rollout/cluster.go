@@ -131,20 +131,3 @@ func (c *cluster) batches(targets []kube.Target) (batches []batch, singles []kub
 	}
 	return batches, singles
 }
-
-// list returns all objects of each kind, named by an ID without a name, that the server has.
-func (c *cluster) list(ctx context.Context, kinds []object.ID) (object.Set, error) {
-	var mu sync.Mutex
-	found := object.Set{}
-	return found, parallel.Each(ctx, parallelism, kinds, func(ctx context.Context, kind object.ID) error {
-		resource, err := c.api().Resource(kube.Target{ID: kind})
-		if err != nil {
-			return err
-		}
-		return c.api().List(ctx, kube.Query{Resource: resource, Namespace: kind.Namespace}, func(o object.Object) {
-			mu.Lock()
-			defer mu.Unlock()
-			found[o.ID()] = o
-		})
-	})
-}

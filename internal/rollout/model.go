@@ -48,7 +48,7 @@ func (r *Rollout) fresh(m *manifest) converge.Version {
 
 // pastOf gathers what the earlier releases shipped of a live object.
 func (r *Rollout) pastOf(live object.Object) *converge.Past {
-	t := kube.Target{ID: live.ID(), APIVersion: live.APIVersion()}
+	t := kube.TargetOf(live)
 	past := &converge.Past{Manager: r.manager, Shape: schema.ShapeOf(live, r.crdIn(r.target, t)), Residue: r.inventory[t.ID].Residue}
 	bookkeeping := func(keys ...string) {
 		for _, key := range keys {

@@ -51,8 +51,7 @@ func (r *Rollout) readOperator(ctx context.Context) error {
 }
 
 func (v versionOperator) owns(live object.Object) bool {
-	return v.running && (slices.ContainsFunc(live.Items("metadata", "ownerReferences"), isClusterVersion) ||
-		slices.ContainsFunc(ownership.Entries(live), func(e ownership.Entry) bool { return e.Manager() == cvo.Manager }))
+	return v.running && (slices.ContainsFunc(live.Items("metadata", "ownerReferences"), isClusterVersion) || ownership.HasManager(live, cvo.Manager))
 }
 
 func isClusterVersion(owner object.Object) bool { return owner.Kind() == "ClusterVersion" }

@@ -1,22 +1,25 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/kube"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/podsecurity"
 	"github.com/vestige-k8s/vestige/internal/podsecurity/ocp"
-	"github.com/vestige-k8s/vestige/internal/rollout/order"
+	"github.com/vestige-k8s/vestige/internal/podsecurity/workload"
 	"github.com/vestige-k8s/vestige/internal/rule"
+	"github.com/vestige-k8s/vestige/internal/snapshot"
+	"github.com/vestige-k8s/vestige/internal/snapshot/live"
 )
-
-const rbacGroup = "rbac.authorization.k8s.io"
 
 // checkPods objects to a plan after which pods cannot start: those of a workload that
 // it writes, or of any in its namespaces that could start before.
@@ -25,13 +28,17 @@ func (r *Rollout) checkPods(ctx context.Context) error {
 	options := podsecurity.Options{NoSCC: notOpenShift != nil, ImageUsers: r.options.ImageUsers, Decoder: new(object.Decoder)}
 	// Without a ClusterVersion, the default release is as good a guess as any.
 	options.Release, _ = ocp.Parse(r.operator.version)
-	before, err := r.surroundings(ctx, !options.NoSCC)
-	if apierrors.IsForbidden(err) {
-		r.note("whether pods can start is unknown: %v", err)
-		return nil
-	} else if err != nil {
+	around, err := r.surroundings(ctx, !options.NoSCC)
+	if err != nil {
 		return fmt.Errorf("reading what admits pods: %w", err)
 	}
+	if len(around.Unknown) > 0 {
+		first := slices.MinFunc(around.Unknown, func(a, b finding.Unknown) int { return cmp.Compare(a.What, b.What) })
+		r.note("whether pods can start is unknown: %s %s", first.What, first.Why)
+		return nil
+	}
+	before := around.Objects
+	maps.Copy(before, r.live)
 	after := maps.Clone(before)
 	for _, s := range r.Plan.Steps {
 		if s.Action == Delete {
@@ -41,7 +48,7 @@ func (r *Rollout) checkPods(ctx context.Context) error {
 		}
 	}
 	rules := slices.DeleteFunc(rule.All(), func(r rule.Rule) bool {
-		return r.ID != rule.PodRefused && r.ID != rule.PodWillNotStart && r.ID != "reference-gone"
+		return r.ID != rule.PodRefused && r.ID != rule.PodWillNotStart && r.ID != rule.ReferenceGone
 	})
 	deleted := func(id object.ID) bool { return r.steps[id] != nil && r.steps[id].Action == Delete }
 	hits := rule.Run(&rule.Cluster{Objects: after, Pods: options, Gone: deleted}, rules...)
@@ -65,32 +72,27 @@ func (r *Rollout) checkPods(ctx context.Context) error {
 	return nil
 }
 
-// surroundings returns the live objects, with the other workloads that the plan may upset and what admits pods.
-func (r *Rollout) surroundings(ctx context.Context, withSCC bool) (object.Set, error) {
-	var kinds []object.ID
-	upset, writesPods := map[string]bool{}, false
+// surroundings reads the other workloads that the plan may upset, and what admits pods.
+func (r *Rollout) surroundings(ctx context.Context, withSCC bool) (*snapshot.Snapshot, error) {
+	upset, namespaces := false, map[string]bool{}
 	for _, s := range r.Plan.Steps {
-		writesPods = writesPods || s.Action.Writes() && order.MakesPods(s.ID)
 		switch {
 		case s.IsNamespace() && len(s.Changes) > 0:
-			upset[s.Name] = true
-		case s.Namespace != "" && (s.Action == Delete || s.Group == rbacGroup && len(s.Changes) > 0):
-			upset[s.Namespace] = true
+			upset, namespaces[s.Name] = true, true
+		case s.Namespace != "" && (s.Action == Delete || s.Group == rbacv1.GroupName && len(s.Changes) > 0):
+			upset, namespaces[s.Namespace] = true, true
+		case withSCC && s.Action.Writes() && workload.IsKind(s.ID):
+			namespaces[s.Namespace] = true
 		}
 	}
-	for namespace := range upset {
-		for _, kind := range [...]string{"Deployment", "DaemonSet", "StatefulSet"} {
-			kinds = append(kinds, object.ID{Group: "apps", Kind: kind, Namespace: namespace})
-		}
-		kinds = append(kinds, object.ID{Group: "batch", Kind: "CronJob", Namespace: namespace})
-	}
-	if withSCC && (writesPods || len(upset) > 0) {
-		kinds = append(kinds, object.ID{Group: "security.openshift.io", Kind: "SecurityContextConstraints"})
-		for _, kind := range [...]string{"Role", "ClusterRole", "RoleBinding", "ClusterRoleBinding"} {
-			kinds = append(kinds, object.ID{Group: rbacGroup, Kind: kind})
+	var kinds []schema.GroupKind
+	for _, kind := range snapshot.Kinds() {
+		id := object.ID{Group: kind.Group, Kind: kind.Kind}
+		lasting := slices.Contains([]string{"Deployment", "DaemonSet", "StatefulSet", "DeploymentConfig", "CronJob"}, kind.Kind)
+		admits := podsecurity.IsSCC(id) || podsecurity.IsRole(id) || podsecurity.IsBinding(id)
+		if upset && lasting || withSCC && admits && len(namespaces) > 0 {
+			kinds = append(kinds, kind.GroupKind)
 		}
 	}
-	set, err := r.cluster.list(ctx, kinds)
-	maps.Copy(set, r.live)
-	return set, err
+	return live.ReadKinds(ctx, r.cluster.api(), kinds, slices.Collect(maps.Keys(namespaces)))
 }

@@ -1,12 +1,10 @@
 package rollout
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/vestige-k8s/vestige/internal/object"
 )
@@ -91,37 +89,4 @@ func (t *tracker) waits() []string {
 		lines = append(lines, id.String()+": "+t.waiting[id])
 	}
 	return lines
-}
-
-// persist repeats an attempt for as long as it fails in a way that may pass.
-func (t *tracker) persist(ctx context.Context, lane string, id object.ID, attempt func(context.Context) error) error {
-	for pause := (backoff{}); ; {
-		err := attempt(ctx)
-		switch {
-		case err == nil:
-			t.wait(lane, id, "")
-			return nil
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case !isPassing(err):
-			return fmt.Errorf("%s: %s", id, describe(id, err))
-		}
-		t.wait(lane, id, describe(id, err))
-		if err := pause.sleep(ctx); err != nil {
-			return err
-		}
-	}
-}
-
-// backoff pauses briefly at first, as most waits are short, and never for long.
-type backoff struct{ last time.Duration }
-
-func (b *backoff) sleep(ctx context.Context) error {
-	b.last = min(max(b.last*3/2, 20*time.Millisecond), 2*time.Second)
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(b.last):
-		return nil
-	}
 }

@@ -13,12 +13,6 @@ import (
 	"github.com/vestige-k8s/vestige/internal/rollout/converge"
 )
 
-// holdsData reports whether deleting an object destroys users' data.
-func holdsData(o object.Object) bool {
-	return o.ID().HoldsData() ||
-		o.ID().Is("apps", "StatefulSet") && o.Text("spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
-}
-
 // planPrune decides on an object that the release no longer ships.
 func (r *Rollout) planPrune(ctx context.Context, s *Step) error {
 	if r.operator.owns(s.live) {
@@ -86,7 +80,7 @@ func (r *Rollout) shipsOwner(id object.ID, owner object.Object) bool {
 
 func whyPrecious(live object.Object) string {
 	switch {
-	case holdsData(live):
+	case live.HoldsData():
 		return "it holds data"
 	case cvo.CreateOnly(live):
 		return "it is create-only"

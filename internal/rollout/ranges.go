@@ -11,7 +11,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/podsecurity/runlevel"
 	"github.com/vestige-k8s/vestige/internal/podsecurity/uidrange"
-	"github.com/vestige-k8s/vestige/internal/rollout/order"
+	"github.com/vestige-k8s/vestige/internal/podsecurity/workload"
 )
 
 // rangeWaiter remembers whether the cluster gives namespaces UID ranges, and which have theirs.
@@ -24,7 +24,7 @@ type rangeWaiter struct {
 // awaitRange fails for now if a workload's namespace has yet to get its range. Its pods
 // would be refused, and their controller would back off for longer each time.
 func (r *run) awaitRange(ctx context.Context, id object.ID) error {
-	if _, ready := r.ranges.ready.Load(id.Namespace); ready || !order.MakesPods(id) {
+	if _, ready := r.ranges.ready.Load(id.Namespace); ready || !workload.IsKind(id) {
 		return nil
 	}
 	if allocates, err := r.allocatesRanges(ctx); err != nil || !allocates {

@@ -45,7 +45,7 @@ func (r *Rollout) lostUnder(ctx context.Context, crd *Step) (lost []string, err 
 		return nil, err
 	}
 	err = r.cluster.api().List(ctx, kube.Query{Resource: resource}, func(o object.Object) {
-		next := r.version(kube.Target{ID: o.ID(), APIVersion: o.APIVersion()}, o.Content(), crd.result)
+		next := r.version(kube.TargetOf(o), o.Content(), crd.result)
 		for _, path := range unknownFields(next, crd.result) {
 			if r.othersWrote(o, crd.live, path) {
 				lost = append(lost, fmt.Sprintf("%s of %s", path, o.ID()))
@@ -63,6 +63,6 @@ func (r *Rollout) othersWrote(o, crd object.Object, path object.Path) bool {
 	}
 	// The old schema's default is nobody's data, though managedFields give it to whoever created the object.
 	value, _ := o.At(path)
-	filled, _ := r.version(kube.Target{ID: o.ID(), APIVersion: o.APIVersion()}, o.Content().WithAt(path, nil), crd).Stored.At(path)
+	filled, _ := r.version(kube.TargetOf(o), o.Content().WithAt(path, nil), crd).Stored.At(path)
 	return !object.Equal(value, filled)
 }

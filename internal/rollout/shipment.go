@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	rbacv1 "k8s.io/api/rbac/v1"
+
 	"github.com/vestige-k8s/vestige/internal/applier/cvo"
 	"github.com/vestige-k8s/vestige/internal/applier/merge"
 	"github.com/vestige-k8s/vestige/internal/history"
@@ -115,7 +117,7 @@ func (r *Rollout) ship(release *history.Release, manifests []history.Manifest) (
 	}
 	for _, doc := range manifests {
 		o := r.place(s, doc.Object)
-		m := &manifest{Target: kube.Target{ID: o.ID(), APIVersion: o.APIVersion()}, at: doc.Position, createOnly: cvo.CreateOnly(o)}
+		m := &manifest{Target: kube.TargetOf(o), at: doc.Position, createOnly: cvo.CreateOnly(o)}
 		var err error
 		if m.deletes, err = s.rules.Deletes(o); err != nil {
 			return nil, fmt.Errorf("%s: %w", doc.Position, err)
@@ -188,7 +190,7 @@ func sendable(o object.Object) object.Object {
 		if len(o.Map("stringData")) == 0 {
 			o = o.Without("stringData")
 		}
-	case id.Is(rbacGroup, "ClusterRole") && o["aggregationRule"] != nil:
+	case id.Is(rbacv1.GroupName, "ClusterRole") && o["aggregationRule"] != nil:
 		// A controller writes the rules of an aggregated role.
 		o = o.Without("rules")
 	}

@@ -132,10 +132,10 @@ func (r *Rollout) checkDeferred(s *Step) {
 func (r *Rollout) rehearseElsewhere(ctx context.Context, s *Step) error {
 	moved := s.want.object.With("default", "metadata", "namespace")
 	_, err := r.cluster.api().ForceApply(ctx, moved, r.dryRun())
-	if err == nil || !isAnswer(err) {
+	if err == nil || !kube.IsAnswer(err) {
 		return err
 	}
-	if !isMalformed(err) {
+	if !kube.IsMalformed(err) {
 		s.unchecked = "its namespace does not exist yet"
 		return nil
 	}
@@ -149,14 +149,14 @@ func (r *Rollout) rehearseElsewhere(ctx context.Context, s *Step) error {
 // refused turns the server's answer to a dry run into a blocker, unless the release itself may yet change that answer.
 func (r *Rollout) refused(s *Step, err error) error {
 	switch {
-	case !isAnswer(err):
+	case !kube.IsAnswer(err):
 		return err
-	case cannotDryRun(err):
+	case kube.CannotDryRun(err):
 		s.unchecked = "an admission webhook takes no dry runs"
 	case r.awaitsRelease(err):
 		s.unchecked = "it depends on another object of the release"
 	default:
-		s.block("the server refuses it: %s", describe(s.ID, err))
+		s.block("the server refuses it: %s", kube.Describe(s.ID, err))
 	}
 	return nil
 }
@@ -165,7 +165,7 @@ func (r *Rollout) refused(s *Step, err error) error {
 func (r *Rollout) awaitsRelease(err error) bool {
 	text := err.Error()
 	return slices.ContainsFunc(r.target.manifests, func(m *manifest) bool {
-		if isWebhookDown(err) {
+		if kube.IsWebhookDown(err) {
 			return slices.ContainsFunc(m.object.Items("webhooks"), func(w object.Object) bool { return strings.Contains(text, `"`+w.Text("name")+`"`) })
 		}
 		return r.live[m.ID] == nil && (strings.Contains(text, `"`+m.Name+`" not found`) || strings.Contains(text, "with name "+m.Name+" was found"))

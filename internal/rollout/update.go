@@ -6,6 +6,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/vestige-k8s/vestige/internal/kube"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/ownership"
 	"github.com/vestige-k8s/vestige/internal/rollout/converge"
@@ -69,10 +70,10 @@ func (u update) plan(ctx context.Context) error {
 	case repairErr == nil:
 		s.repair = u.verdict.Target
 		return u.conclude(repaired, putBack)
-	case isImmutable(repairErr):
-		return u.planImmutable(ctx, applied, describeImmutable(s.ID, repairErr))
-	case applyErr == nil && isAnswer(repairErr):
-		return u.planPartly(ctx, applied, "the server refuses to remove it: "+describe(s.ID, repairErr))
+	case kube.IsImmutable(repairErr):
+		return u.planImmutable(ctx, applied, kube.DescribeImmutable(s.ID, repairErr))
+	case applyErr == nil && kube.IsAnswer(repairErr):
+		return u.planPartly(ctx, applied, "the server refuses to remove it: "+kube.Describe(s.ID, repairErr))
 	}
 	return u.refuse(repairErr)
 }
@@ -130,7 +131,7 @@ func (u update) planPartly(ctx context.Context, applied object.Object, stuck str
 		switch repaired, err := u.cluster.api().Update(ctx, next, u.dryRun()); {
 		case err == nil && !field.In(repaired):
 			target, result, u.step.repair = next, repaired, next
-		case err != nil && !isAnswer(err):
+		case err != nil && !kube.IsAnswer(err):
 			return err
 		}
 	}
@@ -142,7 +143,7 @@ func (u update) dataIn() string {
 	s := u.step
 	_, custom := u.crdID(s.want.Target)
 	switch {
-	case holdsData(s.live):
+	case s.live.HoldsData():
 		return "it holds data"
 	case custom && !s.Is("apiregistration.k8s.io", "APIService"):
 		return "its controller may keep data for it"
@@ -160,16 +161,16 @@ func (u update) planRecreate(ctx context.Context, why string) error {
 	}
 	for _, entry := range ownership.Entries(s.live) {
 		if len(s.pending.Carried) > 0 && entry.Manager() != u.manager && entry.Subresource() != "status" {
-			s.pending.Owners = append(s.pending.Owners, object.Object(entry))
+			s.pending.Owners = append(s.pending.Owners, entry)
 		}
 	}
 	// The server validates before it looks for the name, so this proves that the object can come back.
 	_, err := u.cluster.api().Create(ctx, s.successor(), u.dryRun())
-	if err != nil && !apierrors.IsAlreadyExists(err) && !isHeldByOld(err) {
-		if !isAnswer(err) {
+	if err != nil && !apierrors.IsAlreadyExists(err) && !kube.IsHeldByOld(err) {
+		if !kube.IsAnswer(err) {
 			return err
 		}
-		s.block("it cannot change in place, and the server would refuse to create it again: %s", describe(s.ID, err))
+		s.block("it cannot change in place, and the server would refuse to create it again: %s", kube.Describe(s.ID, err))
 		return nil
 	}
 	if err := u.cluster.api().Delete(ctx, s.live, u.dryRun()); err != nil {
@@ -206,11 +207,11 @@ func (u update) conclude(result object.Object, stuck string) error {
 			s.Kept, s.remaining = append(s.Kept, record.Kept{Path: field.Path, Reason: stuck}), append(s.remaining, field.Path)
 		}
 	}
-	if s.repair != nil || !object.Equal(s.live.Content(), result.Content()) {
+	if !object.Equal(s.live.Content(), result.Content()) {
 		return nil
 	}
-	takeOver, err := s.past.TakeOver(result)
-	if takeOver != nil || s.carries() && hasManager(result, carrier) || !object.Equal(u.ownFields(s.live), u.ownFields(result)) {
+	taken, err := s.past.TakeOver(result)
+	if s.repair != nil || !object.Same(taken, result) || s.isHandingBack(result) || !object.Equal(u.ownFields(s.live), u.ownFields(result)) {
 		s.Note = "field ownership only"
 	} else {
 		s.Action = Unchanged

@@ -3,7 +3,6 @@ package rollout
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -114,7 +113,7 @@ func (w *writer) replan(ctx context.Context) error {
 		s.Action, s.repair, s.past = Create, nil, nil
 		return nil
 	}
-	if s.want.createOnly || s.carries() && hasManager(live, carrier) {
+	if s.want.createOnly || s.isHandingBack(live) {
 		// It is the step's own work so far, and needs only finishing.
 		s.Action, s.repair = Create, nil
 		return nil
@@ -134,8 +133,9 @@ func (w *writer) replan(ctx context.Context) error {
 
 func (s *Step) carries() bool { return s.pending != nil && len(s.pending.Carried) > 0 }
 
-func hasManager(o object.Object, manager string) bool {
-	return slices.ContainsFunc(ownership.Entries(o), func(e ownership.Entry) bool { return e.Manager() == manager })
+// isHandingBack reports whether the object is the step's successor, and others have yet to get their fields back.
+func (s *Step) isHandingBack(o object.Object) bool {
+	return s.carries() && ownership.HasManager(o, carrier)
 }
 
 func (w *writer) apply(ctx context.Context) (err error) {
@@ -161,38 +161,28 @@ func (w *writer) apply(ctx context.Context) (err error) {
 // settleOwners hands carried fields back to their writers, and takes the release's own from its former appliers.
 func (w *writer) settleOwners(ctx context.Context, live object.Object) (_ object.Object, err error) {
 	s, settled := w.step, live
-	if s.carries() && hasManager(live, carrier) {
-		var before []ownership.Entry
-		for _, entry := range s.pending.Owners {
-			before = append(before, ownership.Entry(entry))
-		}
-		if settled, err = ownership.GiveBack(live, carrier, before); err != nil {
+	if s.isHandingBack(live) {
+		if settled, err = ownership.GiveBack(live, carrier, s.pending.Owners); err != nil {
 			return nil, finalError(err.Error())
 		}
 		s.past = w.pastOf(settled)
 	}
 	if s.past != nil {
-		entries, err := s.past.TakeOver(settled)
-		if err != nil {
+		if settled, err = s.past.TakeOver(settled); err != nil {
 			return nil, finalError(err.Error())
-		}
-		if entries != nil {
-			settled = ownership.WithEntries(settled, entries...)
 		}
 	}
 	if object.Same(settled, live) {
 		return live, nil
 	}
-	return w.cluster.api().MergePatch(ctx, s.want.Target, object.Object{"metadata": map[string]any{
-		"resourceVersion": live.Text("metadata", "resourceVersion"), "managedFields": settled.Get("metadata", "managedFields"),
-	}}, kube.Write{Manager: w.manager})
+	return w.cluster.api().Edit(ctx, live, settled, kube.Write{Manager: w.manager})
 }
 
 // remove deletes the planned object, and leaves alone a newer one of the same name.
 func (w *writer) remove(ctx context.Context) error {
 	s := w.step
 	if w.planned == Delete {
-		live, err := w.cluster.api().Get(ctx, kube.Target{ID: s.ID, APIVersion: s.live.APIVersion()})
+		live, err := w.cluster.api().Get(ctx, kube.TargetOf(s.live))
 		if err != nil || !exists(live) {
 			return err
 		}

@@ -43,10 +43,8 @@ func Workload(objects object.Set, id object.ID) object.ID {
 
 // Finished reports whether a pod or Job has ended, or is being deleted.
 func Finished(o object.Object) bool {
-	for _, condition := range o.Items("status", "conditions") {
-		if kind := condition.Text("type"); o.Kind() == "Job" && (kind == "Complete" || kind == "Failed") && condition["status"] == "True" {
-			return true
-		}
+	if o.Kind() == "Job" && (o.Condition("Complete")["status"] == "True" || o.Condition("Failed")["status"] == "True") {
+		return true
 	}
 	phase := o.Text("status", "phase")
 	return phase == "Succeeded" || phase == "Failed" || o.Get("metadata", "deletionTimestamp") != nil

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/vestige-k8s/vestige/internal/kube"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/ownership"
@@ -106,12 +104,4 @@ func (c *Change) without(live object.Object) (object.Object, error) {
 		return nil, errNotNeeded
 	}
 	return edited, nil
-}
-
-// describe gives an error's text unless it could quote a Secret's values.
-func (c *Change) describe(err error) string {
-	if c.IsSecret() {
-		return "the server refuses it: " + string(apierrors.ReasonForError(err))
-	}
-	return "the server refuses it: " + err.Error()
 }

@@ -101,7 +101,7 @@ func withField(o object.Object, field Field) object.Object {
 
 // restoreOwners is a write of its own because the server gives a changed field to whoever changed it.
 func (w Writer) restoreOwners(ctx context.Context, change *Change, live object.Object) error {
-	if !slices.ContainsFunc(ownership.Entries(live), func(e ownership.Entry) bool { return e.Manager() == undoManager }) {
+	if !ownership.HasManager(live, undoManager) {
 		return errNotNeeded
 	}
 	edited, err := ownership.GiveBack(live, undoManager, change.Entries)
@@ -132,16 +132,9 @@ func (w Writer) recreate(ctx context.Context, change *Change, live object.Object
 	case live != nil:
 		return leftAlone("another object has taken its name")
 	}
-	saved := change.Saved.Without("status")
+	saved := change.Saved.Without("status").WithoutJobUID()
 	for _, field := range [...]string{"uid", "resourceVersion", "creationTimestamp", "generation"} {
 		saved = saved.Without("metadata", field)
-	}
-	if saved.ID().Is("batch", "Job") && saved.Get("spec", "manualSelector") != true {
-		// The server derives these from the UID, and refuses the old ones.
-		saved = saved.Without("spec", "selector")
-		for _, label := range [...]string{"controller-uid", "batch.kubernetes.io/controller-uid"} {
-			saved = saved.Without("metadata", "labels", label).Without("spec", "template", "metadata", "labels", label)
-		}
 	}
 	return twice(dryRun, func(dry bool) error {
 		_, err := w.Client.Create(ctx, saved, kube.Write{Manager: undoManager, DryRun: dry})

@@ -104,8 +104,8 @@ func (w Writer) attempt(ctx context.Context, change *Change, success Outcome, wr
 		case isLeft:
 			return Result{*change, LeftAlone, string(reason)}, nil
 		case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err) && live != nil:
-		case apierrors.IsInvalid(err), apierrors.IsForbidden(err), apierrors.IsBadRequest(err), apierrors.IsNotFound(err):
-			return Result{*change, LeftAlone, change.describe(err)}, nil
+		case apierrors.IsInvalid(err), apierrors.IsForbidden(err), apierrors.IsBadRequest(err), kube.IsUndecodable(err), apierrors.IsNotFound(err):
+			return Result{*change, LeftAlone, "the server refuses it: " + kube.Describe(change.ID, err)}, nil
 		default:
 			return Result{}, fmt.Errorf("%s: %w", change.ID, err)
 		}
@@ -227,34 +227,11 @@ func twice(dryRunOnly bool, write func(dryRun bool) error) error {
 
 // patch turns live into edited, if the stored object is still live.
 func (w Writer) patch(ctx context.Context, live, edited object.Object, manager string, dryRun bool, check func(reply object.Object) error) error {
-	patch := mergePatch(live, edited).
-		With(live.Text("metadata", "resourceVersion"), "metadata", "resourceVersion").
-		With(live.Text("metadata", "uid"), "metadata", "uid")
 	return twice(dryRun, func(dry bool) error {
-		reply, err := w.Client.MergePatch(ctx, kube.Target{ID: live.ID(), APIVersion: live.APIVersion()}, patch, kube.Write{Manager: manager, DryRun: dry})
+		reply, err := w.Client.Edit(ctx, live, edited, kube.Write{Manager: manager, DryRun: dry})
 		if err != nil || check == nil || !dry {
 			return err
 		}
 		return check(reply)
 	})
-}
-
-// mergePatch names only what differs, down to the list that holds it.
-func mergePatch(from, to object.Object) object.Object {
-	patch := object.Object{}
-	for key := range from {
-		if _, kept := to[key]; !kept {
-			patch[key] = nil
-		}
-	}
-	for key, value := range to {
-		switch {
-		case object.Equal(from[key], value):
-		case from.Map(key) != nil && to.Map(key) != nil:
-			patch[key] = map[string]any(mergePatch(from.Map(key), to.Map(key)))
-		default:
-			patch[key] = value
-		}
-	}
-	return patch
 }

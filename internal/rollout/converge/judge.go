@@ -185,13 +185,8 @@ func (j *judge) isNodePort(path object.Path) bool {
 
 // withoutGenerated leaves out what differs between any two installs.
 func withoutGenerated(live, fresh object.Object) object.Object {
-	live = server.WithoutAllocated(live.Content(), fresh)
+	live = server.WithoutAllocated(live.Content(), fresh).WithoutJobUID()
 	switch id := live.ID(); {
-	case id.Is("batch", "Job") && live.Get("spec", "manualSelector") != true:
-		live = live.Without("spec", "selector")
-		for _, label := range [...]string{"controller-uid", "batch.kubernetes.io/controller-uid"} {
-			live = live.Without("metadata", "labels", label).Without("spec", "template", "metadata", "labels", label)
-		}
 	case id.Is("", "PersistentVolumeClaim"):
 		live = Put(live, object.Path{"metadata", "finalizers", member("kubernetes.io/pvc-protection")}, nil)
 	case id.Is("", "PersistentVolume"):

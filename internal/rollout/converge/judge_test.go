@@ -82,15 +82,15 @@ func TestTakeOverLeavesOthersTheirFields(t *testing.T) {
 	live := ownership.WithEntries(version(t, "}, data: {a: '1', b: '1', theirs: x}").Written,
 		entry(mine, ownership.Apply, "a", "b"), entry(ownership.BeforeFirstApply, ownership.Update, "a", "b", "theirs"),
 		entry("helm", ownership.Update, "a"), entry("other", ownership.Apply, "b"))
-	entries, err := past.TakeOver(live)
+	taken, err := past.TakeOver(live)
 	var got []string
-	for _, e := range entries {
+	for _, e := range ownership.Entries(taken) {
 		got = append(got, fmt.Sprint(e.Manager(), e.Paths()))
 	}
 	if want := mine + "[data.a data.b] before-first-apply[data.theirs] other[data.b]"; err != nil || strings.Join(got, " ") != want {
 		t.Fatalf("got %v, %v, want %s", got, err, want)
 	}
-	if again, _ := past.TakeOver(ownership.WithEntries(live, entries...)); again != nil {
+	if again, _ := past.TakeOver(taken); !object.Same(again, taken) {
 		t.Errorf("a second take-over gives %v", again)
 	}
 }

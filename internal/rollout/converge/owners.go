@@ -27,9 +27,8 @@ const (
 )
 
 type owner struct {
-	ownership.Entry
-	paths []object.Path
-	role  role
+	ownership.Owner
+	role role
 }
 
 // owners are an object's managedFields, judged.
@@ -37,24 +36,15 @@ type owners []owner
 
 func (p *Past) ownersOf(live object.Object) owners {
 	var all owners
-	for _, entry := range ownership.Entries(live) {
-		if entry.Subresource() == "status" {
-			continue
+	for _, o := range ownership.Owners(live) {
+		if o.Subresource() != "status" {
+			all = append(all, owner{o, p.roleOf(o, live)})
 		}
-		o := owner{Entry: entry, paths: entry.Paths()}
-		for _, path := range o.paths {
-			// The server records a Secret's stringData as applied, and stores it as data.
-			if path[0] == "stringData" && live.ID().IsSecret() {
-				path[0] = "data"
-			}
-		}
-		o.role = p.roleOf(o, live)
-		all = append(all, o)
 	}
 	return all
 }
 
-func (p *Past) roleOf(o owner, live object.Object) role {
+func (p *Past) roleOf(o ownership.Owner, live object.Object) role {
 	manager, updates := o.Manager(), o.Operation() == ownership.Update
 	switch {
 	case manager == p.Manager:
@@ -66,11 +56,11 @@ func (p *Past) roleOf(o owner, live object.Object) role {
 	}
 	stable := p.stable(live)
 	ownsStable := !slices.ContainsFunc(stable, func(path object.Path) bool {
-		return !slices.ContainsFunc(o.paths, func(owned object.Path) bool { return overlaps(owned, path) })
+		return !slices.ContainsFunc(o.Fields, func(owned object.Path) bool { return overlaps(owned, path) })
 	})
-	onlyShipped := !slices.ContainsFunc(o.paths, func(path object.Path) bool { return !p.accountsFor(live, path) })
+	onlyShipped := !slices.ContainsFunc(o.Fields, func(path object.Path) bool { return !p.accountsFor(live, path) })
 	// An update owns only what it changed, and also the defaults and extras that came with it.
-	someShipped := slices.ContainsFunc(o.paths, func(path object.Path) bool { return p.accountsFor(live, path) })
+	someShipped := slices.ContainsFunc(o.Fields, func(path object.Path) bool { return p.accountsFor(live, path) })
 	switch {
 	case ownsStable && (len(stable) > 0 || onlyShipped), updates && (onlyShipped || ownsStable && someShipped):
 		return former
@@ -103,21 +93,7 @@ func appliesManifests(manager string) bool {
 	return false
 }
 
-// of returns the owners of a field or its parts or, if there are none, of an atomic value around it.
-func (all owners) of(path object.Path) owners {
-	var exact, around owners
-	for _, o := range all {
-		if slices.ContainsFunc(o.paths, func(p object.Path) bool { return p.HasPrefix(path...) }) {
-			exact = append(exact, o)
-		} else if !path.HasPrefix("metadata") && slices.ContainsFunc(o.paths, func(p object.Path) bool { return path.HasPrefix(p...) }) {
-			around = append(around, o)
-		}
-	}
-	if len(exact) == 0 {
-		return around
-	}
-	return exact
-}
+func (all owners) of(path object.Path) owners { return ownership.Of(all, path) }
 
 func (all owners) are(roles ...role) bool {
 	return !slices.ContainsFunc(all, func(o owner) bool { return !slices.Contains(roles, o.role) })
@@ -138,42 +114,22 @@ func (all owners) named(roles ...role) []string {
 // isSet reports whether the members of a list have owners of their own.
 func (all owners) isSet(path object.Path) bool {
 	return slices.Equal(path, object.Path{"metadata", "finalizers"}) || slices.ContainsFunc(all, func(o owner) bool {
-		return slices.ContainsFunc(o.paths, func(p object.Path) bool {
+		return slices.ContainsFunc(o.Fields, func(p object.Path) bool {
 			return len(p) == len(path)+1 && p.HasPrefix(path...) && strings.HasPrefix(p.Last(), "=")
 		})
 	})
 }
 
-// TakeOver returns the object's managedFields with the former appliers' hold on the
-// release's fields ended, or nil if they have none. While they share a field, no
-// later apply can remove it. What they hold beyond the releases stays theirs.
-func (p *Past) TakeOver(live object.Object) ([]ownership.Entry, error) {
-	entries, changed := ownership.Entries(live), false
-	for _, o := range p.ownersOf(live) {
-		ownUpdate := o.role == self && o.Operation() == ownership.Update
-		if o.role != former && !ownUpdate {
-			continue
-		}
-		released := false
-		rest, err := o.Release(func(path object.Path) bool {
-			drop := ownUpdate || p.accountsFor(live, path)
-			released = released || drop
-			return drop
+// TakeOver returns the object with the former appliers' hold on the release's fields
+// ended, or live itself if they have none. While they share a field, no later apply
+// can remove it. What they hold beyond the releases stays theirs.
+func (p *Past) TakeOver(live object.Object) (object.Object, error) {
+	all := p.ownersOf(live)
+	return ownership.Release(live, func(entry ownership.Entry, path object.Path) bool {
+		return slices.ContainsFunc(all, func(o owner) bool {
+			return o.Same(entry) && (o.role == former && p.accountsFor(live, path) || o.role == self && o.Operation() == ownership.Update)
 		})
-		if err != nil {
-			return nil, err
-		}
-		if i := slices.IndexFunc(entries, o.Same); released && rest == nil {
-			entries = slices.Delete(entries, i, i+1)
-		} else if released {
-			entries[i] = rest
-		}
-		changed = changed || released
-	}
-	if !changed {
-		return nil, nil
-	}
-	return append([]ownership.Entry{}, entries...), nil
+	})
 }
 
 // Applied returns the fields of an object that a manager applied, as a manifest; nil if there are none.

@@ -65,15 +65,6 @@ func Check(live, manifest object.Object) Verdict {
 	return Verdict{Waiting, strings.Join(append([]string{result.Message}, complaints(live)...), "; ")}
 }
 
-func condition(o object.Object, conditionType string) object.Object {
-	for _, c := range o.Items("status", "conditions") {
-		if c["type"] == conditionType {
-			return c
-		}
-	}
-	return nil
-}
-
 func describe(c object.Object) string {
 	text := c.Text("type") + "=" + c.Text("status")
 	if why := cmp.Or(c.Text("message"), c.Text("reason")); why != "" {
@@ -100,10 +91,10 @@ func job(live object.Object) Verdict {
 		return n
 	}
 	completions, _ := live.Get("spec", "completions").(int64)
-	switch failed := condition(live, "Failed"); {
+	switch failed := live.Condition("Failed"); {
 	case failed["status"] == "True":
 		return Verdict{Failed, describe(failed)}
-	case condition(live, "Complete")["status"] == "True", count("succeeded") >= max(completions, 1), live.Get("spec", "suspend") == true:
+	case live.Condition("Complete")["status"] == "True", count("succeeded") >= max(completions, 1), live.Get("spec", "suspend") == true:
 		return Verdict{}
 	}
 	return waiting("not complete: %d active, %d succeeded, %d failed", count("active"), count("succeeded"), count("failed"))
@@ -112,7 +103,7 @@ func job(live object.Object) Verdict {
 // clusterOperator gives its reasons in the cluster-version operator's order.
 func clusterOperator(live, manifest object.Object) Verdict {
 	for _, want := range [...]struct{ condition, status string }{{"Available", "True"}, {"Degraded", "False"}} {
-		if c := condition(live, want.condition); c == nil {
+		if c := live.Condition(want.condition); c == nil {
 			return waiting("it reports no %s condition", want.condition)
 		} else if c["status"] != want.status {
 			return Verdict{Waiting, describe(c)}
@@ -124,7 +115,7 @@ func clusterOperator(live, manifest object.Object) Verdict {
 			continue
 		}
 		verdict := waiting("it does not report %s at version %v yet", want.Text("name"), want["version"])
-		if progressing := condition(live, "Progressing"); progressing.Text("message") != "" {
+		if progressing := live.Condition("Progressing"); progressing.Text("message") != "" {
 			verdict.Message += "; " + describe(progressing)
 		}
 		return verdict

@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"slices"
 
+	rbacv1 "k8s.io/api/rbac/v1"
+
 	"github.com/vestige-k8s/vestige/internal/applier/cvo"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/podsecurity/workload"
 )
 
 // Item is one manifest.
@@ -100,7 +103,7 @@ func byKind(stages []Stage, items []Item) []Stage {
 		switch {
 		case Intercepts(item.ID):
 			hooks = append(hooks, item)
-		case item.Is(rbacGroup, "RoleBinding") || item.Is(rbacGroup, "ClusterRoleBinding"):
+		case item.Is(rbacv1.GroupName, "RoleBinding") || item.Is(rbacv1.GroupName, "ClusterRoleBinding"):
 			bindings = append(bindings, item)
 		case isSupport(item.ID):
 			supports = append(supports, item)
@@ -130,15 +133,13 @@ func parallel(stages []Stage, name string, items []Item) []Stage {
 	return append(stages, Stage{lane})
 }
 
-const rbacGroup = "rbac.authorization.k8s.io"
-
 func isJob(item Item) bool { return item.Is("batch", "Job") }
 
 func isSupport(id object.ID) bool {
 	switch id.Group {
 	case "":
-		return !MakesPods(id)
-	case rbacGroup, "scheduling.k8s.io", "storage.k8s.io", "node.k8s.io", "security.openshift.io":
+		return !workload.IsKind(id)
+	case rbacv1.GroupName, "scheduling.k8s.io", "storage.k8s.io", "node.k8s.io", "security.openshift.io":
 		return true
 	}
 	return id.Is("networking.k8s.io", "NetworkPolicy")
@@ -147,14 +148,4 @@ func isSupport(id object.ID) bool {
 // Intercepts reports whether an object puts itself in the way of API requests.
 func Intercepts(id object.ID) bool {
 	return id.Group == "admissionregistration.k8s.io" || id.Group == "apiregistration.k8s.io"
-}
-
-// MakesPods reports whether an object is a pod, or leads to some.
-func MakesPods(id object.ID) bool {
-	switch id.Group + "/" + id.Kind {
-	case "/Pod", "/ReplicationController", "apps/Deployment", "apps/DaemonSet", "apps/StatefulSet", "apps/ReplicaSet",
-		"batch/Job", "batch/CronJob", "apps.openshift.io/DeploymentConfig":
-		return true
-	}
-	return false
 }

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/ownership"
 )
 
 // SchemaVersion is the version of the stored format.
@@ -90,8 +91,8 @@ type Kept struct {
 // Pending is what an interrupted apply hands to the next.
 type Pending struct {
 	// Carried are others' fields on the deleted object, and Owners its managedFields.
-	Carried []Field         `json:"carried,omitempty"`
-	Owners  []object.Object `json:"owners,omitempty"`
+	Carried []Field           `json:"carried,omitempty"`
+	Owners  []ownership.Entry `json:"owners,omitempty"`
 }
 
 // Field is a field and its value.

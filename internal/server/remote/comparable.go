@@ -14,13 +14,8 @@ func Comparable(actual, model object.Object) object.Object {
 	if actual == nil {
 		return nil
 	}
-	o := server.WithoutAllocated(actual, model).Content()
+	o := server.WithoutAllocated(actual, model).Content().WithoutJobUID()
 	switch id := o.ID(); {
-	case id.Is("batch", "Job") && o.Get("spec", "manualSelector") != true:
-		for _, label := range [...]string{"controller-uid", "batch.kubernetes.io/controller-uid"} {
-			o = o.Without("metadata", "labels", label).Without("spec", "template", "metadata", "labels", label).
-				Without("spec", "selector", "matchLabels", label)
-		}
 	case id.Is("", "PersistentVolumeClaim"), id.Is("", "PersistentVolume"):
 		o = o.With(slices.DeleteFunc(slices.Clone(o.List("metadata", "finalizers")), func(v any) bool {
 			return v == "kubernetes.io/pvc-protection" || v == "kubernetes.io/pv-protection"

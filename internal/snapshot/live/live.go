@@ -4,6 +4,7 @@ package live
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -42,7 +43,7 @@ func Read(ctx context.Context, client *kube.Client, options snapshot.Options) (*
 	for version, err := range client.Failed {
 		r.builder.Unknown("objects of the API "+version.String(), "the API does not answer: "+err.Error())
 	}
-	err := r.listAll(ctx)
+	err := r.listAll(ctx, slices.Collect(maps.Keys(client.Kinds)))
 	if err == nil {
 		err = r.getWanted(ctx)
 	}
@@ -67,15 +68,23 @@ func Read(ctx context.Context, client *kube.Client, options snapshot.Options) (*
 	return s, nil
 }
 
-func (r *reader) listAll(ctx context.Context) error {
+// ReadKinds lists only those of the kinds that the server offers, in some namespaces or, if none is given, in all.
+func ReadKinds(ctx context.Context, client *kube.Client, kinds []schema.GroupKind, namespaces []string) (*snapshot.Snapshot, error) {
+	options := snapshot.Options{Namespaces: namespaces}
+	r := &reader{client: client, options: options, builder: snapshot.NewBuilder(options)}
+	err := r.listAll(ctx, kinds)
+	return r.builder.Snapshot(), err
+}
+
+func (r *reader) listAll(ctx context.Context, kinds []schema.GroupKind) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelReads)
-	for kind, versions := range r.client.Kinds {
-		resource := versions[0]
-		if !resource.Listable || isView(kind) {
+	for _, kind := range kinds {
+		versions := r.client.Kinds[kind]
+		if len(versions) == 0 || !versions[0].Listable || isView(kind) {
 			continue
 		}
-		namespaces := r.options.Namespaces
+		resource, namespaces := versions[0], r.options.Namespaces
 		if len(namespaces) == 0 || !resource.Namespaced && kind != (schema.GroupKind{Kind: "Namespace"}) {
 			namespaces = []string{""}
 		}

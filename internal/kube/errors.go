@@ -1,4 +1,4 @@
-package rollout
+package kube
 
 import (
 	"errors"
@@ -17,8 +17,8 @@ func says(err error, phrases ...string) bool {
 	return err != nil && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(err.Error(), phrase) })
 }
 
-// isAnswer reports whether the server judged the object, as opposed to being out of reach or busy.
-func isAnswer(err error) bool {
+// IsAnswer reports whether the server judged the object, as opposed to being out of reach or busy.
+func IsAnswer(err error) bool {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok {
 		return false
@@ -27,51 +27,46 @@ func isAnswer(err error) bool {
 	case http.StatusUnauthorized, http.StatusConflict, http.StatusTooManyRequests:
 		return false
 	default:
-		return code < http.StatusInternalServerError || isUndecodable(err) || isWebhookDown(err)
+		return code < http.StatusInternalServerError || IsUndecodable(err) || IsWebhookDown(err)
 	}
 }
 
-// isUndecodable is an apply that does not fit the schema, which the server reports as its own fault.
-func isUndecodable(err error) bool {
+// IsUndecodable reports an apply that does not fit the schema, which the server reports as its own fault.
+func IsUndecodable(err error) bool {
 	return says(err, "failed to create typed patch object", "failed to convert new object", "unable to convert unstructured object")
 }
 
-func isPolicy(err error) bool      { return says(err, "admission webhook", "ValidatingAdmissionPolicy") }
-func isWebhookDown(err error) bool { return says(err, "failed calling webhook") }
-func cannotDryRun(err error) bool  { return says(err, "does not support dry run") }
+func isPolicy(err error) bool { return says(err, "admission webhook", "ValidatingAdmissionPolicy") }
 
-// isMalformed reports a fault that an object has wherever it is sent.
-func isMalformed(err error) bool {
-	return !isPolicy(err) && (apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || isUndecodable(err))
+// IsWebhookDown reports an admission webhook that could not be called.
+func IsWebhookDown(err error) bool { return says(err, "failed calling webhook") }
+
+// CannotDryRun reports an admission webhook with side effects.
+func CannotDryRun(err error) bool { return says(err, "does not support dry run") }
+
+// IsMalformed reports a fault that an object has wherever it is sent.
+func IsMalformed(err error) bool {
+	return !isPolicy(err) && (apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || IsUndecodable(err))
 }
 
-// isImmutable is narrow on purpose, since with --recreate it leads to a delete.
-func isImmutable(err error) bool {
+// IsImmutable reports a change that no update can make. It is narrow on purpose, since it can lead to a delete.
+func IsImmutable(err error) bool {
 	return apierrors.IsInvalid(err) && !isPolicy(err) &&
 		says(err, "immutable", "cannot change", "may not change", "may not be changed", "Forbidden: updates to", "can not be changed")
 }
 
-// isHeldByOld reports a refusal to create that ends when the old object is deleted.
-func isHeldByOld(err error) bool { return says(err, "already allocated", "exceeded quota") }
+// IsHeldByOld reports a refusal to create that ends when the old object is deleted.
+func IsHeldByOld(err error) bool { return says(err, "already allocated", "exceeded quota") }
 
-// isPassing reports an error that waiting may end: a server that restarts, or a
-// namespace, account or webhook that another lane or a controller has yet to provide.
-func isPassing(err error) bool {
-	if _, isStatus := errors.AsType[*apierrors.StatusError](err); !isStatus {
-		_, final := errors.AsType[finalError](err)
-		return !final
-	}
-	return !isAnswer(err) && !apierrors.IsUnauthorized(err) || apierrors.IsNotFound(err) || isWebhookDown(err) ||
+// MayPass reports an error that waiting may end: a server that restarts, or a
+// namespace, account or webhook that something else has yet to provide.
+func MayPass(err error) bool {
+	return !IsAnswer(err) && !apierrors.IsUnauthorized(err) || apierrors.IsNotFound(err) || IsWebhookDown(err) ||
 		says(err, `" not found`, "is being terminated", "status unknown for quota", "not yet ready to handle request")
 }
 
-// finalError is a verdict of vestige's own, which no waiting changes.
-type finalError string
-
-func (e finalError) Error() string { return string(e) }
-
-// describe returns the server's words, but for a Secret none that could quote a value.
-func describe(id object.ID, err error) string {
+// Describe returns the server's words, but for a Secret none that could quote a value.
+func Describe(id object.ID, err error) string {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok || !id.IsSecret() || apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && !isPolicy(err) {
 		return err.Error()
@@ -87,17 +82,17 @@ func describe(id object.ID, err error) string {
 	if len(fields) == 0 {
 		fields = []string{http.StatusText(int(status.ErrStatus.Code))}
 	}
-	if isUndecodable(err) {
+	if IsUndecodable(err) {
 		fields = []string{"a field is unknown, or a value is not a string or not base64"}
 	}
 	return strings.Join(fields, ", ") + " (the server's message is withheld, as it may quote the Secret)"
 }
 
-// describeImmutable names the fields that cannot change, without the values, which may be a whole pod template.
-func describeImmutable(id object.ID, err error) string {
+// DescribeImmutable names the fields that cannot change, without the values, which may be a whole pod template.
+func DescribeImmutable(id object.ID, err error) string {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok || status.ErrStatus.Details == nil || len(status.ErrStatus.Details.Causes) == 0 {
-		return describe(id, err)
+		return Describe(id, err)
 	}
 	var causes []string
 	for _, cause := range status.ErrStatus.Details.Causes {
