@@ -4,16 +4,12 @@ package audit
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/podsecurity"
-	"github.com/vestige-k8s/vestige/internal/podsecurity/ocp"
-	"github.com/vestige-k8s/vestige/internal/podsecurity/runlevel"
-	"github.com/vestige-k8s/vestige/internal/podsecurity/uidrange"
 	"github.com/vestige-k8s/vestige/internal/replay"
 	"github.com/vestige-k8s/vestige/internal/rule"
 	"github.com/vestige-k8s/vestige/internal/snapshot"
@@ -116,40 +112,6 @@ func (a *auditor) noteGaps() {
 		a.unknown("who wrote each field, and which objects are untracked",
 			"the dump has no managedFields; use kubectl get --show-managed-fields, or gather with oc 4.10 or later")
 	}
-}
-
-// podAdmission takes any trace of OpenShift as a sign of SCC admission: a dump
-// may hold nothing but namespaces.
-func (a *auditor) podAdmission() (podsecurity.Options, error) {
-	options := podsecurity.Options{ImageUsers: a.options.Replay.ImageUsers, NoSCC: true}
-	var err error
-	if a.engine != nil {
-		if options, err = a.engine.PodAdmission(a.current); err != nil {
-			return options, err
-		}
-	}
-	for id, o := range a.snapshot.Objects {
-		if showsSCCs(id, o) || id.IsNamespace() && runlevel.ByLabel(o.TextMap("metadata", "labels")) {
-			options.NoSCC = false
-		}
-	}
-	if platform := a.snapshot.Objects[clusterVersionID()]; platform != nil {
-		p := platformPast(platform)
-		// A version that is not OpenShift 4's leaves the default.
-		options.Release, _ = ocp.Parse(p.Version)
-		options.Born, _ = ocp.Parse(p.BornIn)
-	}
-	if asked := a.options.Replay.OpenShift; asked != "" {
-		if options.Release, err = ocp.Parse(asked); err != nil {
-			return options, fmt.Errorf("--openshift: %w", err)
-		}
-		options.NoSCC = false
-	}
-	return options, nil
-}
-
-func showsSCCs(id object.ID, o object.Object) bool {
-	return podsecurity.IsSCC(id) || id.Group == configGroup || o.Annotation(uidrange.UIDRangeAnnotation) != "" || o.Annotation(rule.SCCAnnotation) != ""
 }
 
 func clusterVersionID() object.ID {

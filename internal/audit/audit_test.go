@@ -72,6 +72,18 @@ func TestWhatTheClusterShowsBeatsWhatIsPredicted(t *testing.T) {
 			dump: []string{"{apiVersion: v1, kind: Namespace, metadata: {name: shop}}", deployment("shop", hostPID+nonRoot, ""), pod("shop", "", running)},
 		},
 		{
+			name: "nor does one Namespace that was copied from OpenShift give it any",
+			dump: []string{
+				namespace("copied", 1, ""), pod("copied", "", running),
+				"{apiVersion: v1, kind: Namespace, metadata: {name: shop}}", pod("shop", "", running),
+			},
+		},
+		{
+			name: "a pod that outlives its namespace's range does not hide the loss",
+			dump: []string{namespace("blog", 1, ""), "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}", pod("shop", admitted, running)},
+			want: []string{"high uid-range-missing Namespace shop"},
+		},
+		{
 			name:    "an image's user is unknown outside a bypass",
 			dump:    []string{deployment("shop", nonRoot, "")},
 			unknown: "whether the pods of Deployment shop/web start",

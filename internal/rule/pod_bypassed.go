@@ -42,8 +42,7 @@ func checkPodBypassed(c *Cluster) []Hit {
 		switch {
 		case runlevel.ByLabel(namespace.TextMap("metadata", "labels")):
 			hit.Message = "it has no SCC, as the namespace's run level switches admission off"
-		// The range shows that admission runs here.
-		case namespace.Annotation(uidrange.UIDRangeAnnotation) != "" && !servesAdmission(c, id.Namespace):
+		case !c.Pods.NoSCC && namespace.Annotation(uidrange.UIDRangeAnnotation) != "" && !servesAdmission(c, id.Namespace):
 			hit.Message = "it has no SCC: it was admitted during a bypass that has since ended"
 		default:
 			continue

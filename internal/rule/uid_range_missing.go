@@ -26,7 +26,7 @@ func uidRangeMissing() Rule {
 func checkRangeMissing(c *Cluster) []Hit {
 	namespaces := c.OfKind("", "Namespace")
 	// With no range anywhere, nothing allocates them and nothing asks for them.
-	allocated := slices.ContainsFunc(namespaces, func(id object.ID) bool { return c.Objects[id].Annotation(uidrange.UIDRangeAnnotation) != "" })
+	allocated := !c.Pods.NoSCC && slices.ContainsFunc(namespaces, func(id object.ID) bool { return c.Objects[id].Annotation(uidrange.UIDRangeAnnotation) != "" })
 	refused := refusalsForRanges(c)
 	var hits []Hit
 	for _, id := range namespaces {
