@@ -26,7 +26,7 @@ type upgrade struct {
 	wanted  map[object.ID]string
 }
 
-// lookAhead reports what the upgrade to Replay.To would refuse, lose or break.
+// lookAhead reports what the upgrade to Replay.To would refuse, lose, break or leave.
 func (a *auditor) lookAhead(ctx context.Context) error {
 	if a.options.Replay.To == "" || a.options.NoLookahead || a.engine == nil {
 		return nil
@@ -56,6 +56,11 @@ func (a *auditor) lookAhead(ctx context.Context) error {
 	known := len(a.report.Findings)
 	u.addRefusals(outcome)
 	if err := u.addBreakage(ctx, outcome.Objects); err != nil {
+		return err
+	}
+	if a.past.tool == vestigeApply {
+		a.notice("This release is kept by vestige apply, whose --dry-run shows what it would do; the look ahead is for another applier.")
+	} else if err := u.addLeftovers(ctx, outcome.Objects); err != nil {
 		return err
 	}
 	a.report.Unknown = append(a.report.Unknown, outcome.Unknown...)
@@ -145,6 +150,38 @@ func (u *upgrade) addBreakage(ctx context.Context, after object.Set) error {
 		hit.Message = "after the upgrade to " + u.target.Name + ", " + hit.Message
 		f := u.finding(hit)
 		f.At, f.Via, f.Fix.Command = u.target.Name, u.route, ""
+		u.report.Findings = append(u.report.Findings, f)
+	}
+	return nil
+}
+
+// addLeftovers reports the differences that these hops leave on a fresh install, and on the live objects too.
+func (u *upgrade) addLeftovers(ctx context.Context, after object.Set) error {
+	options := u.options.Replay
+	options.Route, options.NewOnly = u.route, new(false)
+	engine, err := replay.New(u.options.History, options)
+	if err != nil {
+		return err
+	}
+	replayed, err := engine.Report(ctx)
+	if err != nil {
+		return err
+	}
+	upgraded := &rule.Cluster{Objects: after, Gone: func(object.ID) bool { return true }}
+	found, there := u.found(), u.residueFields()
+	for _, f := range replayed.Findings {
+		known := slices.ContainsFunc(there[f.ID], func(path object.Path) bool { return slices.Equal(path, f.Path) })
+		if known || f.Type == finding.UpgradeBlocked || upgraded.Shows(&f) != rule.Present {
+			continue
+		}
+		// These refer to a report whose target is the release ahead.
+		f.BornIn, f.Timeline, f.Location, f.Upgraded, f.Fresh = nil, nil, nil, "", ""
+		f = u.confirmed(f, found)
+		f.Rule, f.At, f.Uncertain = rule.ResidueAhead, u.target.Name, f.Uncertain || u.assumed[f.ID]
+		f.Fix = finding.Fix{Summary: u.rules[f.Rule].Fix}
+		if f.Severity == finding.Medium {
+			f.Severity = finding.Low
+		}
 		u.report.Findings = append(u.report.Findings, f)
 	}
 	return nil

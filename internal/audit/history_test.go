@@ -76,6 +76,25 @@ func TestTheNextUpgradeIsJudgedFromTheLiveObjects(t *testing.T) {
 	}
 }
 
+func TestResidueThatTheUpgradeWouldAddIsForeseen(t *testing.T) {
+	configMap := func(labels string) string {
+		return "{apiVersion: v1, kind: ConfigMap, metadata: {name: app, namespace: shop, labels: {" + labels + "}}}"
+	}
+	history := clitest.Tree(t, map[string]string{"1.0/a.yaml": documents(configMap("old: x"), deployment("shop", "", "")), "2.0/a.yaml": configMap("")})
+	ahead := func(dump ...string) clitest.Report {
+		return clitest.Audit(t, documents(dump...), "--from", "-", "--history", history, "--applier", "cvo", "--cluster-version", "1.0", "--to", "2.0")
+	}
+	r := ahead(configMap("old: x"), deployment("shop", "", "")).Want(t, finding.Info, "high residue-ahead Deployment shop/web", "low residue-ahead ConfigMap shop/app")
+	if f := r.Find(t, rule.ResidueAhead, "app"); f.At != "2.0" || f.Path.Last() != "old" || f.Fix.Command != "" {
+		t.Errorf("got %+v", f)
+	}
+	// The label was removed by hand.
+	ahead(configMap(""), deployment("shop", "", "")).Want(t, finding.Info, "high residue-ahead Deployment shop/web")
+	// A bypass that is the platform's today would be residue tomorrow.
+	clitest.Audit(t, documents(clusterVersion("4.3.18"), namespace(dns, 1, runLevel)), "--from", "-", "--history", payloads(t), "--to", "4.4").
+		Want(t, finding.Info, "critical residue-ahead Namespace "+dns, "low scc-bypassed Namespace "+dns)
+}
+
 func TestARefusedOrDestructiveUpgradeIsForeseen(t *testing.T) {
 	const claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: shop}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"
 	old := documents(deployment("shop", "", ""), claim)

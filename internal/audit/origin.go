@@ -8,7 +8,6 @@ import (
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
-	"github.com/vestige-k8s/vestige/internal/rule"
 )
 
 // traceOrigins finds the release that shipped each unwanted field which replay did not predict.
@@ -17,12 +16,7 @@ func (a *auditor) traceOrigins() error {
 	if a.engine == nil {
 		return nil
 	}
-	predicted := map[object.ID][]object.Path{}
-	for _, f := range a.report.Findings {
-		if f.Rule == rule.Residue && len(f.Path) > 0 {
-			predicted[f.ID] = append(predicted[f.ID], f.Path)
-		}
-	}
+	predicted := a.residueFields()
 	releases := make([]shipped, len(a.report.Releases))
 	for i, name := range a.report.Releases {
 		var err error
@@ -32,7 +26,7 @@ func (a *auditor) traceOrigins() error {
 	}
 	for i := range a.report.Findings {
 		f := &a.report.Findings[i]
-		if Removable(f) && !f.Redacted && !slices.ContainsFunc(predicted[f.ID], func(path object.Path) bool { return f.Path.HasPrefix(path...) }) {
+		if Removable(f) && !f.Redacted && !slices.ContainsFunc(predicted[f.ID], func(path object.Path) bool { return len(path) > 0 && f.Path.HasPrefix(path...) }) {
 			a.traceOrigin(f, releases)
 		}
 	}

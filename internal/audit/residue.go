@@ -15,12 +15,9 @@ func (a *auditor) addResidue() {
 	if a.engine == nil {
 		return
 	}
-	present, found := map[string]bool{}, map[rule.Key]bool{}
+	present, found := map[string]bool{}, a.found()
 	for _, hit := range rule.Run(a.cluster, a.rules[rule.Residue]) {
 		present[hit.Detail] = true
-	}
-	for _, f := range a.report.Findings {
-		found[rule.Key{Rule: f.Rule, Subject: f.ID}] = true
 	}
 	undecided := 0
 	for _, f := range a.cluster.Predicted {
@@ -37,6 +34,26 @@ func (a *auditor) addResidue() {
 	} else {
 		a.notice(fmt.Sprintf("The history predicts no difference from a fresh install of %s.", a.current))
 	}
+}
+
+// found tells which rules have been reported for which objects.
+func (a *auditor) found() map[rule.Key]bool {
+	found := map[rule.Key]bool{}
+	for _, f := range a.report.Findings {
+		found[rule.Key{Rule: f.Rule, Subject: f.ID}] = true
+	}
+	return found
+}
+
+// residueFields lists the paths of the residue that has been reported; an empty one is a whole object.
+func (a *auditor) residueFields() map[object.ID][]object.Path {
+	fields := map[object.ID][]object.Path{}
+	for _, f := range a.report.Findings {
+		if f.Rule == rule.Residue {
+			fields[f.ID] = append(fields[f.ID], f.Path)
+		}
+	}
+	return fields
 }
 
 // confirmed turns a predicted finding into the audit's, keeping its ID.

@@ -22,7 +22,7 @@ oc adm inspect, a cluster-info dump or kubectl get output. It shows the cluster'
 and upgrades, runs the rules, and says who wrote each field at fault.
 
 With --history it also says which of the predicted residue is really there, and with
---to what the next upgrade would refuse or break.`,
+--to what the next upgrade would refuse, break or leave behind.`,
 		Example: `  # The cluster of the current context
   vestige audit
 

@@ -2,7 +2,10 @@ package rule
 
 import "github.com/vestige-k8s/vestige/internal/finding"
 
-// Outcomes documents the two findings that come from running an upgrade and not
+// ResidueAhead is the ID of a difference that only the next upgrade would leave.
+const ResidueAhead = "residue-ahead"
+
+// Outcomes documents the findings that come from running an upgrade and not
 // from checking a cluster. They have neither a check nor examples.
 func Outcomes() []Rule {
 	return []Rule{{
@@ -15,5 +18,10 @@ func Outcomes() []Rule {
 		ID: string(finding.DataLoss), Title: "The upgrade would delete data", Severity: finding.Critical,
 		Why: "The release drops a CRD, Namespace or claim, and the applier deletes what a release drops.",
 		Fix: "Before the upgrade, mark the object to be kept (helm.sh/resource-policy: keep for Helm), or back up its data.",
+	}, {
+		ID: ResidueAhead, Title: "The upgrade would leave a difference from a fresh install", Severity: finding.Low,
+		Why: "With --to, audit reports the residue that the next upgrade would add to the live objects. " +
+			"The finding is low, unless replay rates it high or critical for what it does.",
+		Fix: "Repair the release with vestige fix manifests, or run vestige fix cluster --history after the upgrade.",
 	}}
 }
