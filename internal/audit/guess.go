@@ -46,6 +46,26 @@ func (a *auditor) guessRelease() (string, error) {
 	return h.Releases[guess].Name, nil
 }
 
+// whereElse points to the namespace with the most objects that are named like the history's.
+func (a *auditor) whereElse() string {
+	names := map[object.ID]bool{}
+	for _, m := range newest(a.options.History).Manifests {
+		names[m.Object.ID()] = true
+	}
+	counts, best := map[string]int{}, ""
+	for _, id := range a.snapshot.Objects.IDs() {
+		if namespace := id.Namespace; namespace != "" && names[object.ID{Group: id.Group, Kind: id.Kind, Name: id.Name}] {
+			if counts[namespace]++; counts[namespace] > counts[best] {
+				best = namespace
+			}
+		}
+	}
+	if best == "" {
+		return "check --namespace and --release-name"
+	}
+	return "some of those names are in " + best + ", so try --namespace " + best
+}
+
 // evidence is positive if the cluster made a hop, negative if it did not, and 0 if nothing tells.
 // Changed fields outweigh new objects, which may have been left out or deleted.
 func (a *auditor) evidence(before, after shipped) int {

@@ -121,6 +121,13 @@ func TestAClusterThatRecordsNoVersionIsMatchedToARelease(t *testing.T) {
 	}
 }
 
+func TestAHistoryWithoutANamespaceIsPointedToItsObjects(t *testing.T) {
+	history := clitest.Tree(t, map[string]string{"1.0/a.yaml": "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}"})
+	if r := clitest.Audit(t, deployment("shop", "", ""), "--from", "-", "--history", history); !strings.Contains(fmt.Sprint(r.Unknown), "try --namespace shop") {
+		t.Errorf("unknown: %v", r.Unknown)
+	}
+}
+
 func TestTheRecordOfApplyGivesBirthAndHistory(t *testing.T) {
 	r := record.New("shop", "app")
 	for _, version := range []string{"1.0.0", "2.0.0"} {

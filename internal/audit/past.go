@@ -146,6 +146,9 @@ func (a *auditor) choosePast() {
 	if ambiguous && a.options.History != nil {
 		a.notice("Several releases could be this history's; choose one with --namespace and --release-name.")
 	}
+	if name := a.options.Release.Name; name != "" && len(candidates) == 0 && a.options.History == nil {
+		a.unknown("the history of release "+name, "no record of Helm or of vestige apply has that name; check --release-name and --namespace")
+	}
 	for _, p := range all {
 		switch chosen := p.String() == a.past.String(); {
 		case p.tool == helm && len(p.History) == 0:

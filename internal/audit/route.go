@@ -110,7 +110,7 @@ func (a *auditor) locate() (why string, err error) {
 			return "", err
 		}
 		if a.current == "" {
-			return "the cluster has none of the history's objects; check --namespace and --release-name", nil
+			return "the cluster has none of the history's objects; " + a.whereElse(), nil
 		}
 		a.notice(fmt.Sprintf("The cluster records no version. Its objects match release %s best; if that is wrong, pass --cluster-version.", a.current))
 	}

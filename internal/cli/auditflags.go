@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/vestige-k8s/vestige/internal/audit"
 	"github.com/vestige-k8s/vestige/internal/history"
@@ -49,6 +50,9 @@ func (f *auditFlags) run(cmd *cobra.Command) (*audit.Result, error) {
 			return nil, fmt.Errorf("--%s needs the releases; give them with --history", name)
 		}
 	}
+	if f.namespace != "" && len(validation.IsDNS1123Label(f.namespace)) > 0 {
+		return nil, fmt.Errorf("--namespace: %q is not a namespace's name", f.namespace)
+	}
 	f.options.Release = audit.Release{Namespace: f.namespace, Name: f.history.replay.ReleaseName}
 	f.history.replay.Namespace = cmp.Or(f.namespace, history.DefaultNamespace)
 	s, err := f.read(cmd)
@@ -57,6 +61,9 @@ func (f *auditFlags) run(cmd *cobra.Command) (*audit.Result, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if f.namespace != "" && !f.hasHistory() && s.Lacks(f.namespace) {
+		return nil, fmt.Errorf("--namespace: there is no namespace %q here; check the name, or leave the flag out to audit them all", f.namespace)
 	}
 	f.options.Replay = f.history.replay
 	return audit.Run(cmd.Context(), s, f.options)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -55,6 +56,9 @@ func (f *releaseFlags) statuses(cmd *cobra.Command) ([]rollout.Status, error) {
 			statuses, err = rollout.Statuses(cmd.Context(), config, f.namespace, f.name)
 		}
 	}
+	if apierrors.IsForbidden(err) {
+		err = fmt.Errorf("%w; name a namespace that you may read with --namespace", err)
+	}
 	if err == nil && len(statuses) == 0 && f.name != "" {
 		err = fmt.Errorf("found no release %q; 'vestige status' lists them all", f.name)
 	}
@@ -70,7 +74,7 @@ func (f *releaseFlags) writeStatuses(cmd *cobra.Command, statuses []rollout.Stat
 	}
 	page := newPage(cmd.OutOrStdout())
 	if len(statuses) == 0 {
-		page.Line("No release has been applied with 'vestige apply'.")
+		page.Line(page.Paint(report.Plain, "No release has been applied with 'vestige apply' in "+cmp.Or(f.namespace, "any namespace")+"."))
 	}
 	for i, s := range statuses {
 		if i > 0 {

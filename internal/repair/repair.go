@@ -80,9 +80,11 @@ func notices(audited *audit.Result, request Request) []string {
 	var notices []string
 	if audited.Engine != nil {
 		notices = append(notices, fmt.Sprintf("The cluster is taken to be at release %s; --cluster-version changes that.", audited.Current))
+	} else if len(request.IDs) == 0 && len(request.Adopt) == 0 && !slices.ContainsFunc(audited.Report.Unknown, isPrediction) {
+		notices = append(notices, "Nothing is proven without --history; give the releases, or name a finding's ID from vestige audit.")
 	}
 	for _, unknown := range audited.Report.Unknown {
-		if unknown.What == audit.Prediction {
+		if isPrediction(unknown) {
 			notices = append(notices, "The history proves nothing: "+unknown.Why+".")
 		}
 	}
@@ -93,6 +95,8 @@ func notices(audited *audit.Result, request Request) []string {
 	}
 	return notices
 }
+
+func isPrediction(u finding.Unknown) bool { return u.What == audit.Prediction }
 
 func endsBypass(c *guard.Change) bool {
 	return c.Action == guard.Remove && c.IsNamespace() && slices.Equal(c.Fields[0].Path, runLevelPath()) &&

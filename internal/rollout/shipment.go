@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"k8s.io/client-go/rest"
 	"slices"
 	"strings"
 
@@ -61,6 +62,9 @@ func (r *Rollout) readReleases(ctx context.Context, release *history.Release) er
 	for _, m := range r.target.manifests {
 		if m.object.Name() == "" {
 			return fmt.Errorf("%s: %s has only a generateName, so no later apply could find it; give it a name", m.at, m.ID)
+		}
+		if faults := slices.Concat(rest.IsValidPathSegmentName(m.Name), rest.IsValidPathSegmentName(m.Namespace)); len(faults) > 0 {
+			return fmt.Errorf("%s: %s: a name %s; rename it", m.at, m.ID, faults[0])
 		}
 	}
 	for _, earlier := range r.options.History {

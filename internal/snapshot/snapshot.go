@@ -56,6 +56,16 @@ func (s *Snapshot) Gone(id object.ID) bool {
 	return s.Objects[id] == nil && (s.absent[id] || s.Complete(id.Group, id.Kind, id.Namespace))
 }
 
+// Lacks reports whether a cluster has no such namespace, or a dump nothing of it.
+func (s *Snapshot) Lacks(namespace string) bool {
+	for id := range s.Objects {
+		if id.Namespace == namespace || id == object.NamespaceID(namespace) {
+			return false
+		}
+	}
+	return !s.Live || s.Gone(object.NamespaceID(namespace))
+}
+
 // Whole reports whether the snapshot has the object with nothing cut, but for a Secret's values.
 func (s *Snapshot) Whole(id object.ID) bool {
 	partial, wanted := s.partial[id]
