@@ -29,6 +29,8 @@ type planner struct {
 	// removalOf finds an object's change among removals.
 	removalOf map[object.ID]int
 	skipped   []Skip
+	// dependents holds, by their owner's UID, the objects that have one.
+	dependents map[string][]object.Object
 }
 
 func plan(result *audit.Result, request Request) ([]guard.Change, []Skip, error) {
@@ -167,25 +169,6 @@ func (p *planner) removes(id object.ID, path object.Path) bool {
 }
 
 func runLevelPath() object.Path { return object.Path{"metadata", "labels", runlevel.Label} }
-
-func (p *planner) considerOrphan(f *finding.Finding, named bool) string {
-	live := p.Snapshot.Objects[f.ID]
-	switch {
-	case f.HoldsData():
-		return "a CRD, Namespace, claim or volume is never deleted"
-	case !p.request.DeleteOrphans:
-		return "orphans are deleted only with --delete-orphans"
-	case named:
-	case f.Uncertain:
-		return "an operator may have adopted it; to delete it, name its ID"
-	case live.Annotation("helm.sh/resource-policy") == "keep":
-		return "it is marked to be kept; to delete it, name its ID"
-	case len(live.List("metadata", "ownerReferences")) > 0:
-		return "another object owns it; to delete it, name its ID"
-	}
-	p.deletions = append(p.deletions, p.change(guard.Delete, f.ID, "release "+p.Current+" does not ship it"))
-	return ""
-}
 
 func (p *planner) considerUntracked(f *finding.Finding, named bool) string {
 	if slices.Contains(p.request.Adopt, f.ID) {

@@ -135,6 +135,21 @@ func TestOrphansGoOnlyWhenAskedAndUnusedAndHoldingNoData(t *testing.T) {
 	}
 }
 
+func TestAnOrphanStaysIfAClaimWouldGoWithIt(t *testing.T) {
+	const ns, claim = "cascade", "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"
+	p := newPlatform(t, ns)
+	old := documents(configMap(ns, "owner", "k: v"), `{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, namespace: cascade}, spec: {
+  persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}, volumeClaimTemplates: [{metadata: {name: data}, `+claim+`}],
+  selector: {matchLabels: {app: db}}, template: {metadata: {labels: {app: db}}, spec: {containers: [{name: db, image: "db:1"}]}}}}`)
+	history := clitest.Tree(t, map[string]string{"1.0/a.yaml": documents(namespace(ns, ""), old), "2.0/a.yaml": namespace(ns, "")})
+	p.Add("kubectl", documents(namespace(ns, ""), old))
+	uid := p.Read(object.ID{Kind: "ConfigMap", Namespace: ns, Name: "owner"}).Text("metadata", "uid")
+	p.Add("operator", `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: cascade,
+  ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: "`+uid+`"}]}, `+claim+"}")
+	p.fix("--history", history, "--apply", "--delete-orphans").
+		Want(t, 0, "would delete a claim", "ConfigMap cascade/owner", "StatefulSet cascade/db", "Nothing was changed")
+}
+
 // killAt runs vestige through a proxy that kills it once the server has made its nth write.
 func (p *platform) killAt(n int32, args ...string) {
 	process := make(chan *os.Process, 1)

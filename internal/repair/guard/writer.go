@@ -207,7 +207,7 @@ func (w Writer) adopt(ctx context.Context, change *Change, live object.Object, d
 
 func (w Writer) delete(ctx context.Context, change *Change, live object.Object, dryRun bool) error {
 	switch {
-	case change.HoldsData():
+	case live.HoldsData():
 		return leftAlone("deleting it would destroy data")
 	case live.Get("metadata", "deletionTimestamp") != nil:
 		return errNotNeeded
