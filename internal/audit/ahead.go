@@ -178,6 +178,7 @@ func (u *upgrade) addLeftovers(ctx context.Context, after object.Set) error {
 		f.BornIn, f.Timeline, f.Location, f.Upgraded, f.Fresh = nil, nil, nil, "", ""
 		f = u.confirmed(f, found)
 		f.Rule, f.At, f.Uncertain = rule.ResidueAhead, u.target.Name, f.Uncertain || u.assumed[f.ID]
+		f.Cause.Summary = "It would come with the upgrade to " + f.At + ". " + f.Cause.Summary
 		f.Fix = finding.Fix{Summary: u.rules[f.Rule].Fix}
 		if f.Severity == finding.Medium {
 			f.Severity = finding.Low

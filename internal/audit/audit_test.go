@@ -238,6 +238,14 @@ func TestExplainKnowsWhatAuditReports(t *testing.T) {
 	}
 }
 
+func TestAMistypedNamespaceIsNotClean(t *testing.T) {
+	dump := deployment("shop", "", "")
+	clitest.Run(t, dump, "audit", "--from", "-", "-n", "shop").Want(t, 0)
+	clitest.Run(t, dump, "audit", "--from", "-", "-n", "shpo").Want(t, 2, `no namespace "shpo"`)
+	clitest.Run(t, dump, "audit", "--from", "-", "-n", "shop/web").Want(t, 2, "not a namespace's name")
+	clitest.Run(t, dump, "audit", "--from", "-", "--release-name", "shpo").Want(t, 0, "the history of release shpo")
+}
+
 func TestBadUsageSaysWhatToDo(t *testing.T) {
 	empty := filepath.Join(clitest.Tree(t, map[string]string{"kubeconfig": ""}), "kubeconfig")
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
