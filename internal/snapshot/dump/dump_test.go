@@ -37,17 +37,21 @@ func spellings() map[string]string {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(list)
 	const logs = "==== START logs for container c of pod n/a ====\n{ not: [json\n---\nlast line==== END logs for container c of pod n/a ====\n"
 	return map[string]string{
-		"a YAML list":                    list,
-		"CRLF and a byte order mark":     "\ufeff" + strings.ReplaceAll(list, "\n", "\r\n"),
-		"UTF-16, as PowerShell saves it": utf16,
-		"YAML documents":                 "# two\n---\napiVersion: v1\nkind: Pod\nmetadata: {name: a, namespace: 'n'}\n---\n---\n" + podB,
-		"JSON documents between dashes":  podA + "\n---\n" + podB,
-		"flow style":                     "{apiVersion: v1, kind: List, items: [" + podA + ", " + podB + "]}",
-		"a JSON list":                    `{"apiVersion":"v1","items":[` + podA + "," + podB + `],"kind":"List"}`,
-		"a JSON stream":                  podA + podB,
-		"a JSON array":                   "[" + podA + "," + podB + "]",
-		"the same object twice":          podA + podB + podA,
-		"items without their type":       "apiVersion: v1\nitems:\n  - metadata: {name: a, namespace: 'n'}\n  - metadata: {name: b, namespace: 'n'}\nkind: PodList\n",
+		"a YAML list":                     list,
+		"CRLF and a byte order mark":      "\ufeff" + strings.ReplaceAll(list, "\n", "\r\n"),
+		"UTF-16, as PowerShell saves it":  utf16,
+		"YAML documents":                  "# two\n---\napiVersion: v1\nkind: Pod\nmetadata: {name: a, namespace: 'n'}\n---\n---\n" + podB,
+		"JSON documents between dashes":   podA + "\n---\n" + podB,
+		"flow style":                      "{apiVersion: v1, kind: List, items: [" + podA + ", " + podB + "]}",
+		"kubectl's warnings before JSON":  "Warning: v1 Endpoints is deprecated: use another\n" + podA + podB,
+		"kubectl's warnings before YAML":  "Warning: v1 Endpoints is deprecated: use another\n" + list,
+		"objects appended without dashes": "apiVersion: v1\nkind: Pod\nmetadata: {name: a, namespace: 'n'}\napiVersion: v1\nkind: Pod\nmetadata: {name: b, namespace: 'n'}\n",
+		"lists appended without dashes":   "apiVersion: v1\nitems:\n- " + podA + "\nkind: List\napiVersion: v1\nitems: []\nkind: List\napiVersion: v1\nitems:\n- " + podB + "\nkind: List\n",
+		"a JSON list":                     `{"apiVersion":"v1","items":[` + podA + "," + podB + `],"kind":"List"}`,
+		"a JSON stream":                   podA + podB,
+		"a JSON array":                    "[" + podA + "," + podB + "]",
+		"the same object twice":           podA + podB + podA,
+		"items without their type":        "apiVersion: v1\nitems:\n  - metadata: {name: a, namespace: 'n'}\n  - metadata: {name: b, namespace: 'n'}\nkind: PodList\n",
 		"a cluster-info dump": `{"kind":"PodList","apiVersion":"v1","items":[{"metadata":{"name":"a","namespace":"n"}}]}` + "\n" + logs +
 			`{"kind":"NodeList","apiVersion":"v1","items":null}` + podB,
 		"a cluster-info dump in YAML": "apiVersion: v1\nitems:\n- " + podA + "\nkind: PodList\n" + logs + "---\n" + podB,
@@ -82,6 +86,18 @@ func TestALongListIsReadInBatches(t *testing.T) {
 	}
 }
 
+func TestAnAppendedObjectKeepsTheKeysThatSortBeforeItsVersion(t *testing.T) {
+	s, err := fromText(t, "apiVersion: v1\nkind: Namespace\nmetadata: {name: a}\n"+
+		"allowHostIPC: true\nallowHostPID: true\napiVersion: security.openshift.io/v1\nkind: SecurityContextConstraints\nmetadata: {name: b}\n")
+	if err != nil {
+		t.Fatal(err)
+	}
+	scc := s.Objects[object.ID{Group: "security.openshift.io", Kind: "SecurityContextConstraints", Name: "b"}]
+	if len(s.Objects[object.NamespaceID("a")]) != 3 || scc["allowHostIPC"] != true {
+		t.Errorf("got %v", s.Objects)
+	}
+}
+
 func TestBadInputNamesItsLine(t *testing.T) {
 	for _, test := range []struct{ name, text, want string }{
 		{"nothing", "", "no Kubernetes object found"},
@@ -92,6 +108,7 @@ func TestBadInputNamesItsLine(t *testing.T) {
 		{"a YAML list cut short", "apiVersion: v1\nitems:\n- " + podA + "\n", "input:1: the list that starts here has no kind"},
 		{"JSON cut short", "{\"items\":[\n" + podA + ",\n{", "input:3: invalid JSON: the file is cut short"},
 		{"broken JSON", "{\"items\":[\n" + podA + ",\n{\n\"a\" 1}]}", "input:4: invalid JSON"},
+		{"a bad object appended to another", "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\naction: x\napiVersion: v1\nkind: Pod\nmetadata: {}\n", "input:4: the Pod has no metadata.name"},
 		{"a stray document", "a: 1\n---\n" + podA, "input:1: this is not a Kubernetes object"},
 		{"a label that is a number", "apiVersion: v1\nkind: Namespace\nmetadata: {name: a, labels: {level: 1}}", "metadata.labels.level must be a string"},
 		{"deep JSON", `{"a":` + strings.Repeat("[", 300) + strings.Repeat("]", 300) + "}", "limit of 200 levels"},

@@ -23,6 +23,8 @@ const (
 	bufferSize = 32 << 10
 	logsStart  = "==== START logs for "
 	logsEnd    = "==== END logs for "
+	// warning begins what kubectl says of a deprecated API, which 2>&1 puts among its output.
+	warning = "Warning: "
 )
 
 var errTooLarge = errors.New("larger than the limit of 512 MiB per dump file; dump one kind or namespace per file")
@@ -35,8 +37,8 @@ func errorAt(line int, format string, args ...any) *manifest.Error {
 	return &manifest.Error{Position: object.Position{Line: line}, Cause: fmt.Sprintf(format, args...)}
 }
 
-// text is a file as UTF-8, with the container logs that `cluster-info dump`
-// prints among its objects replaced by empty lines.
+// text is a file as UTF-8, with kubectl's warnings, and the container logs that
+// `cluster-info dump` prints among its objects, replaced by empty lines.
 type text struct {
 	source  *bufio.Reader
 	rest    []byte
@@ -59,7 +61,11 @@ func (t *text) head() []byte {
 func (t *text) mentionsObjects() bool { return bytes.Contains(t.head(), []byte("apiVersion")) }
 
 func (t *text) isJSON() bool {
-	head := bytes.TrimSpace(t.head())
+	head := t.head()
+	for bytes.HasPrefix(head, []byte(warning)) {
+		_, head, _ = bytes.Cut(head, []byte("\n"))
+	}
+	head = bytes.TrimSpace(head)
 	if len(head) == 0 || head[0] != '{' && head[0] != '[' {
 		return false
 	}
@@ -83,6 +89,9 @@ func (t *text) next() ([]byte, error) {
 	}
 	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull) {
 		return nil, err
+	}
+	if !t.inLogs && !t.midLine && err == nil && bytes.HasPrefix(part, []byte(warning)) {
+		return part[len(part)-1:], nil
 	}
 	t.inLogs = t.inLogs || !t.midLine && bytes.HasPrefix(part, []byte(logsStart))
 	t.midLine = err != nil

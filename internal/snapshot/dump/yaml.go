@@ -29,6 +29,34 @@ type yamlParser struct {
 	itemsAt, itemsLine int
 	// indent is that of the items' dashes: -1 before the first, outside after the last.
 	indent int
+	// keys finds where the next object begins if no dashes say so.
+	keys topKeys
+}
+
+// topKeys follows a document's outermost keys. Outputs of kubectl that were appended to one
+// file have no dashes between them, and read as one map the last would replace the others.
+type topKeys struct {
+	hasVersion, pastVersion bool
+	// restart is the offset at which the keys, which kubectl sorts, last began again.
+	restart int
+}
+
+// beginsAnother takes a line at an offset, and reports whether it is the second apiVersion.
+func (k *topKeys) beginsAnother(line []byte, offset int) bool {
+	if len(line) == 0 || line[0] < 'a' || line[0] > 'z' {
+		return false
+	}
+	key, _, _ := bytes.Cut(line, []byte(":"))
+	order := bytes.Compare(key, []byte("apiVersion"))
+	if order <= 0 && k.pastVersion {
+		k.restart = offset
+	}
+	another := order == 0 && k.hasVersion && k.restart > 0
+	if order == 0 && !another {
+		k.hasVersion, k.restart = true, 0
+	}
+	k.pastVersion = order > 0
+	return another
 }
 
 const outside = -2
@@ -57,6 +85,10 @@ func (p *yamlParser) tookLine(start int) error {
 	switch {
 	case startsWith(line, "---") && !bytes.HasPrefix(p.text, []byte("%")):
 		return p.endDocument(start)
+	case p.keys.beginsAnother(line, start):
+		err := p.endDocument(p.keys.restart)
+		p.keys.hasVersion = true
+		return err
 	case string(line) == "items:" && p.itemsAt == 0:
 		p.itemsAt, p.itemsLine, p.indent = len(p.text), p.line+1, -1
 	case p.indent == outside, len(body) == 0, body[0] == '#', p.indent >= 0 && indent > p.indent:
@@ -132,7 +164,8 @@ func (p *yamlParser) endDocument(end int) error {
 			return err
 		}
 	}
-	*p = yamlParser{sink: p.sink, text: append(p.text[:0], p.text[end:]...), line: p.line, firstLine: p.line, indent: outside}
+	rest := append(p.text[:0], p.text[end:]...)
+	*p = yamlParser{sink: p.sink, text: rest, line: p.line, firstLine: p.line + 1 - bytes.Count(rest, []byte("\n")), indent: outside}
 	return nil
 }
 
