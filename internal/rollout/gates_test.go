@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/vestige-k8s/vestige/internal/kube"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/podsecurity/uidrange"
 	"github.com/vestige-k8s/vestige/internal/rollout/record"
@@ -77,6 +78,28 @@ func TestAJobIsABarrier(t *testing.T) {
 	applying.ends(2, "has failed: Failed=True: too many tries")
 	s.has(s.id("ConfigMap", "after"), nil, "kind")
 	s.start("", "status").ends(1, "Failing True Job", "1 Partial")
+}
+
+func TestAJobThatItsTTLRemovedRunsAgainOnlyIfItFailedOrChanged(t *testing.T) {
+	s := newSite(t)
+	id, migrate := s.id("Job", "migrate"), strings.Replace(job("migrate"), "spec: {", "spec: {ttlSecondsAfterFinished: 60, ", 1)
+	expire := func() {
+		if err := s.Delete(t.Context(), s.Read(id), kube.Write{}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	dir := s.release("1", migrate)
+	s.apply(dir).ends(0, "1 to create")
+	s.setStatus(id, "{startTime: '2026-01-01T00:00:00Z', conditions: [{type: FailureTarget, status: 'True'}, {type: Failed, status: 'True'}]}")
+	s.apply(dir, "--wait").ends(2, "has failed")
+	expire()
+	s.apply(dir).ends(0, "1 to create")
+	expire()
+	for range 2 {
+		s.apply(dir, "--wait").ends(0, "it has had its run")
+	}
+	s.has(id, nil, "kind")
+	s.apply(s.release("2", strings.Replace(migrate, "job:1", "job:2", 1))).ends(0, "1 to create")
 }
 
 func TestWorkloadsWaitForTheirUIDRange(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"github.com/vestige-k8s/vestige/internal/rollout/gate"
 	"slices"
 
 	"github.com/vestige-k8s/vestige/internal/object"
@@ -14,11 +15,23 @@ import (
 // stamp digests a manifest, the live object and the release's hold on it. It leaves
 // out a Secret's values, which could be guessed from it.
 func (r *Rollout) stamp(m *manifest, live object.Object) string {
-	digest := sha256.New()
-	if json.NewEncoder(digest).Encode([]any{m.object.Redacted(), m.markers, live.Content().Redacted(), r.ownFields(live)}) != nil {
+	return digest(m.object.Redacted(), m.markers, live.Content().Redacted(), r.ownFields(live))
+}
+
+// runDigest identifies the run of a Job that its TTL will delete; it is "" for any other manifest.
+func (m *manifest) runDigest() string {
+	if m == nil || !gate.Expires(m.object) {
 		return ""
 	}
-	return hex.EncodeToString(digest.Sum(nil)[:12])
+	return digest(m.object)
+}
+
+func digest(values ...any) string {
+	sum := sha256.New()
+	if json.NewEncoder(sum).Encode(values) != nil {
+		return ""
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:12])
 }
 
 // inventoryNow lists the objects as the steps stand. An object is in it before it is
@@ -28,6 +41,9 @@ func (r *Rollout) inventoryNow() []record.Item {
 	for _, s := range r.Plan.Steps {
 		_, wasListed := r.inventory[s.ID]
 		item := record.Item{ID: s.ID, APIVersion: s.live.APIVersion(), UID: s.live.Text("metadata", "uid"), Kept: s.Kept}
+		if s.ran {
+			item.Ran = s.want.runDigest()
+		}
 		switch applies := s.want != nil && !s.want.deletes; {
 		case s.Action == Await:
 			continue

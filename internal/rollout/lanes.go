@@ -66,7 +66,7 @@ func (r *run) runLane(ctx context.Context, lane order.Lane) error {
 	do := func(ctx context.Context, s *Step) error {
 		err := r.carryOut(ctx, lane.Name, s)
 		if err == nil && !r.isGated(s) {
-			r.finish(lane.Name, s.ID)
+			r.pass(lane.Name, s)
 		}
 		return err
 	}
@@ -90,6 +90,11 @@ func (r *run) runLane(ctx context.Context, lane order.Lane) error {
 		}
 	}
 	return r.await(ctx, lane.Name, gated)
+}
+
+func (r *run) pass(lane string, s *Step) {
+	s.ran = true
+	r.finish(lane, s.ID)
 }
 
 func (r *run) isGated(s *Step) bool {
@@ -127,12 +132,14 @@ func (r *run) unready(lane string, steps []*Step, live object.Set) (unready []*S
 	for _, s := range steps {
 		switch verdict := gate.Check(live[s.ID], s.want.object); verdict.State {
 		case gate.Failed:
+			s.ran = false
 			return nil, fmt.Errorf("%s has failed: %s; mend the cause, delete it and run apply again", s.ID, verdict.Message)
 		case gate.Waiting:
+			s.ran = false
 			r.wait(lane, s.ID, verdict.Message)
 			unready = append(unready, s)
 		default:
-			r.finish(lane, s.ID)
+			r.pass(lane, s)
 		}
 	}
 	return unready, nil

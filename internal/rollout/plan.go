@@ -76,6 +76,8 @@ type Step struct {
 	unchecked string
 	// listed keeps a dropped object in the inventory, so that a later apply may prune it.
 	listed bool
+	// ran means that an apply of this very manifest got past its gate, and has not been seen to fail since.
+	ran bool
 }
 
 // Op is what a change does to its field.

@@ -81,9 +81,14 @@ func (r *run) explain(ctx context.Context, err error) error {
 
 // confirm is an apply with nothing to change. It takes no Lease and adds no history.
 func (r *run) confirm(ctx context.Context) error {
-	if err := r.runStages(ctx); err != nil {
+	err := r.runStages(ctx)
+	if ctx.Err() != nil {
 		return err
 	}
+	return cmp.Or(err, r.refreshInventory(ctx))
+}
+
+func (r *run) refreshInventory(ctx context.Context) error {
 	inventory := r.inventoryNow()
 	if reflect.DeepEqual(inventory, r.record.Inventory) {
 		return nil

@@ -19,6 +19,7 @@ func (r *Rollout) planSteps(ctx context.Context) error {
 	var crds, others []*Step
 	add := func(id object.ID, m *manifest) {
 		s := &Step{ID: id, want: m, live: r.live[id], pending: r.inventory[id].Pending}
+		s.ran = r.inventory[id].Ran != "" && r.inventory[id].Ran == m.runDigest()
 		r.steps[id], r.Plan.Steps = s, append(r.Plan.Steps, s)
 		if id.IsCRD() {
 			crds = append(crds, s)
@@ -73,6 +74,8 @@ func (r *Rollout) planStep(ctx context.Context, s *Step) error {
 		return r.planDelete(ctx, s)
 	case m.deletes:
 		s.Action = Unchanged
+	case !exists(s.live) && s.ran:
+		s.keep("it has had its run, and ttlSecondsAfterFinished removed it; change its manifest to run it again")
 	case !exists(s.live):
 		return r.planCreate(ctx, s)
 	case m.createOnly:

@@ -40,17 +40,22 @@ func Covers(id object.ID) bool {
 		id.Group == "apps" && slices.Contains([]string{"Deployment", "DaemonSet", "StatefulSet", "ReplicaSet"}, id.Kind)
 }
 
+// Expires reports whether an object is a Job that is deleted once it has finished.
+func Expires(o object.Object) bool {
+	return o.ID().Is("batch", "Job") && o.Get("spec", "ttlSecondsAfterFinished") != nil
+}
+
 // Check judges the live object of a manifest; nil if there is none.
 func Check(live, manifest object.Object) Verdict {
 	id := manifest.ID()
-	switch isJob := id.Is("batch", "Job"); {
-	case live == nil && isJob && manifest.Get("spec", "ttlSecondsAfterFinished") != nil:
+	switch {
+	case live == nil && Expires(manifest):
 		return Verdict{}
 	case live == nil:
 		return waiting("it does not exist yet")
 	case cvo.IsGate(id):
 		return clusterOperator(live, manifest)
-	case isJob:
+	case id.Is("batch", "Job"):
 		return job(live)
 	case id.Kind == "Deployment" && live.Get("spec", "paused") == true:
 		return Verdict{}

@@ -77,6 +77,8 @@ type Item struct {
 	// Residue lists the fields known to be the release's own leftovers and not yet gone. The
 	// proof may not last: a default is told by the manifest or CRD that an apply replaces.
 	Residue []object.Path `json:"residue,omitempty"`
+	// Ran is a digest of the manifest of a Job that deletes itself, once that has had its run.
+	Ran string `json:"ran,omitempty"`
 	// Pending is set while the object is being recreated.
 	Pending *Pending `json:"pending,omitempty"`
 }
