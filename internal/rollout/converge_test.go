@@ -2,6 +2,7 @@ package rollout_test
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -37,6 +38,26 @@ func TestUpgradeResetsDefaultsAndKeepsOthersFields(t *testing.T) {
 		t.Errorf("imagePullPolicy is %v", policy)
 	}
 	s.start("", "status").ends(0, "born in 1", "2 Completed", "1 Completed", "written by autoscaler")
+}
+
+func TestWhatEveryInstallIsGivenIsNoDifference(t *testing.T) {
+	s := newSite(t)
+	dir := s.release("1", "{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}", claim("fast"),
+		"{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {"+image("web:1")+"}}")
+	s.apply(dir).ends(0)
+	s.Set("allocator", object.NamespaceID(s.namespace), "s0:c24,c9", "metadata", "annotations", "openshift.io/sa.scc.mcs")
+	s.Set("kube-controller-manager", s.id("PersistentVolumeClaim", "data"), "pv-1", "spec", "volumeName")
+	s.Set("backup", s.id("Pod", "web"), "daily", "metadata", "labels", "backup")
+	var kept []string
+	for _, step := range s.apply(dir, "-o", "json").ends(0).plan().Steps {
+		for _, field := range step.Kept {
+			kept = append(kept, field.Path.String())
+		}
+	}
+	if !slices.Equal(kept, []string{"metadata.labels.backup"}) {
+		t.Errorf("kept: %v", kept)
+	}
+	s.has(s.id("PersistentVolumeClaim", "data"), "pv-1", "spec", "volumeName")
 }
 
 func TestDefaultsThatTheServerWouldCarryOverAreReset(t *testing.T) {

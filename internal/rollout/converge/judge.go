@@ -128,10 +128,24 @@ func (j *judge) emptyStructs(content object.Object) {
 }
 
 func (j *judge) extra(path object.Path, value any) {
-	if reason := j.whyKeep(path, value); reason != "" {
-		j.Kept = append(j.Kept, Field{path, value, reason})
-	} else {
+	if reason := j.whyKeep(path, value); reason == "" {
 		j.reset(path, value)
+	} else if !j.isProvided(path) {
+		j.Kept = append(j.Kept, Field{path, value, reason})
+	}
+}
+
+// isProvided reports a field that the cluster gives to a fresh install too. It is no
+// difference, and a recreated object gets its own.
+func (j *judge) isProvided(path object.Path) bool {
+	switch id, by := j.live.ID(), j.owners.of(path); {
+	case id.IsNamespace() && strings.HasPrefix(path.Last(), "openshift.io/sa.scc."):
+		return true
+	case len(by) == 0:
+		// Admission and the scheduler leave no name on what they add.
+		return id.Is("", "Pod") && len(j.owners) > 0
+	default:
+		return !id.IsSecret() && !slices.ContainsFunc(by, func(o owner) bool { return !o.isControlPlane() })
 	}
 }
 

@@ -85,6 +85,15 @@ func editsByHand(manager string) bool {
 	return false
 }
 
+// isControlPlane leaves out an autoscaler, which writes under the same name to a subresource.
+func (o owner) isControlPlane() bool {
+	switch o.Manager() {
+	case "kube-controller-manager", "kube-scheduler", "clusterrole-aggregation-controller", "pod-security-admission-label-synchronization-controller":
+		return o.Subresource() == ""
+	}
+	return false
+}
+
 func appliesManifests(manager string) bool {
 	switch manager {
 	case ownership.ClientSideApply, ownership.BeforeFirstApply, "kubectl-create", "kubectl-replace", "helm", "cluster-version-operator":
