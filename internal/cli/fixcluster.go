@@ -121,7 +121,7 @@ func (f *summaryFlag) finish(cmd *cobra.Command, summary *repair.Summary, failur
 	case f.format == report.JSON:
 		err = report.WriteJSON(cmd.OutOrStdout(), summary)
 	default:
-		err = summary.WriteText(cmd.OutOrStdout())
+		err = summary.WriteText(newPage(cmd.OutOrStdout()))
 	}
 	if err = errors.Join(failure, err); err == nil && summary.Incomplete() {
 		return errFindings

@@ -3,7 +3,6 @@ package repair
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/finding"
@@ -11,15 +10,20 @@ import (
 	"github.com/vestige-k8s/vestige/internal/report"
 )
 
-type lines []string
+// lines is a page that sets its sections apart.
+type lines struct {
+	*report.Page
+	begun bool
+}
 
 func (l *lines) add(format string, args ...any) {
-	*l = append(*l, report.Safe(fmt.Sprintf(format, args...)))
+	l.Line(l.Paint(report.Plain, fmt.Sprintf(format, args...)))
+	l.begun = true
 }
 
 // WriteText prints the summary for people.
-func (s *Summary) WriteText(w io.Writer) error {
-	var out lines
+func (s *Summary) WriteText(page *report.Page) error {
+	out := lines{Page: page}
 	for _, notice := range s.Notices {
 		out.add("%s", notice)
 	}
@@ -46,19 +50,19 @@ func (s *Summary) WriteText(w io.Writer) error {
 	}
 	out.gap()
 	out.add("%s", s.verdict())
-	_, err := io.WriteString(w, strings.Join(out, "\n")+"\n")
-	return err
+	return page.Flush()
 }
 
 func (l *lines) gap() {
-	if len(*l) > 0 {
+	if l.begun {
 		l.add("")
 	}
 }
 
 func (l *lines) heading(title string) {
 	l.gap()
-	l.add("%s:", title)
+	l.Line(l.Paint(report.Bold, title+":"))
+	l.begun = true
 }
 
 func (l *lines) step(step Step, undo bool) {
