@@ -93,7 +93,7 @@ func (r *run) runLane(ctx context.Context, lane order.Lane) error {
 }
 
 func (r *run) pass(lane string, s *Step) {
-	s.ran = true
+	s.ran = s.live.Condition("Failed")["status"] != "True"
 	r.finish(lane, s.ID)
 }
 
