@@ -10,7 +10,7 @@ import (
 // stagesOf takes lines of "file kind name [namespace]". It joins a lane with " ", lanes with " | " and stages with " > ".
 func stagesOf(lines ...string) string {
 	groups := map[string]string{
-		"Job": "batch", "Deployment": "apps", "RoleBinding": "rbac.authorization.k8s.io", "Role": rbacGroup, "Widget": "example.com",
+		"Job": "batch", "Deployment": "apps", "RoleBinding": "rbac.authorization.k8s.io", "Role": "rbac.authorization.k8s.io", "Widget": "example.com",
 		object.CRDKind: object.CRDGroup, "ValidatingWebhookConfiguration": "admissionregistration.k8s.io",
 	}
 	var items []Item
