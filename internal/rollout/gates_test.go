@@ -102,6 +102,21 @@ func TestAJobThatItsTTLRemovedRunsAgainOnlyIfItFailedOrChanged(t *testing.T) {
 	s.apply(s.release("2", strings.Replace(migrate, "job:1", "job:2", 1))).ends(0, "1 to create")
 }
 
+func TestACopiedUIDRangeHoldsNoWorkloadUp(t *testing.T) {
+	s, fresh, copied := newSite(t), newSite(t), newSite(t)
+	s.apply(s.release("1", deployment("web", "", image("web:1")))).ends(0)
+	s.Set("restore", object.NamespaceID(copied.namespace), "1000010000/10000", "metadata", "annotations", uidrange.UIDRangeAnnotation)
+	defer s.Set("restore", object.NamespaceID(copied.namespace), nil, "metadata", "annotations", uidrange.UIDRangeAnnotation)
+	dir := s.release("2", deployment("web", "", image("web:2")))
+	s.apply(dir).ends(0, "1 to update")
+
+	system := siteOn(t, s.plane, "kube-system")
+	s.Add("kubelet", "{apiVersion: v1, kind: Pod, metadata: {name: dns, namespace: kube-system}, spec: {"+image("dns:1")+"}}")
+	system.setStatus(system.id("Pod", "dns"), "{phase: Running}")
+	defer system.setStatus(system.id("Pod", "dns"), "{phase: Succeeded}")
+	fresh.apply(dir).ends(0, "1 to create")
+}
+
 func TestWorkloadsWaitForTheirUIDRange(t *testing.T) {
 	s, older := newSite(t), newSite(t)
 	give := func(to *site, block any) {

@@ -3,6 +3,7 @@ package rollout
 import (
 	"context"
 	"fmt"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,10 +22,11 @@ type rangeWaiter struct {
 	ready     sync.Map
 }
 
-// awaitRange fails for now if a workload's namespace has yet to get its range. Its pods
+// awaitRange fails for now if a new workload's namespace has yet to get its range. Its pods
 // would be refused, and their controller would back off for longer each time.
-func (r *run) awaitRange(ctx context.Context, id object.ID) error {
-	if _, ready := r.ranges.ready.Load(id.Namespace); ready || !workload.IsKind(id) {
+func (r *run) awaitRange(ctx context.Context, s *Step) error {
+	id := s.ID
+	if _, ready := r.ranges.ready.Load(id.Namespace); ready || exists(s.live) || !workload.IsKind(id) {
 		return nil
 	}
 	if allocates, err := r.allocatesRanges(ctx); err != nil || !allocates {
@@ -36,7 +38,7 @@ func (r *run) awaitRange(ctx context.Context, id object.ID) error {
 	case err != nil:
 		return err
 	// The allocator itself runs where admission is bypassed.
-	case namespace.Annotation(uidrange.UIDRangeAnnotation) == "" && !runlevel.Bypassed(id.Namespace, namespace.TextMap("metadata", "labels")):
+	case !hasRange(namespace) && !runlevel.Bypassed(id.Namespace, namespace.TextMap("metadata", "labels")):
 		return fmt.Errorf("namespace %s has no UID range yet; if nothing gives it one, pass --uid-ranges=skip", id.Namespace)
 	}
 	r.ranges.ready.Store(id.Namespace, true)
@@ -52,19 +54,36 @@ func (r *run) allocatesRanges(ctx context.Context) (bool, error) {
 	if r.ranges.allocates != nil {
 		return *r.ranges.allocates, nil
 	}
-	resource, err := r.cluster.api().Resource(kube.Target{ID: object.NamespaceID("")})
-	if err != nil {
-		return false, err
-	}
-	found := false
-	err = r.cluster.api().List(ctx, kube.Query{Resource: resource, MetadataOnly: true}, func(namespace object.Object) {
-		shipped := r.target.byID[namespace.ID()]
-		fromManifest := shipped != nil && shipped.object.Annotation(uidrange.UIDRangeAnnotation) != ""
-		found = found || !fromManifest && namespace.Annotation(uidrange.UIDRangeAnnotation) != ""
-	})
+	found, err := r.showsAllocator(ctx)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return false, err
 	}
 	r.ranges.allocates = &found
 	return found, nil
+}
+
+// showsAllocator looks for a range that the release did not ship. One may have come along with a
+// copied Namespace, but an allocator would not have left kube-system to run its pods without one.
+func (r *run) showsAllocator(ctx context.Context) (found bool, err error) {
+	api, systemHasRange := r.cluster.api(), false
+	list := func(kind string, q kube.Query, visit func(object.Object)) (err error) {
+		if q.Resource, err = api.Resource(kube.Target{ID: object.ID{Kind: kind}}); err != nil {
+			return err
+		}
+		q.MetadataOnly = true
+		return api.List(ctx, q, visit)
+	}
+	err = list("Namespace", kube.Query{}, func(namespace object.Object) {
+		if shipped := r.target.byID[namespace.ID()]; hasRange(namespace) && (shipped == nil || !hasRange(shipped.object)) {
+			found, systemHasRange = true, systemHasRange || namespace.Name() == metav1.NamespaceSystem
+		}
+	})
+	if err == nil && found && !systemHasRange {
+		err = list("Pod", kube.Query{Namespace: metav1.NamespaceSystem, Fields: "status.phase=Running"}, func(object.Object) { found = false })
+	}
+	return found, err
+}
+
+func hasRange(namespace object.Object) bool {
+	return namespace.Annotation(uidrange.UIDRangeAnnotation) != ""
 }

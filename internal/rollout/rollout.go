@@ -31,7 +31,7 @@ const maxNameLength = 53
 // UIDRanges says whether workloads wait for their namespace's UID range.
 type UIDRanges string
 
-// The choices. Auto waits if any namespace has a range that the release did not give it.
+// The choices. Auto waits if the namespaces show that something allocates ranges.
 const (
 	RangesAuto UIDRanges = "auto"
 	RangesWait UIDRanges = "wait"

@@ -61,7 +61,7 @@ func (w *writer) attempt(ctx context.Context) error {
 			return errors.New("its kind is not served yet")
 		}
 	}
-	if err := w.awaitRange(ctx, s.ID); err != nil {
+	if err := w.awaitRange(ctx, s); err != nil {
 		return err
 	}
 	err := w.converge(ctx)
