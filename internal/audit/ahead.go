@@ -176,10 +176,10 @@ func (u *upgrade) addLeftovers(ctx context.Context, after object.Set) error {
 		}
 		// These refer to a report whose target is the release ahead.
 		f.BornIn, f.Timeline, f.Location, f.Upgraded, f.Fresh = nil, nil, nil, "", ""
+		summary := "It would come with the upgrade to " + u.target.Name + ". " + f.Cause.Summary
 		f = u.confirmed(f, found)
 		f.Rule, f.At, f.Uncertain = rule.ResidueAhead, u.target.Name, f.Uncertain || u.assumed[f.ID]
-		f.Cause.Summary = "It would come with the upgrade to " + f.At + ". " + f.Cause.Summary
-		f.Fix = finding.Fix{Summary: u.rules[f.Rule].Fix}
+		f.Cause.Summary, f.Fix = summary, finding.Fix{Summary: u.rules[f.Rule].Fix}
 		if f.Severity == finding.Medium {
 			f.Severity = finding.Low
 		}

@@ -95,6 +95,15 @@ func TestResidueThatTheUpgradeWouldAddIsForeseen(t *testing.T) {
 		Want(t, finding.Info, "critical residue-ahead Namespace "+dns, "low scc-bypassed Namespace "+dns)
 }
 
+func TestASecretsKeyThatTheUpgradeWouldLeaveIsForeseenWithoutItsValue(t *testing.T) {
+	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: shop}, "
+	history := clitest.Tree(t, map[string]string{"1.0/a.yaml": secret + "stringData: {user: a, old: hunter2}}", "2.0/a.yaml": secret + "stringData: {user: a}}"})
+	r := clitest.Audit(t, secret+"data: {user: YQ==, old: aHVudGVyMg==}}", "--from", "-", "--history", history, "--cluster-version", "1.0", "--to", "2.0")
+	if f := r.Find(t, rule.ResidueAhead, "login"); f.Path.Last() != "old" || f.Value != nil || !f.Redacted {
+		t.Errorf("got %+v", f)
+	}
+}
+
 func TestARefusedOrDestructiveUpgradeIsForeseen(t *testing.T) {
 	const claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: shop}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"
 	old := documents(deployment("shop", "", ""), claim)

@@ -61,6 +61,7 @@ func (c *Cluster) Shows(f *finding.Finding) Presence {
 	if f.Redacted {
 		// A Secret's keys are kept and its values are not.
 		_, present = o.Map("data")[f.Path.Last()]
+		value = nil
 	}
 	switch {
 	case f.Type == finding.MissingField:
