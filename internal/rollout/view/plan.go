@@ -84,12 +84,13 @@ func step(page *report.Page, s *rollout.Step) {
 }
 
 func change(c rollout.Change) string {
-	sign, values := "~", value(c.From)+" → "+value(c.To)
+	from, to := excerpts(finding.Text(c.From), finding.Text(c.To))
+	sign, values := "~", from+" → "+to
 	switch c.Op {
 	case rollout.Add:
-		sign, values = "+", value(c.To)
+		sign, values = "+", to
 	case rollout.Remove:
-		sign, values = "-", value(c.From)
+		sign, values = "-", from
 	}
 	text := sign + " " + c.Path.String() + ": " + values
 	if c.Redacted {
@@ -101,12 +102,22 @@ func change(c rollout.Change) string {
 	return text
 }
 
-func value(v any) string {
-	text := []rune(finding.Text(v))
-	if len(text) > maxValue {
-		return string(text[:maxValue]) + "…"
+// excerpts shortens two values to the part where they begin to differ.
+func excerpts(from, to string) (string, string) {
+	a, b, same := []rune(from), []rune(to), 0
+	for same < min(len(a), len(b)) && a[same] == b[same] {
+		same++
 	}
-	return string(text)
+	excerpt := func(text []rune) string {
+		if same > maxValue/2 && max(len(a), len(b)) > maxValue {
+			text = append([]rune("…"), text[same-maxValue/2:]...)
+		}
+		if len(text) > maxValue {
+			return string(text[:maxValue]) + "…"
+		}
+		return string(text)
+	}
+	return excerpt(a), excerpt(b)
 }
 
 func differences(page *report.Page, items []record.Item) {
