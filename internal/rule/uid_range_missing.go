@@ -32,7 +32,7 @@ func checkRangeMissing(c *Cluster) []Hit {
 	for _, id := range namespaces {
 		namespace := c.Objects[id]
 		if !allocated && refused[id.Name] == nil || namespace.Get("metadata", "deletionTimestamp") != nil ||
-			id.Name == "kube-node-lease" || runlevel.Bypassed(id.Name, namespace.TextMap("metadata", "labels")) {
+			id.Name == "kube-node-lease" || servesAdmission(c, id.Name) || runlevel.Bypassed(id.Name, namespace.TextMap("metadata", "labels")) {
 			continue
 		}
 		for _, key := range [...]string{uidrange.UIDRangeAnnotation, uidrange.MCSAnnotation} {
