@@ -71,7 +71,7 @@ func (r *run) runLane(ctx context.Context, lane order.Lane) error {
 		return err
 	}
 	if lane.Parallel {
-		if err := parallel.Each(ctx, parallelism, steps, do); err != nil {
+		if err := parallel.Each(ctx, kube.Parallelism, steps, do); err != nil {
 			return err
 		}
 		return r.await(ctx, lane.Name, slices.DeleteFunc(steps, func(s *Step) bool { return !r.isGated(s) }))
@@ -155,5 +155,5 @@ func (r *run) reread(ctx context.Context, steps []*Step) (object.Set, error) {
 			return nil, err
 		}
 	}
-	return r.cluster.read(ctx, targets)
+	return r.cluster.api().GetAll(ctx, targets)
 }

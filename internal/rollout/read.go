@@ -60,7 +60,7 @@ func (r *Rollout) known() map[object.ID]kube.Target {
 // readLive reads the known objects, and the Namespaces and CRDs around them.
 func (r *Rollout) readLive(ctx context.Context) (err error) {
 	known := r.known()
-	if r.live, err = r.cluster.read(ctx, slices.Collect(maps.Values(known))); err != nil {
+	if r.live, err = r.cluster.api().GetAll(ctx, slices.Collect(maps.Values(known))); err != nil {
 		return fmt.Errorf("reading the release's objects: %w", err)
 	}
 	around := map[object.ID]bool{object.NamespaceID(r.options.Namespace): true}

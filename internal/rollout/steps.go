@@ -38,13 +38,13 @@ func (r *Rollout) planSteps(ctx context.Context) error {
 			add(id, nil)
 		}
 	}
-	if err := parallel.Each(ctx, parallelism, crds, r.planStep); err != nil {
+	if err := parallel.Each(ctx, kube.Parallelism, crds, r.planStep); err != nil {
 		return err
 	}
 	for _, s := range others {
 		s.deferred = s.want != nil && r.crdChanges(s.want)
 	}
-	return parallel.Each(ctx, parallelism, others, r.planStep)
+	return parallel.Each(ctx, kube.Parallelism, others, r.planStep)
 }
 
 // exists counts an object that is being deleted as gone.

@@ -9,13 +9,13 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"github.com/vestige-k8s/vestige/internal/kube"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/parallel"
 	"github.com/vestige-k8s/vestige/internal/rollout/record"
 	"github.com/vestige-k8s/vestige/internal/snapshot"
 )
@@ -77,8 +77,7 @@ func ReadKinds(ctx context.Context, client *kube.Client, kinds []schema.GroupKin
 }
 
 func (r *reader) listAll(ctx context.Context, kinds []schema.GroupKind) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelReads)
+	var lists []kube.Query
 	for _, kind := range kinds {
 		versions := r.client.Kinds[kind]
 		if len(versions) == 0 || !versions[0].Listable || isView(kind) {
@@ -89,10 +88,10 @@ func (r *reader) listAll(ctx context.Context, kinds []schema.GroupKind) error {
 			namespaces = []string{""}
 		}
 		for _, namespace := range namespaces {
-			group.Go(func() error { return r.list(ctx, kind, resource, namespace) })
+			lists = append(lists, kube.Query{Resource: resource, Namespace: namespace})
 		}
 	}
-	return group.Wait()
+	return parallel.Each(ctx, parallelReads, lists, r.list)
 }
 
 // isView reports whether a kind only shows other objects, measurements or credentials.
@@ -109,7 +108,9 @@ func isView(kind schema.GroupKind) bool {
 	return kind.Kind == "ComponentStatus" || kind.Kind == "AppliedClusterResourceQuota" || object.CurrentGroup(kind.Group, kind.Kind) != kind.Group
 }
 
-func (r *reader) list(ctx context.Context, kind schema.GroupKind, resource kube.Resource, namespace string) error {
+func (r *reader) list(ctx context.Context, all kube.Query) error {
+	resource, namespace := all.Resource, all.Namespace
+	kind := schema.GroupKind{Group: resource.Group, Kind: resource.Kind}
 	if !resource.Namespaced && namespace != "" {
 		// Access to one namespace allows a get of it, and no list.
 		return r.get(ctx, kube.Target{ID: object.NamespaceID(namespace)})
@@ -189,20 +190,20 @@ func (r *reader) unreadable(ctx context.Context, what string, err error) error {
 // getWanted reads the objects that are wanted whole and that the lists did not
 // settle, and those that may lack managedFields only because they are empty.
 func (r *reader) getWanted(ctx context.Context) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelReads)
+	var targets []kube.Target
 	maybeEmpty := r.builder.MaybeEmpty()
 	for _, id := range maybeEmpty[:min(len(maybeEmpty), maxEmptyChecks)] {
 		if _, wanted := r.options.Whole[id]; !wanted {
-			group.Go(func() error { return r.get(ctx, kube.Target{ID: id}) })
+			targets = append(targets, kube.Target{ID: id})
 		}
 	}
 	for id, version := range r.options.Whole {
 		if !r.builder.Settled(id) {
-			group.Go(func() error { return r.get(ctx, kube.Target{ID: id, APIVersion: version}) })
+			targets = append(targets, kube.Target{ID: id, APIVersion: version})
 		}
 	}
-	return group.Wait()
+	// One by one: a list would bring every Secret and ConfigMap whole, and one refusal would spoil it.
+	return parallel.Each(ctx, parallelReads, targets, r.get)
 }
 
 func (r *reader) get(ctx context.Context, target kube.Target) error {
