@@ -98,7 +98,7 @@ func TestResidueThatTheUpgradeWouldAddIsForeseen(t *testing.T) {
 func TestASecretsKeyThatTheUpgradeWouldLeaveIsForeseenWithoutItsValue(t *testing.T) {
 	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: login, namespace: shop}, "
 	history := clitest.Tree(t, map[string]string{"1.0/a.yaml": secret + "stringData: {user: a, old: hunter2}}", "2.0/a.yaml": secret + "stringData: {user: a}}"})
-	r := clitest.Audit(t, secret+"data: {user: YQ==, old: aHVudGVyMg==}}", "--from", "-", "--history", history, "--cluster-version", "1.0", "--to", "2.0")
+	r := clitest.Audit(t, secret+"type: Opaque, data: {user: YQ==, old: aHVudGVyMg==}}", "--from", "-", "--history", history, "--cluster-version", "1.0", "--to", "2.0")
 	if f := r.Find(t, rule.ResidueAhead, "login"); f.Path.Last() != "old" || f.Value != nil || !f.Redacted {
 		t.Errorf("got %+v", f)
 	}

@@ -30,7 +30,7 @@ func TestRangeRulesAtTheirEdges(t *testing.T) {
 		{"a range outside the pool has no label of its own", ranges("1000/100"), uidRangeWrongMCS(), nil},
 		{"a label that another namespace has", ranges("1000570000/10000", "1000600000/10000"), uidRangeWrongMCS(), []string{"shares the label with n0"}},
 		{"no ranges anywhere", exampleNamespace(""), uidRangeMissing(), nil},
-		{"the namespace that vestige serve exempts", documents(shopNamespace(), "{apiVersion: v1, kind: Namespace, metadata: {name: guard}}",
+		{"the namespace that vestige serve exempts", documents(shopNamespace(), "{apiVersion: v1, kind: Namespace, metadata: {name: guard}}\n",
 			"{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: vestige}, webhooks: [{clientConfig: {service: {namespace: guard}}}]}"),
 			uidRangeMissing(), nil},
 		{"a range without its label", strings.Replace(shopNamespace(), "sa.scc.mcs", "other", 1), uidRangeMissing(), []string{"sa.scc.mcs"}},
