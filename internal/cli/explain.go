@@ -14,12 +14,12 @@ import (
 func newExplainCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "explain [RULE]",
-		Short: "Show what a rule means and how to fix it, or list the rules",
+		Short: "Show what a rule or a type of finding means and how to fix it, or list them",
 		Example: `  vestige explain
   vestige explain scc-bypassed`,
 		Args: cobra.MaximumNArgs(1),
 		ValidArgsFunction: func(*cobra.Command, []string, string) (ids []string, _ cobra.ShellCompDirective) {
-			for _, r := range append(rule.All(), rule.Outcomes()...) {
+			for _, r := range rule.Documented() {
 				ids = append(ids, cobra.CompletionWithDesc(r.ID, r.Title))
 			}
 			return ids, cobra.ShellCompDirectiveNoFileComp
@@ -40,7 +40,7 @@ func newExplainCommand() *cobra.Command {
 
 func listRules(w io.Writer) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	for _, r := range append(rule.All(), rule.Outcomes()...) {
+	for _, r := range rule.Documented() {
 		fmt.Fprintf(table, "%s\t%s\t%s\n", r.ID, r.Severity, r.Title)
 	}
 	return table.Flush()

@@ -101,6 +101,16 @@ func TestSARIFPointsAtTheTargetEvenForWhatItDropped(t *testing.T) {
 	}
 }
 
+func TestExplainAndSARIFDescribeTypesOfFindingAndRules(t *testing.T) {
+	s := newScratch(t)
+	for _, name := range strings.Fields("leftover-field stale-value missing-field missing-object orphan upgrade-blocked data-loss scc-bypassed") {
+		s.expect("explain "+name, 0, "\nFix: ")
+		s.expect("explain", 0, name+" ")
+	}
+	s.expect("replay storefront -o sarif", 1, "Upgraded clusters keep an old value")
+	s.expect("audit --from audit/cluster.yaml -o sarif", 1, "A run-level label switches SCC admission off")
+}
+
 func TestAuditTakesWaiversButNoOtherSetting(t *testing.T) {
 	s := newScratch(t)
 	s.put("dump.yaml", "apiVersion: v1\nkind: Namespace\nmetadata: {name: shop, labels: {openshift.io/run-level: '1'}}\n")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/rule"
 )
 
 // GitHub's limits.
@@ -57,8 +58,9 @@ func (o *outline) addResult(run *sarif.Run, f *finding.Finding) {
 		text := func(s string) *sarif.MultiformatMessageString {
 			return sarif.NewMultiformatMessageString().WithText(clip(s, maxSARIFText))
 		}
-		title, help := describe(f)
-		run.AddRule(id).WithName(id).WithShortDescription(text(title)).WithFullDescription(text(title + ". " + help)).WithHelp(text(help))
+		// A saved report may name a rule that only a later vestige has.
+		r, _ := rule.Find(id)
+		run.AddRule(id).WithName(id).WithShortDescription(text(cmp.Or(r.Title, id))).WithFullDescription(text(cmp.Or(r.Why, id))).WithHelp(text(cmp.Or(r.Fix, id)))
 	}
 	result := run.CreateResultForRule(id).WithLevel(sarifLevel(f)).WithMessage(sarifMessage(o.account(f))).AddLocation(o.sarifLocation(f))
 	// GitHub tracks an alert by this one key, and a line's own hash would not survive an edit.
@@ -132,29 +134,4 @@ func (o *outline) sarifLocation(f *finding.Finding) *sarif.Location {
 		WithArtifactLocation(sarif.NewSimpleArtifactLocation(uri.String())).
 		WithRegion(sarif.NewSimpleRegion(line, line).WithStartColumn(1).WithEndColumn(2))).
 		AddLogicalLocation(sarif.NewLogicalLocation().WithKind("resource").WithFullyQualifiedName(subject(f)))
-}
-
-// describe gives a title and advice that hold for every finding of f's type or rule.
-func describe(f *finding.Finding) (title, help string) {
-	if f.Rule != "" {
-		return "The cluster breaks the rule " + f.Rule, "Run 'vestige explain " + f.Rule + "' for its cause and its fix."
-	}
-	const repair = "The finding says what repairs it, and 'vestige fix manifests' makes the edit where there is one."
-	switch f.Type {
-	case finding.LeftoverField:
-		return "Upgraded clusters keep a field that a fresh install lacks", repair
-	case finding.StaleValue:
-		return "Upgraded clusters keep an old value", repair
-	case finding.MissingField:
-		return "Upgraded clusters lack a field that a fresh install has", repair
-	case finding.MissingObject:
-		return "Upgraded clusters lack an object that a fresh install has", "Apply the object as a step of the upgrade."
-	case finding.Orphan:
-		return "Upgraded clusters keep an object that is no longer shipped", "Delete the object as a step of the upgrade."
-	case finding.UpgradeBlocked:
-		return "An upgrade is refused", "Revert the change, or give the object a new name so that it is created anew."
-	case finding.DataLoss:
-		return "An upgrade deletes an object that holds data", "Keep shipping the object, or mark it to be kept in a release before the one that drops it."
-	}
-	return "Upgraded clusters differ from a fresh install", repair
 }

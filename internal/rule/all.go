@@ -27,7 +27,7 @@ func InScope(scopes ...Scope) []Rule {
 
 // Find returns the rule with that ID.
 func Find(id string) (Rule, bool) {
-	rules := append(All(), Outcomes()...)
+	rules := Documented()
 	if i := slices.IndexFunc(rules, func(r Rule) bool { return r.ID == id }); i >= 0 {
 		return rules[i], true
 	}

@@ -1,6 +1,10 @@
 package rule
 
-import "github.com/vestige-k8s/vestige/internal/finding"
+import (
+	"slices"
+
+	"github.com/vestige-k8s/vestige/internal/finding"
+)
 
 // ResidueAhead is the ID of a difference that only the next upgrade would leave.
 const ResidueAhead = "residue-ahead"
@@ -25,3 +29,27 @@ func Outcomes() []Rule {
 		Fix: "Repair the release with vestige fix manifests, or run vestige fix cluster --history after the upgrade.",
 	}}
 }
+
+// differences documents the findings that come from comparing an upgraded cluster with a fresh one.
+// Each has the severity that is usual for it; its field and consequences decide the real one.
+func differences() []Rule {
+	const repair = "The finding says what repairs it, and 'vestige fix manifests' makes the edit where there is one."
+	difference := func(t finding.Type, title, why, fix string) Rule {
+		return Rule{ID: string(t), Title: title, Why: why, Fix: fix, Severity: finding.Medium, Scope: AgainstFresh}
+	}
+	return []Rule{
+		difference(finding.LeftoverField, "Upgraded clusters keep a field that a fresh install lacks",
+			"An earlier release set the field or caused its default, and the applier does not remove it.", repair),
+		difference(finding.StaleValue, "Upgraded clusters keep an old value",
+			"The applier does not update the field, or the API server derived it once and keeps it.", repair),
+		difference(finding.MissingField, "Upgraded clusters lack a field that a fresh install has",
+			"The field is set only when the object is created.", repair),
+		difference(finding.MissingObject, "Upgraded clusters lack an object that a fresh install has",
+			"The object is created only at install, or an upgrade deleted it.", "Apply the object as a step of the upgrade."),
+		difference(finding.Orphan, "Upgraded clusters keep an object that is no longer shipped",
+			"A release dropped the object, and the applier does not delete it.", "Delete the object as a step of the upgrade."),
+	}
+}
+
+// Documented returns an entry for every name that a report gives a finding or a consequence.
+func Documented() []Rule { return slices.Concat(All(), Outcomes(), differences()) }
