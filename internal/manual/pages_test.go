@@ -3,6 +3,7 @@ package manual
 import (
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -75,6 +76,17 @@ func TestCommandsInProseExistWithTheirFlags(t *testing.T) {
 			}
 			if err != nil {
 				t.Errorf("%s: vestige %s: %v", name, span[1], err)
+			}
+		}
+	}
+}
+
+func TestMakeTargetsInProseExist(t *testing.T) {
+	for name, page := range pages(t) {
+		for _, span := range regexp.MustCompile("`make ([^`|\n]*)").FindAllStringSubmatch(page, -1) {
+			args := append([]string{"-n", "-C", testenv.Root()}, strings.Fields(span[1])...)
+			if out, err := exec.CommandContext(t.Context(), "make", args...).CombinedOutput(); err != nil {
+				t.Errorf("%s: make %s: %v\n%s", name, span[1], err, out)
 			}
 		}
 	}
