@@ -158,7 +158,7 @@ func (e *Engine) newStage(index int, applierName, kubeVersion string) (*stage, e
 }
 
 func (e *Engine) noteReservations(id object.ID, o object.Object) {
-	if server.Reserves(o) && !slices.ContainsFunc(e.reserving[id], func(known object.Object) bool { return object.Equal(known["spec"], o["spec"]) }) {
+	if id.Is("", "Service") && server.Reserves(o) && !slices.ContainsFunc(e.reserving[id], func(known object.Object) bool { return object.Equal(known["spec"], o["spec"]) }) {
 		e.reserving[id] = append(e.reserving[id], o)
 	}
 }

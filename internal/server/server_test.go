@@ -136,6 +136,9 @@ func requireReason(t *testing.T, err error, want server.Reason) {
 
 func TestRefusesOnlyWhatHistoryCauses(t *testing.T) {
 	const both = "spec: {minAvailable: 1, maxUnavailable: 1}"
+	claiming := func(size string) string {
+		return "spec: {" + selected + ", volumeClaimTemplates: [spec: {resources: {requests: {storage: " + size + "}}}]}"
+	}
 	imageless := strings.Replace(selected, "'a:1'", "''", 1)
 	for name, tc := range map[string]struct {
 		apiVersion, kind, before, after string
@@ -151,6 +154,8 @@ func TestRefusesOnlyWhatHistoryCauses(t *testing.T) {
 		"default is spelled out":           {"v1", "Secret", "data: {}", "type: Opaque", ""},
 		"first versions change a selector": {"apps/v1beta1", "Deployment", "spec: {" + pods + "}", "spec: {" + strings.ReplaceAll(selected, "app: a", "app: b") + "}", ""},
 		"the image is left to the user":    {"apps/v1", "Deployment", "spec: {" + imageless + "}", "spec: {" + strings.ReplaceAll(imageless, "app: a", "app: b") + "}", server.Immutable},
+		"a size in other units":            {"apps/v1", "StatefulSet", claiming("1Gi"), claiming("1073741824"), ""},
+		"another size":                     {"apps/v1", "StatefulSet", claiming("1Gi"), claiming("1G"), server.Immutable},
 		"claim grows":                      {"v1", "PersistentVolumeClaim", "spec: {resources: {requests: {storage: 1Gi}}}", "spec: {resources: {requests: {storage: 2Gi}}}", ""},
 		"claim shrinks":                    {"v1", "PersistentVolumeClaim", "spec: {resources: {requests: {storage: 2Gi}}}", "spec: {resources: {requests: {storage: 1Gi}}}", server.Immutable},
 	} {
@@ -158,6 +163,31 @@ func TestRefusesOnlyWhatHistoryCauses(t *testing.T) {
 			slot := created(t, parse(t, tc.apiVersion, tc.kind, tc.before), nil)
 			slot.Manifest = parse(t, tc.apiVersion, tc.kind, tc.after)
 			_, err := slot.Do(request(server.Patch, types.MergePatchType, slot.Manifest))
+			requireReason(t, err, tc.want)
+		})
+	}
+}
+
+func TestAClaimsClassMayOnlyMoveFromItsAnnotationToItsField(t *testing.T) {
+	claim := func(annotation, spec string) object.Object {
+		o := parse(t, "v1", "PersistentVolumeClaim", "spec: {"+spec+"}")
+		if annotation == "" {
+			return o
+		}
+		return o.With(annotation, "metadata", "annotations", "volume.beta.kubernetes.io/storage-class")
+	}
+	for name, tc := range map[string]struct {
+		next object.Object
+		want server.Reason
+	}{
+		"moved":             {claim("", "storageClassName: slow"), ""},
+		"copied":            {claim("slow", "storageClassName: slow"), ""},
+		"moved and changed": {claim("", "storageClassName: fast"), server.Immutable},
+		"changed":           {claim("fast", ""), server.Immutable},
+		"dropped":           {claim("", ""), server.Immutable},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, err := created(t, claim("slow", ""), nil).Do(request(server.Update, "", tc.next))
 			requireReason(t, err, tc.want)
 		})
 	}

@@ -70,7 +70,7 @@ func sameComplaint(f *finding.Finding, message string) bool {
 			return strings.Contains(message, words)
 		}
 	}
-	return strings.Contains(message, f.Error)
+	return strings.Contains(message, f.Error[strings.LastIndex(f.Error, ": ")+1:])
 }
 
 // isObject is false for the identity that stands for a whole Helm release.

@@ -193,16 +193,31 @@ func dataChange(n node) {
 func claimChange(n node) {
 	spec := n.at("spec")
 	mutable := []string{"resources", "volumeAttributesClassName"}
-	for _, settable := range [...]string{"volumeName", "storageClassName"} {
-		if spec.old[settable] == nil {
-			mutable = append(mutable, settable)
-		}
+	if spec.old["volumeName"] == nil {
+		mutable = append(mutable, "volumeName")
+	}
+	if classChange(n) {
+		mutable = append(mutable, "storageClassName")
 	}
 	spec.frozenBesides("spec is immutable after creation except resources.requests and volumeAttributesClassName for bound claims", mutable...)
 	if requests := spec.at("resources", "requests"); exceeds(requests.old.Text("storage"), requests.o.Text("storage")) {
 		requests.forbidden("storage", "field can not be less than status.capacity").Immutable = true
 	}
 	spec.frozen("volumeMode")
+}
+
+// classChange checks the annotation that named a claim's class before there was a field, and
+// reports whether the field may be set: to the annotation's class, or to any if neither named one.
+func classChange(n node) bool {
+	const key = "volume.beta.kubernetes.io/storage-class"
+	annotations, spec := n.at("metadata", "annotations"), n.at("spec")
+	before, unset := annotations.old[key], spec.old["storageClassName"] == nil
+	moves := unset && before != nil && before == spec.o["storageClassName"]
+	if annotations.changed(key) && (!moves || annotations.has(key)) {
+		fault := annotations.invalid(key, annotations.o.Text(key), immutable)
+		fault.Immutable, fault.Field, fault.At = true, "metadata.annotations."+key, annotations.path.Child(key)
+	}
+	return moves || unset && before == nil
 }
 
 func volumeChange(n node) {

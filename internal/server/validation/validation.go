@@ -4,10 +4,13 @@
 package validation
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/vestige-k8s/vestige/internal/object"
@@ -158,7 +161,24 @@ func (n node) changed(keys ...string) bool {
 	return slices.ContainsFunc(keys, func(key string) bool { return differs(n.old[key], n.o[key]) })
 }
 
-// differs is not Equal, except that a placeholder may stand for anything.
+// sameAmounts reports whether two resource lists differ at most in their units.
+func sameAmounts(a, b any) bool {
+	left, _ := a.(map[string]any)
+	right, _ := b.(map[string]any)
+	return maps.EqualFunc(left, right, func(x, y any) bool {
+		order, ok := compareAmounts(fmt.Sprint(x), fmt.Sprint(y))
+		return ok && order == 0
+	})
+}
+
+// compareAmounts orders two quantities, if that is what both are.
+func compareAmounts(a, b string) (order int, ok bool) {
+	left, errLeft := resource.ParseQuantity(a)
+	right, errRight := resource.ParseQuantity(b)
+	return left.Cmp(right), errLeft == nil && errRight == nil
+}
+
+// differs is not Equal, except that a placeholder may stand for anything, and units do not count.
 func differs(a, b any) bool {
 	if object.Equal(a, b) || builtin.IsPlaceholder(a) && b != nil || builtin.IsPlaceholder(b) && a != nil {
 		return false
@@ -170,7 +190,7 @@ func differs(a, b any) bool {
 			return true
 		}
 		for key := range a {
-			if differs(a[key], b[key]) {
+			if differs(a[key], b[key]) && (key != "requests" && key != "limits" || !sameAmounts(a[key], b[key])) {
 				return true
 			}
 		}

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/vestige-k8s/vestige/internal/object"
@@ -151,9 +150,8 @@ func container(c node, volumes map[string]bool, gracePeriod any) {
 
 // exceeds reports whether a and b are both quantities, and a is the greater.
 func exceeds(a, b string) bool {
-	left, errLeft := resource.ParseQuantity(a)
-	right, errRight := resource.ParseQuantity(b)
-	return errLeft == nil && errRight == nil && left.Cmp(right) > 0
+	order, ok := compareAmounts(a, b)
+	return ok && order > 0
 }
 
 func resources(n node) {
