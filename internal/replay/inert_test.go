@@ -30,20 +30,21 @@ func TestAJobThatMakesWayDoesNotFailTheRun(t *testing.T) {
 		metadata, spec, applier string
 		want                    finding.Severity
 	}{
-		"an ordinary one":            {"name: a", "", "kubectl", finding.High},
-		"one that expires soon":      {"name: a", "ttlSecondsAfterFinished: 60,", "helm3", finding.Low},
-		"one that expires late":      {"name: a", "ttlSecondsAfterFinished: 604800,", "helm3", finding.High},
-		"one that is put back":       {"name: a", "ttlSecondsAfterFinished: 60,", "cvo", finding.High},
-		"an Argo CD hook":            {"name: a, annotations: {argocd.argoproj.io/hook: PreSync}", "", "kubectl", finding.Low},
-		"one that Flux forces":       {"name: a, annotations: {kustomize.toolkit.fluxcd.io/force: Enabled}", "", "ssa", finding.Low},
-		"the same under Helm":        {"name: a, annotations: {kustomize.toolkit.fluxcd.io/force: Enabled}", "", "helm3", finding.High},
-		"one with a name of its own": {"generateName: a-", "", "replace", ""},
+		"an ordinary one":                  {"name: a", "", "kubectl", finding.High},
+		"one that expires soon":            {"name: a", "ttlSecondsAfterFinished: 60,", "helm3", finding.Low},
+		"one that expires late":            {"name: a", "ttlSecondsAfterFinished: 604800,", "helm3", finding.High},
+		"one that is put back":             {"name: a", "ttlSecondsAfterFinished: 60,", "cvo", finding.High},
+		"an Argo CD hook":                  {"name: a, annotations: {argocd.argoproj.io/hook: PreSync}", "", "kubectl", finding.Low},
+		"one that Flux forces":             {"name: a, annotations: {kustomize.toolkit.fluxcd.io/force: Enabled}", "", "ssa", finding.Low},
+		"a Helm hook, where a tool prunes": {"name: a, annotations: {helm.sh/hook: pre-upgrade}", "", "ssa", finding.Low},
+		"a mark that Helm does not read":   {"name: a, annotations: {kustomize.toolkit.fluxcd.io/force: Enabled}", "", "helm3", finding.High},
+		"one with a name of its own":       {"generateName: a-", "", "replace", ""},
 	} {
 		job := func(image string) string {
 			return "{apiVersion: batch/v1, kind: Job, metadata: {" + c.metadata + "}, spec: {" + c.spec + " template: {spec: {containers: [{name: c, image: '" + image + "'}]}}}}"
 		}
 		var got finding.Severity
-		if report := run(t, plainHistory(t, job("a:1"), job("a:2")), Options{Appliers: []string{c.applier}}); len(report.Findings) > 0 {
+		if report := run(t, plainHistory(t, job("a:1"), job("a:2")), Options{Appliers: []string{c.applier}, Prune: c.applier == "ssa"}); len(report.Findings) > 0 {
 			got = only(t, report).Severity
 		}
 		if got != c.want {

@@ -59,9 +59,9 @@ func (c *Cluster) Evaluator() *podsecurity.Evaluator {
 	return c.evaluator
 }
 
-// Verdicts says what becomes of new pods of one workload. A template that does
+// verdictsOn says what becomes of new pods of one workload. A template that does
 // not decode, such as one that holds a placeholder, has no verdict.
-func (c *Cluster) Verdicts(id object.ID) []podsecurity.Verdict {
+func (c *Cluster) verdictsOn(id object.ID) []podsecurity.Verdict {
 	if known, ok := c.judged.Load(id); ok {
 		return known.([]podsecurity.Verdict)
 	}
@@ -93,7 +93,7 @@ func (c *Cluster) verdicts() iter.Seq[*podsecurity.Verdict] {
 			if !c.makesPods(id, o) {
 				continue
 			}
-			verdicts := c.Verdicts(id)
+			verdicts := c.verdictsOn(id)
 			for i := range verdicts {
 				if !yield(&verdicts[i]) {
 					return

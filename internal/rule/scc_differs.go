@@ -32,7 +32,7 @@ func checkSCCDiffers(c *Cluster) (hits []Hit) {
 		} else if v.SCC == "" || c.orphan(v.Template.Owner) {
 			continue
 		}
-		for _, fresh := range c.Fresh.Verdicts(v.Template.Owner) {
+		for _, fresh := range c.Fresh.verdictsOn(v.Template.Owner) {
 			if fresh.Template.Deployment == v.Template.Deployment && fresh.SCC != "" && fresh.SCC != v.SCC {
 				hits = append(hits, c.admissionHit(v, fmt.Sprintf("its pods are admitted under %s, and on a fresh install under %s", under, fresh.SCC)))
 			}

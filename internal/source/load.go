@@ -86,6 +86,9 @@ func (l *loader) load(ctx context.Context, entry *medium.Entry) (release *histor
 var ErrNoObjects = errors.New("holds no Kubernetes objects")
 
 func errNoObjects(release *history.Release) error {
+	if release.Format == history.Chart && len(release.Warnings) == 0 {
+		return fmt.Errorf("%w with these values; turn some on with --set or --values", ErrNoObjects)
+	}
 	if len(release.Warnings) > 0 {
 		return fmt.Errorf("holds no Kubernetes objects: %w", &release.Warnings[0])
 	}

@@ -13,8 +13,8 @@ const (
 	DeleteAnnotation     = "release.openshift.io/delete"
 )
 
-// FirstDelete is the first release that reads DeleteAnnotation.
-const FirstDelete Minor = 9
+// firstDelete is the first release that reads DeleteAnnotation.
+const firstDelete Minor = 9
 
 // CreateOnly reports whether a manifest is to be created and never updated.
 func CreateOnly(manifest object.Object) bool {
@@ -24,7 +24,7 @@ func CreateOnly(manifest object.Object) bool {
 // Deletes reports whether a manifest asks for its object to be deleted.
 func (v Version) Deletes(manifest object.Object) (bool, error) {
 	value, annotated := manifest.Map("metadata", "annotations")[DeleteAnnotation]
-	if !annotated || v.Select < FirstDelete {
+	if !annotated || v.Select < firstDelete {
 		return false, nil
 	}
 	if value != "true" {

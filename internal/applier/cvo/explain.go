@@ -69,8 +69,8 @@ func (a Applier) explainOrphan(c applier.Case) applier.Explanation {
 
 // DeleteFix says how a payload gets rid of an object.
 func (v Version) DeleteFix(id object.ID) finding.Fix {
-	if v.Select < FirstDelete {
-		return finding.Fix{Summary: fmt.Sprintf("No manifest can delete it before %s; delete it in an operator's code or a clean-up Job.", FirstDelete)}
+	if v.Select < firstDelete {
+		return finding.Fix{Summary: fmt.Sprintf("No manifest can delete it before %s; delete it in an operator's code or a clean-up Job.", firstDelete)}
 	}
 	summary := "Ship a delete manifest for it, annotated " + DeleteAnnotation + `: "true".`
 	if id.HoldsData() {
@@ -87,7 +87,7 @@ func (a Applier) explainRefusal(c applier.Case) applier.Explanation {
 	case c.Refusal != nil && c.Refusal.Reason == server.Invalid:
 		return applier.Explained("The CVO merges the manifest into what older releases left, and the API server refuses the mixture.",
 			"Keep the manifest compatible with the old fields, or ship the object under a new name.")
-	case a.version.Select < FirstDelete:
+	case a.version.Select < firstDelete:
 		return applier.Explained(neverRecreates, "Keep the old value, or ship the object under a new name and delete the old one in code.")
 	}
 	return applier.Explained(neverRecreates, "Keep the old value, or ship the object under a new name with a delete manifest for the old one.")

@@ -18,6 +18,13 @@ import (
 	"github.com/vestige-k8s/vestige/internal/server/validation"
 )
 
+func isNull(manifest object.Object, path object.Path) bool {
+	parent, _ := manifest.At(path[:len(path)-1])
+	fields, _ := parent.(map[string]any)
+	value, written := fields[path.Last()]
+	return written && value == nil
+}
+
 func isAccount(path object.Path) bool {
 	return len(path) > 1 && path[len(path)-2] == "spec" && (path.Last() == "serviceAccount" || path.Last() == "serviceAccountName")
 }
@@ -43,6 +50,8 @@ func Server(c applier.Case) string {
 		return "The server ignores changes to a Namespace's finalizers, except through the finalize subresource."
 	case !earlier.Has(path) && convert.To(earlier, c.Fresh.APIVersion()).Has(path):
 		return "The earlier manifest had this field under its name in an older API version, and the patch removes only that name."
+	case c.Finding.Type == finding.MissingField && isNull(history.Last(c.Manifests).Object, path):
+		return "The manifest has null here, which a create stores as an empty value and a patch takes for a deletion."
 	case c.Finding.Type == finding.MissingField && !history.Last(c.Manifests).Object.Has(path):
 		return "The server fills in this default only when the fields around it are unset, and on the upgraded object they were already stored."
 	case c.Defaulted:

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/applier"
+	"github.com/vestige-k8s/vestige/internal/applier/helm/hook"
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
@@ -56,8 +57,10 @@ func protected(live object.Object) bool {
 }
 
 // recreated reports whether a manifest tells Flux or Argo CD to delete the old object and create it again.
-func recreated(manifest object.Object) bool {
-	return tellsFlux(manifest, fluxForce, "enabled") || tellsArgo(manifest, "Force=true") || manifest.Annotation(argoHook) != ""
+// Argo CD takes Helm's hooks for its own, but only pruning suggests that it is the tool.
+func (p Policy) recreated(manifest object.Object) bool {
+	return tellsFlux(manifest, fluxForce, "enabled") || tellsArgo(manifest, "Force=true") ||
+		manifest.Annotation(argoHook) != "" || bool(p) && hook.Of(manifest) != nil
 }
 
 func tellsFlux(o object.Object, key, value string) bool {
@@ -80,7 +83,7 @@ func (p Policy) Explain(c applier.Case) (applier.Explanation, bool) {
 	case kind == finding.MissingObject:
 		e.Why = "The object went with a Namespace or CRD that was pruned."
 		e.Fix.Summary = "Keep shipping the Namespace or CRD that the object needs."
-	case c.Refusal != nil && c.Refusal.Reason == server.Immutable && !c.Finding.HoldsData() && recreated(history.Last(c.Manifests).Object):
+	case c.Refusal != nil && c.Refusal.Reason == server.Immutable && !c.Finding.HoldsData() && p.recreated(history.Last(c.Manifests).Object):
 		e.Why, e.Uncertain = "The field is immutable, but the manifest tells Flux or Argo CD to create the object again.", true
 		e.Fix = finding.Fix{Command: remove, Summary: "Nothing, where that tool applies it. Any other cluster must delete it before the upgrade."}
 	case kind != finding.Orphan:

@@ -11,7 +11,7 @@ import (
 func podDefaults() defaultsByType {
 	container := defaults{
 		values: values{"terminationMessagePath": "/dev/termination-log", "terminationMessagePolicy": "File"},
-		derive: func(c object.Object) object.Object { return fill(c, PullPolicy(c.Text("image")), "imagePullPolicy") },
+		derive: func(c object.Object) object.Object { return fill(c, pullPolicy(c.Text("image")), "imagePullPolicy") },
 	}
 	fileMode := defaults{values: values{"defaultMode": int64(0o644)}}
 	iscsi := defaults{values: values{"iscsiInterface": "default"}}
@@ -41,7 +41,7 @@ func podDefaults() defaultsByType {
 			return volume.With(values{}, "emptyDir")
 		}},
 		"core.ImageVolumeSource": {derive: func(source object.Object) object.Object {
-			return fill(source, PullPolicy(source.Text("reference")), "pullPolicy")
+			return fill(source, pullPolicy(source.Text("reference")), "pullPolicy")
 		}},
 		"core.SecretVolumeSource":            fileMode,
 		"core.ConfigMapVolumeSource":         fileMode,
@@ -59,8 +59,8 @@ func podDefaults() defaultsByType {
 	}
 }
 
-// PullPolicy returns the imagePullPolicy that a server gives a container with that image.
-func PullPolicy(image string) string {
+// pullPolicy returns the imagePullPolicy that a server gives a container with that image.
+func pullPolicy(image string) string {
 	image, _, hasDigest := strings.Cut(image, "@")
 	repository, tag, hasTag := strings.Cut(image[strings.LastIndex(image, "/")+1:], ":")
 	parses := repository != "" && repository == strings.ToLower(repository) && !strings.ContainsAny(image, "${}<> ")
