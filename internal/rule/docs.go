@@ -48,10 +48,11 @@ finding. The SCC rules run where the history is OpenShift's or holds SCCs, or wi
 | Rule | Severity | What |
 | --- | --- | --- |
 `)
-	for _, r := range All() {
+	rules := append(All(), Outcomes()...)
+	for _, r := range rules {
 		fmt.Fprintf(&b, "| [%s](#%[1]s) | %s | %s |\n", r.ID, r.Severity, r.Title)
 	}
-	for _, r := range All() {
+	for _, r := range rules {
 		b.WriteString("\n" + r.Markdown())
 	}
 	return b.String()

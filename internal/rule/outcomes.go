@@ -23,7 +23,7 @@ func Outcomes() []Rule {
 		Why: "The release drops a CRD, Namespace or claim, and the applier deletes what a release drops.",
 		Fix: "Before the upgrade, mark the object to be kept (helm.sh/resource-policy: keep for Helm), or back up its data.",
 	}, {
-		ID: ResidueAhead, Title: "The upgrade would leave a difference from a fresh install", Severity: finding.Low,
+		ID: ResidueAhead, Title: "The upgrade would leave a difference from a fresh install", Severity: finding.Low, Scope: RealOnly,
 		Why: "With --to, audit reports the residue that the next upgrade would add to the live objects. " +
 			"The finding is low, unless replay rates it high or critical for what it does.",
 		Fix: "Repair the release with vestige fix manifests, or run vestige fix cluster --history after the upgrade.",
