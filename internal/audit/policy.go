@@ -52,9 +52,7 @@ func (a *auditor) reportedRefusals() (hits []rule.Hit) {
 			continue
 		}
 		if message := a.observed.createFailure(id); isAdmissionRefusal(message) {
-			if runes := []rune(message); len(runes) > maxMessage {
-				message = string(runes[:maxMessage]) + "…"
-			}
+			message = finding.Clip(message, maxMessage)
 			hits = append(hits, rule.Hit{Rule: rule.PodRefused, Severity: finding.High, Subject: id, Certain: true, Message: "its controller reports: " + message})
 		}
 	}

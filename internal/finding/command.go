@@ -3,6 +3,7 @@ package finding
 import (
 	"encoding/json"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/vestige-k8s/vestige/internal/object"
 )
@@ -41,4 +42,12 @@ func Text(value any) string {
 		return "(" + err.Error() + ")"
 	}
 	return strings.TrimSuffix(b.String(), "\n")
+}
+
+// Clip shortens text to at most limit characters.
+func Clip(text string, limit int) string {
+	if utf8.RuneCountInString(text) <= limit {
+		return text
+	}
+	return string([]rune(text)[:limit-1]) + "…"
 }

@@ -80,7 +80,7 @@ func (l *lines) step(step Step, undo bool) {
 	for _, field := range step.Fields {
 		value := ""
 		if field.Value != nil {
-			value = fmt.Sprintf(" = %.200s", finding.Text(field.Value))
+			value = " = " + finding.Clip(finding.Text(field.Value), 200)
 		}
 		l.add("          %s%s%s", field.Path, value, because(field.Reason))
 	}

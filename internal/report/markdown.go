@@ -114,7 +114,7 @@ func (m *markdownReport) folded(title string, items []string) {
 // prose escapes text. A word that a forge would turn into a link or a mention,
 // whatever is escaped in it, becomes code.
 func prose(text string) string {
-	words := strings.Split(clip(Safe(text), markdownText), " ")
+	words := strings.Split(finding.Clip(Safe(text), markdownText), " ")
 	for i, word := range words {
 		if strings.ContainsAny(word, "@#") || strings.Contains(word, "://") || strings.Contains(strings.ToLower(word), "www.") {
 			words[i] = code(word)
@@ -140,7 +140,7 @@ func prose(text string) string {
 
 // code fences text with more backticks than it holds in a row.
 func code(text string) string {
-	if text = clip(Safe(text), markdownText); !strings.Contains(text, "`") {
+	if text = finding.Clip(Safe(text), markdownText); !strings.Contains(text, "`") {
 		if text == "" {
 			return ""
 		}

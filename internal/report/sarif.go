@@ -56,7 +56,7 @@ func (o *outline) addResult(run *sarif.Run, f *finding.Finding) {
 	id := ruleID(f)
 	if run.GetRuleIndex(id) < 0 {
 		text := func(s string) *sarif.MultiformatMessageString {
-			return sarif.NewMultiformatMessageString().WithText(clip(s, maxSARIFText))
+			return sarif.NewMultiformatMessageString().WithText(finding.Clip(s, maxSARIFText))
 		}
 		// A saved report may name a rule that only a later vestige has.
 		r, _ := rule.Find(id)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/vestige-k8s/vestige/internal/finding"
 )
@@ -16,14 +15,6 @@ func Count(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// clip shortens text to at most limit characters.
-func clip(text string, limit int) string {
-	if utf8.RuneCountInString(text) <= limit {
-		return text
-	}
-	return string([]rune(text)[:limit-1]) + "…"
 }
 
 // ruleID names what a finding is an instance of.
@@ -43,7 +34,7 @@ func difference(f *finding.Finding, limit int) string {
 		if f.Redacted {
 			return "a secret value"
 		}
-		return clip(finding.Text(v), limit)
+		return finding.Clip(finding.Text(v), limit)
 	}
 	switch f.Type {
 	case finding.LeftoverField:
@@ -75,7 +66,7 @@ func detailText(d finding.Detail, limit int) string {
 		if v == nil {
 			return "unset"
 		}
-		return clip(finding.Text(v), limit)
+		return finding.Clip(finding.Text(v), limit)
 	}
 	return fmt.Sprintf("%s: %s, fresh %s", d.Path, value(d.Value), value(d.FreshValue))
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/ownership"
 )
@@ -179,10 +180,7 @@ func (r *Record) set(conditionType string, holds bool, reason, message string, n
 	if holds {
 		status = metav1.ConditionTrue
 	}
-	if runes := []rune(message); len(runes) > maxMessage {
-		message = string(runes[:maxMessage]) + "…"
-	}
 	meta.SetStatusCondition(&r.Conditions, metav1.Condition{
-		Type: conditionType, Status: status, Reason: reason, Message: message, LastTransitionTime: metav1.NewTime(now),
+		Type: conditionType, Status: status, Reason: reason, Message: finding.Clip(message, maxMessage), LastTransitionTime: metav1.NewTime(now),
 	})
 }

@@ -112,10 +112,7 @@ func excerpts(from, to string) (string, string) {
 		if same > maxValue/2 && max(len(a), len(b)) > maxValue {
 			text = append([]rune("…"), text[same-maxValue/2:]...)
 		}
-		if len(text) > maxValue {
-			return string(text[:maxValue]) + "…"
-		}
-		return string(text)
+		return finding.Clip(string(text), maxValue)
 	}
 	return excerpt(a), excerpt(b)
 }
