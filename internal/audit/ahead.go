@@ -155,39 +155,6 @@ func (u *upgrade) addBreakage(ctx context.Context, after object.Set) error {
 	return nil
 }
 
-// addLeftovers reports the differences that these hops leave on a fresh install, and on the live objects too.
-func (u *upgrade) addLeftovers(ctx context.Context, after object.Set) error {
-	options := u.options.Replay
-	options.Route, options.NewOnly = u.route, new(false)
-	engine, err := replay.New(u.options.History, options)
-	if err != nil {
-		return err
-	}
-	replayed, err := engine.Report(ctx)
-	if err != nil {
-		return err
-	}
-	upgraded := &rule.Cluster{Objects: after, Gone: func(object.ID) bool { return true }}
-	found, there := u.found(), u.residueFields()
-	for _, f := range replayed.Findings {
-		known := slices.ContainsFunc(there[f.ID], func(path object.Path) bool { return slices.Equal(path, f.Path) })
-		if known || f.Type == finding.UpgradeBlocked || upgraded.Shows(&f) != rule.Present {
-			continue
-		}
-		// These refer to a report whose target is the release ahead.
-		f.BornIn, f.Timeline, f.Location, f.Upgraded, f.Fresh = nil, nil, nil, "", ""
-		summary := "It would come with the upgrade to " + u.target.Name + ". " + f.Cause.Summary
-		f = u.confirmed(f, found)
-		f.Rule, f.At, f.Uncertain = rule.ResidueAhead, u.target.Name, f.Uncertain || u.assumed[f.ID]
-		f.Cause.Summary, f.Fix = summary, finding.Fix{Summary: u.rules[f.Rule].Fix}
-		if f.Severity == finding.Medium {
-			f.Severity = finding.Low
-		}
-		u.report.Findings = append(u.report.Findings, f)
-	}
-	return nil
-}
-
 func (u *upgrade) judge(objects object.Set, upgraded bool) []rule.Hit {
 	c := &rule.Cluster{Objects: objects, Pods: u.cluster.Pods, Gone: func(id object.ID) bool {
 		// Anything else that is absent may be made by an operator, once the release needs it.

@@ -84,15 +84,18 @@ func TestResidueThatTheUpgradeWouldAddIsForeseen(t *testing.T) {
 	ahead := func(dump ...string) clitest.Report {
 		return clitest.Audit(t, documents(dump...), "--from", "-", "--history", history, "--applier", "cvo", "--cluster-version", "1.0", "--to", "2.0")
 	}
-	r := ahead(configMap("old: x"), deployment("shop", "", "")).Want(t, finding.Info, "high residue-ahead Deployment shop/web", "low residue-ahead ConfigMap shop/app")
+	r := ahead(configMap("old: x"), deployment("shop", "", "")).Want(t, finding.Info, "low residue-ahead ConfigMap shop/app", "low residue-ahead Deployment shop/web")
 	if f := r.Find(t, rule.ResidueAhead, "app"); f.At != "2.0" || f.Path.Last() != "old" || f.Fix.Command != "" {
 		t.Errorf("got %+v", f)
 	}
 	// The label was removed by hand.
-	ahead(configMap(""), deployment("shop", "", "")).Want(t, finding.Info, "high residue-ahead Deployment shop/web")
+	ahead(configMap(""), deployment("shop", "", "")).Want(t, finding.Info, "low residue-ahead Deployment shop/web")
 	// A bypass that is the platform's today would be residue tomorrow.
-	clitest.Audit(t, documents(clusterVersion("4.3.18"), namespace(dns, 1, runLevel)), "--from", "-", "--history", payloads(t), "--to", "4.4").
-		Want(t, finding.Info, "critical residue-ahead Namespace "+dns, "low scc-bypassed Namespace "+dns)
+	r = clitest.Audit(t, documents(clusterVersion("4.3.18"), namespace(dns, 1, runLevel)), "--from", "-", "--history", payloads(t), "--to", "4.4").
+		Want(t, finding.Info, "low residue-ahead Namespace "+dns, "low scc-bypassed Namespace "+dns)
+	if cause := r.Find(t, rule.ResidueAhead, dns).Cause.Summary; !strings.HasSuffix(cause, "It would then be critical.") {
+		t.Errorf("cause: %s", cause)
+	}
 }
 
 func TestASecretsKeyThatTheUpgradeWouldLeaveIsForeseenWithoutItsValue(t *testing.T) {

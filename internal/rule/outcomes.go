@@ -25,7 +25,7 @@ func Outcomes() []Rule {
 	}, {
 		ID: ResidueAhead, Title: "The upgrade would leave a difference from a fresh install", Severity: finding.Low, Scope: RealOnly,
 		Why: "With --to, audit reports the residue that the next upgrade would add to the live objects. " +
-			"The finding is low, unless replay rates it high or critical for what it does.",
+			"It is at most low until it is there; what it would break is a finding of its own.",
 		Fix: "Repair the release with vestige fix manifests, or run vestige fix cluster --history after the upgrade.",
 	}}
 }
