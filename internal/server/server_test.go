@@ -102,6 +102,7 @@ func TestApplyKeepsAMetricThatItAppliedInAnOlderVersion(t *testing.T) {
 
 func TestASchemaRefusesOnlyWhatHistoryCauses(t *testing.T) {
 	const slow, either = "mode: {type: string, enum: [slow]}", "mode: {type: string, enum: [slow, fast]}"
+	const frozen = "x-kubernetes-validations: [rule: self == oldSelf]"
 	for name, tc := range map[string]struct {
 		held, shipped, before, after string
 		want                         server.Reason
@@ -111,11 +112,13 @@ func TestASchemaRefusesOnlyWhatHistoryCauses(t *testing.T) {
 		"a value that the object had already":   {slow + ", size: {type: integer}", either, "mode: fast", "size: 1", ""},
 		"a frozen field of a list's item": {
 			"disks: {type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [name], items: {type: object, " +
-				"properties: {name: {type: string}, class: {type: string, x-kubernetes-validations: [rule: self == oldSelf]}}}}",
+				"properties: {name: {type: string}, class: {type: string, " + frozen + "}}}}",
 			"", "disks: [{name: a, class: slow}]", "disks: [{name: a, class: fast}]", server.Immutable,
 		},
-		"a rule that does not compile": {"mode: {type: string, x-kubernetes-validations: [rule: oldSelf ==]}", "", "mode: slow", "mode: fast", ""},
-		"a schema with a reference":    {"mode: {$ref: elsewhere}", either, "mode: slow", "mode: fast", ""},
+		"a placeholder in a frozen field": {"mode: {type: string, " + frozen + "}", "", "mode: '${MODE}'", "mode: fast", ""},
+		"a placeholder for a number":      {"size: {type: integer, " + frozen + "}, mode: {type: string}", "", "size: '${SIZE}'", "mode: fast, size: '${SIZE}'", ""},
+		"a rule that does not compile":    {"mode: {type: string, x-kubernetes-validations: [rule: oldSelf ==]}", "", "mode: slow", "mode: fast", ""},
+		"a schema with a reference":       {"mode: {$ref: elsewhere}", either, "mode: slow", "mode: fast", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			slot := created(t, parse(t, "example.com/v1", "Widget", "spec: {"+tc.before+"}"), widgetCRD(t, tc.held))

@@ -87,16 +87,30 @@ func (s *Schema) Faults(old, next object.Object) []Fault {
 	if err != nil {
 		return nil
 	}
+	faults := c.valueFaults(next)
+	if slices.ContainsFunc(faults, isMistyped) {
+		return faults
+	}
 	asCreate := c.ruleFaults(nil, next)
-	faults := faultsOf(openapi.ValidateCustomResource(nil, map[string]any(next), c.values))
-	if old == nil {
+	if old == nil || slices.ContainsFunc(c.valueFaults(old), isMistyped) {
 		return append(faults, asCreate...)
 	}
 	for _, fault := range c.ruleFaults(map[string]any(old), next) {
-		fault.Immutable = !fault.Among(asCreate)
-		faults = append(faults, fault)
+		before, _ := old.At(fault.At)
+		after, _ := next.At(fault.At)
+		byPlaceholder := !object.Equal(before, after) && !differs(before, after)
+		if fault.Immutable = !fault.Among(asCreate); !byPlaceholder {
+			faults = append(faults, fault)
+		}
 	}
 	return faults
+}
+
+// isMistyped reports a value, such as a placeholder for a number, on which no rule can be evaluated.
+func isMistyped(f Fault) bool { return f.Type == field.ErrorTypeTypeInvalid }
+
+func (c *compiled) valueFaults(o object.Object) []Fault {
+	return faultsOf(openapi.ValidateCustomResource(nil, map[string]any(o), c.values))
 }
 
 // ruleFaults takes old as the library does, which tells a create by an untyped nil.
