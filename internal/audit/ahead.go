@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"github.com/vestige-k8s/vestige/internal/rollout/converge"
+	"github.com/vestige-k8s/vestige/internal/server"
 	"maps"
 	"slices"
 
@@ -49,7 +51,7 @@ func (a *auditor) lookAhead(ctx context.Context) error {
 	if err := u.start(ctx); err != nil {
 		return err
 	}
-	outcome, err := a.engine.Advance(ctx, u.before, u.route)
+	outcome, err := u.advance(ctx)
 	if err != nil {
 		return err
 	}
@@ -58,9 +60,7 @@ func (a *auditor) lookAhead(ctx context.Context) error {
 	if err := u.addBreakage(ctx, outcome.Objects); err != nil {
 		return err
 	}
-	if a.past.tool == vestigeApply {
-		a.notice("This release is kept by vestige apply, whose --dry-run shows what it would do; the look ahead is for another applier.")
-	} else if err := u.addLeftovers(ctx, outcome.Objects); err != nil {
+	if err := u.addLeftovers(ctx, outcome.Objects); err != nil {
 		return err
 	}
 	a.report.Unknown = append(a.report.Unknown, outcome.Unknown...)
@@ -95,6 +95,32 @@ func (u *upgrade) start(ctx context.Context) error {
 		u.unknown(fmt.Sprintf("what the upgrade does to %d of the release's objects", len(u.assumed)), "they were not read, and are taken to be as a fresh install has them")
 	}
 	return nil
+}
+
+// converges reports whether the next upgrade is `vestige apply`, which leaves no residue.
+func (u *upgrade) converges() bool {
+	return u.past.tool == vestigeApply && len(u.options.Replay.Appliers) == 0
+}
+
+// advance stands in for `vestige apply` with a server-side apply. It never meets
+// an invalid merge, as it clears old fields out of the way first.
+func (u *upgrade) advance(ctx context.Context) (*replay.Outcome, error) {
+	if !u.converges() {
+		return u.engine.Advance(ctx, u.before, u.route)
+	}
+	u.notice("This release is kept by vestige apply, whose --dry-run shows exactly what it would do.")
+	options := u.engine.Options()
+	options.Appliers = []string{"ssa:" + converge.Manager(u.past.namespace, u.past.name)}
+	engine, err := replay.New(u.options.History, options)
+	if err != nil {
+		return nil, err
+	}
+	outcome, err := engine.Advance(ctx, u.before, u.route)
+	if err != nil {
+		return nil, err
+	}
+	outcome.Refusals = slices.DeleteFunc(outcome.Refusals, func(r replay.Refusal) bool { return r.Reason == server.Invalid })
+	return outcome, nil
 }
 
 func (u *upgrade) addRefusals(outcome *replay.Outcome) {

@@ -12,6 +12,9 @@ import (
 
 // addLeftovers reports the differences that these hops leave on a fresh install, and on the live objects too.
 func (u *upgrade) addLeftovers(ctx context.Context, after object.Set) error {
+	if u.converges() {
+		return nil
+	}
 	options := u.options.Replay
 	options.Route, options.NewOnly = u.route, new(false)
 	engine, err := replay.New(u.options.History, options)

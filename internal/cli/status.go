@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -27,10 +28,10 @@ Exit status: 0 if no release is failing, 1 if one is or its apply was killed, 2 
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			statuses, err := f.statuses(cmd)
-			if err != nil {
-				return err
+			if err == nil || len(statuses) > 0 {
+				err = errors.Join(f.writeStatuses(cmd, statuses), err)
 			}
-			if err := f.writeStatuses(cmd, statuses); err != nil {
+			if err != nil {
 				return err
 			}
 			for _, s := range statuses {

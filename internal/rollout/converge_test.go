@@ -11,6 +11,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/ownership"
 	"github.com/vestige-k8s/vestige/internal/rollout"
+	"github.com/vestige-k8s/vestige/internal/rollout/record"
 	"github.com/vestige-k8s/vestige/internal/testenv"
 	"github.com/vestige-k8s/vestige/internal/testenv/clustertest"
 )
@@ -58,6 +59,28 @@ func TestWhatEveryInstallIsGivenIsNoDifference(t *testing.T) {
 		t.Errorf("kept: %v", kept)
 	}
 	s.has(s.id("PersistentVolumeClaim", "data"), "pv-1", "spec", "volumeName")
+}
+
+func TestAuditLooksAheadAsApplyWouldUpgrade(t *testing.T) {
+	s := newSite(t)
+	probed := func(handler string) string {
+		return "containers: [{name: web, image: 'web:1', readinessProbe: {" + handler + ": {port: 80}}}]"
+	}
+	s.apply(s.release("1", deployment("web", "", probed("httpGet")), configMap("dropped", "data: {a: b}"))).ends(0)
+	s.release("2", deployment("web", "strategy: {type: Recreate}", probed("tcpSocket")))
+	s.release("3", deployment("shop", "", probed("httpGet")))
+	s.start("", "audit", "--history", s.dir, "--to", "2", "--fail-on", "critical").ends(0, "upgrade from 1 to 2: 0.")
+	s.start("", "audit", "--history", s.dir, "--to", "3").ends(1, "upgrade-blocked", "immutable")
+}
+
+func TestStatusShowsTheOtherReleasesBesideADamagedOne(t *testing.T) {
+	s := newSite(t)
+	s.apply(s.release("1", configMap("a", ""))).ends(0)
+	s.Add("admin", "{apiVersion: v1, kind: ConfigMap, metadata: {name: vestige.release.abc, namespace: "+s.namespace+", labels: {"+record.Label+": abc}}}")
+	s.start("", "status", "--release-name", "").ends(2, "Release app in", "vestige.release.abc is damaged")
+	if err := s.Delete(t.Context(), s.Read(record.ID(s.namespace, "abc")), kube.Write{}); err != nil {
+		t.Fatal(err)
+	}
 }
 
 func TestDefaultsThatTheServerWouldCarryOverAreReset(t *testing.T) {

@@ -107,7 +107,7 @@ func Prepare(ctx context.Context, config *rest.Config, release *history.Release,
 		return nil, err
 	}
 	r := &Rollout{
-		options: options, cluster: c, manager: converge.ManagerPrefix + options.Namespace + "/" + name, steps: map[object.ID]*Step{},
+		options: options, cluster: c, manager: converge.Manager(options.Namespace, name), steps: map[object.ID]*Step{},
 		Plan: &Plan{SchemaVersion: 1, Release: name, Namespace: options.Namespace, To: release.Name, Steps: []*Step{}, Blockers: []Blocker{}},
 	}
 	if err := r.readRecord(ctx); err != nil {

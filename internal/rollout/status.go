@@ -3,6 +3,7 @@ package rollout
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -23,6 +24,7 @@ type Status struct {
 }
 
 // Statuses reads the records of one release or, if name is "", of all. An empty namespace means every one.
+// If some are damaged, it returns the others with the error.
 func Statuses(ctx context.Context, config *rest.Config, namespace, name string) ([]Status, error) {
 	client, err := kube.Connect(ctx, config)
 	if err != nil {
@@ -42,10 +44,12 @@ func Statuses(ctx context.Context, config *rest.Config, namespace, name string) 
 		return nil, fmt.Errorf("reading release records: %w", err)
 	}
 	statuses := []Status{}
+	var damage []error
 	for _, id := range stored.IDs() {
 		r, err := record.Read(stored[id])
 		if err != nil {
-			return nil, err
+			damage = append(damage, err)
+			continue
 		}
 		// What a rerun needs, such as others' fields in transit, is not for display.
 		for i := range r.Inventory {
@@ -54,7 +58,7 @@ func Statuses(ctx context.Context, config *rest.Config, namespace, name string) 
 		progressing := r.Condition(record.Progressing).Status == "True"
 		statuses = append(statuses, Status{r, r.Version(), progressing && hasExpired(ctx, client, id)})
 	}
-	return statuses, nil
+	return statuses, errors.Join(damage...)
 }
 
 // hasExpired is false if the Lease cannot be read.

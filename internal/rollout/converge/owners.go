@@ -11,6 +11,9 @@ import (
 // ManagerPrefix starts the field manager of every release.
 const ManagerPrefix = "vestige:"
 
+// Manager names a release's field manager.
+func Manager(namespace, release string) string { return ManagerPrefix + namespace + "/" + release }
+
 // role is what a field manager is to the release.
 type role int
 
