@@ -253,7 +253,7 @@ func TestBadUsageSaysWhatToDo(t *testing.T) {
 		"audit must-gather":                "--from must-gather",
 		"audit --from - --to 2":            "--history",
 		"audit --from nowhere":             "cannot read the dump nowhere",
-		"audit --kubeconfig " + empty:      "no cluster is configured",
+		"audit --kubeconfig " + empty:      "has no current context",
 		"fix cluster ./releases":           "after --history",
 		"fix cluster --adopt configmap/ca": "--manager",
 		"fix undo " + empty:                "not an undo file",
