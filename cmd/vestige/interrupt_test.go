@@ -1,18 +1,24 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/vestige-k8s/vestige/internal/testenv"
 )
 
 // testInterrupt stops each command where it waits: for a server that never answers, for input
@@ -28,7 +34,7 @@ func testInterrupt(t *testing.T, binary string) {
 		"audit --server URL", "status --server URL", "fix cluster --server URL", "apply IN/app --yes --server URL",
 		"serve --server URL --listen 127.0.0.1:0 --metrics-listen= --health-listen=",
 		"admit -f -", "audit --from -", "report -",
-		"replay IN/slow --values PIPE", "admit -f IN/slow --values PIPE",
+		"replay IN/slow --values PIPE", "admit -f IN/slow --values PIPE", "replay IN/slow --verify --verify-bin-dir BIN --values PIPE",
 	} {
 		t.Run(args, func(t *testing.T) {
 			url, asked := silentServer(t)
@@ -36,7 +42,7 @@ func testInterrupt(t *testing.T, binary string) {
 			// The deadline only turns a hang into a failure.
 			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 			defer cancel()
-			cmd := exec.CommandContext(ctx, binary, strings.Fields(strings.NewReplacer("URL", url, "IN", inputs, "PIPE", pipe).Replace(args))...)
+			cmd := exec.CommandContext(ctx, binary, strings.Fields(strings.NewReplacer("URL", url, "IN", inputs, "PIPE", pipe, "BIN", testenv.BinDir()).Replace(args))...)
 			var out bytes.Buffer
 			cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, []string{"HOME=" + t.TempDir(), "TMPDIR=" + dir}, &out, &out
 			stdin, err := cmd.StdinPipe()
@@ -99,4 +105,45 @@ func fed(args string, stdin io.Writer, pipe string) <-chan struct{} {
 		close(done)
 	}()
 	return done
+}
+
+// testInterruptedVerify presses Ctrl-C again and again while real servers run.
+func testInterruptedVerify(t *testing.T, binary string) {
+	wrappers, temp := t.TempDir(), t.TempDir()
+	pids := filepath.Join(wrappers, "pids")
+	for _, name := range []string{"kube-apiserver", "etcd"} {
+		script := fmt.Sprintf("#!/bin/sh\necho $$ >>'%s'\nexec '%s' \"$@\"\n", pids, testenv.Binary(t, name))
+		if err := os.WriteFile(filepath.Join(wrappers, name), []byte(script), 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+	cmd := exec.CommandContext(t.Context(), binary, "replay", "--verify", "--verify-bin-dir", wrappers, filepath.Join(testenv.Root(), "internal/demo/releases"))
+	cmd.Env = []string{"HOME=" + t.TempDir(), "TMPDIR=" + temp}
+	stderr, err := cmd.StderrPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	for lines := bufio.NewScanner(stderr); lines.Scan() && !strings.Contains(lines.Text(), "route 1 of"); {
+	}
+	go func() {
+		for cmd.Process.Signal(os.Interrupt) == nil {
+			time.Sleep(10 * time.Millisecond)
+		}
+	}()
+	_ = cmd.Wait()
+
+	text, _ := os.ReadFile(pids)
+	started := strings.Fields(string(text))
+	if left, _ := os.ReadDir(temp); len(started) != 2 || len(left) > 0 {
+		t.Errorf("it started the processes %v and left the files %v", started, left)
+	}
+	for _, field := range started {
+		if pid, _ := strconv.Atoi(field); pid > 0 && !errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) {
+			t.Errorf("server %d is still running", pid)
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+	}
 }

@@ -15,6 +15,7 @@ func TestProcess(t *testing.T) {
 	binary := testenv.Vestige(t)
 	t.Run("refuses what is over a limit", func(t *testing.T) { testLimits(t, binary) })
 	t.Run("stops on an interrupt", func(t *testing.T) { testInterrupt(t, binary) })
+	t.Run("stops its servers on an interrupt", func(t *testing.T) { testInterruptedVerify(t, binary) })
 }
 
 func write(t *testing.T, path, text string, size int64) {

@@ -74,35 +74,24 @@ func (l *Loader) showOpenShiftToCharts() {
 
 func (l Loader) open(ctx context.Context, path string) (*history.Release, error) {
 	if path == "-" {
-		return readStream(ctx, "stdin", func() (io.ReadCloser, error) { return io.NopCloser(l.Stdin), nil })
+		return readStream("stdin", l.Stdin)
 	}
 	if info, err := os.Stat(path); err == nil && info.Mode()&os.ModeNamedPipe != 0 {
-		return readStream(ctx, path, func() (io.ReadCloser, error) { return os.Open(path) })
+		pipe, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer pipe.Close()
+		return readStream(path, pipe)
 	}
 	return source.OpenRelease(ctx, path, l.Source)
 }
 
-// readStream gives up on an interrupt, though opening or reading a pipe cannot be stopped.
-func readStream(ctx context.Context, name string, open func() (io.ReadCloser, error)) (*history.Release, error) {
-	var data []byte
-	done := make(chan error, 1)
-	go func() {
-		stream, err := open()
-		if err == nil {
-			data, err = io.ReadAll(io.LimitReader(stream, manifest.MaxFileSize+1))
-			err = errors.Join(err, stream.Close())
-		}
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case err := <-done:
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
-		}
+func readStream(name string, stream io.Reader) (*history.Release, error) {
+	data, err := io.ReadAll(io.LimitReader(stream, manifest.MaxFileSize+1))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-
 	file, err := manifest.Parse(name, data)
 	switch {
 	case err != nil:

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"io"
 	"log"
@@ -148,16 +147,5 @@ func TestAdmitReadsAnImagesUserFromItsRegistry(t *testing.T) {
 		if !strings.Contains(stdout, want) {
 			t.Errorf("image %s: no %q in\n%s%s", tag, want, stdout, stderr)
 		}
-	}
-}
-
-func TestAdmitStopsWaitingForInputOnInterrupt(t *testing.T) {
-	silent, writer := io.Pipe()
-	defer writer.Close()
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	var stderr bytes.Buffer
-	if status := Run(ctx, []string{"admit", "-f", "-"}, silent, io.Discard, &stderr); status != exitFailure || !strings.Contains(stderr.String(), "interrupted") {
-		t.Errorf("exit %d: %s", status, &stderr)
 	}
 }

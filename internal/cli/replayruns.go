@@ -3,16 +3,12 @@ package cli
 import (
 	"context"
 	"errors"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/vestige-k8s/vestige/internal/civalues"
 	"github.com/vestige-k8s/vestige/internal/finding"
-	"github.com/vestige-k8s/vestige/internal/interrupt"
 	"github.com/vestige-k8s/vestige/internal/replay"
 	"github.com/vestige-k8s/vestige/internal/verify"
 )
@@ -38,16 +34,8 @@ func (f *runFlags) report(cmd *cobra.Command, engine *replay.Engine) (report *fi
 	if verifier.Binaries, err = verify.FindBinaries(f.binDir); err != nil {
 		return nil, err
 	}
-	defer interrupt.Hold()()
-	// The servers are in a process group of their own, so no signal may end this
-	// process before it has stopped them: not a second Ctrl-C, nor a closed terminal or pipe.
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	defer stop()
-	pipes := make(chan os.Signal, 1)
-	signal.Notify(pipes, syscall.SIGPIPE)
-	defer signal.Stop(pipes)
 	defer func() { err = errors.Join(err, verifier.Close()) }()
-	return f.each(ctx, engine, func(ctx context.Context, engine *replay.Engine) (*finding.Report, error) {
+	return f.each(cmd.Context(), engine, func(ctx context.Context, engine *replay.Engine) (*finding.Report, error) {
 		report, err := engine.Report(ctx)
 		if err != nil {
 			return nil, err

@@ -21,7 +21,7 @@ var process holds
 // Notify returns a context that the first signal cancels. If the process then lingers while nothing
 // holds it, exit is called. A second signal ends the process at once.
 func Notify(exit func()) (context.Context, context.CancelFunc) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(context.Background(), signals()...)
 	forget := context.AfterFunc(ctx, func() {
 		stop()
 		process.whenIdle(func() { time.Sleep(grace) }, exit)
@@ -29,9 +29,29 @@ func Notify(exit func()) (context.Context, context.CancelFunc) {
 	return ctx, func() { forget(); stop() }
 }
 
+func signals() []os.Signal {
+	// Listening for a hang-up would undo nohup.
+	if signal.Ignored(syscall.SIGHUP) {
+		return []os.Signal{os.Interrupt, syscall.SIGTERM}
+	}
+	return []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
+}
+
 // Hold keeps the process alive past an interrupt until release is called. The holder must itself
 // end promptly once its context does.
 func Hold() (release func()) { return process.hold() }
+
+// Shield is Hold for the owner of other processes, which would outlive it: not even a second
+// signal or a closed pipe ends the process.
+func Shield() (release func()) {
+	swallowed := make(chan os.Signal, 1)
+	signal.Notify(swallowed, append(signals(), syscall.SIGPIPE)...)
+	held := Hold()
+	return func() {
+		held()
+		signal.Stop(swallowed)
+	}
+}
 
 type holds struct {
 	mu           sync.Mutex

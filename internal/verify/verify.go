@@ -14,6 +14,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/controlplane"
 	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/interrupt"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/replay"
 )
@@ -24,7 +25,8 @@ type Verifier struct {
 	// Progress gets a line for each route.
 	Progress io.Writer
 
-	plane *controlplane.Plane
+	plane    *controlplane.Plane
+	unshield func()
 }
 
 // Close stops the server and removes its files.
@@ -34,6 +36,7 @@ func (v *Verifier) Close() error {
 	}
 	running := v.plane
 	v.plane = nil
+	defer v.unshield()
 	return running.Stop()
 }
 
@@ -42,7 +45,11 @@ func (v *Verifier) start(ctx context.Context) (err error) {
 		return nil
 	}
 	fmt.Fprintln(v.Progress, "verify: starting kube-apiserver and etcd on loopback")
-	v.plane, err = controlplane.Start(ctx, v.Binaries, controlplane.Options{Inert: true})
+	// The servers are in a process group of their own, which no Ctrl-C reaches.
+	v.unshield = interrupt.Shield()
+	if v.plane, err = controlplane.Start(ctx, v.Binaries, controlplane.Options{Inert: true}); err != nil {
+		v.unshield()
+	}
 	return err
 }
 

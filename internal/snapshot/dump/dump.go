@@ -65,7 +65,7 @@ func label(name string) string {
 
 func (r *reader) path(ctx context.Context, name string, stdin io.Reader) error {
 	if name == Stdin {
-		return r.stream(ctx, label(name), interruptible(ctx, stdin))
+		return r.stream(ctx, label(name), stdin)
 	}
 	info, err := os.Stat(name)
 	switch {
@@ -82,18 +82,6 @@ func (r *reader) path(ctx context.Context, name string, stdin io.Reader) error {
 	}
 	defer file.Close()
 	return r.stream(ctx, name, file)
-}
-
-// interruptible ends a read that waits on a terminal or a stalled pipe.
-func interruptible(ctx context.Context, source io.Reader) io.Reader {
-	reader, writer := io.Pipe()
-	stop := context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
-	go func() {
-		defer stop()
-		_, err := io.Copy(writer, source)
-		writer.CloseWithError(err)
-	}()
-	return reader
 }
 
 func within(name string, err error) error {

@@ -5,7 +5,6 @@ import (
 	"archive/zip"
 	"bytes"
 	"compress/gzip"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -209,16 +208,6 @@ func TestAFailingStreamIsAnError(t *testing.T) {
 		if _, err := Read(t.Context(), []string{Stdin}, stdin, snapshot.Options{}); err == nil {
 			t.Errorf("%q was taken for whole", text)
 		}
-	}
-}
-
-func TestInterruptEndsAWaitForInput(t *testing.T) {
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	stdin, writer := io.Pipe()
-	defer writer.Close()
-	if _, err := Read(ctx, []string{Stdin}, stdin, snapshot.Options{}); !errors.Is(err, context.Canceled) {
-		t.Errorf("got %v", err)
 	}
 }
 
