@@ -165,7 +165,7 @@ func conflict(err error) *Refusal {
 	refusal := &Refusal{Reason: Conflict, Message: err.Error()}
 	if status, ok := err.(apierrors.APIStatus); ok && status.Status().Details != nil {
 		for _, cause := range status.Status().Details.Causes {
-			refusal.Fields = append(refusal.Fields, validation.ParsePath(cause.Field))
+			refusal.Fields = append(refusal.Fields, validation.ParsePath(cause.Field, "labels", "annotations", "data", "binaryData", "nodeSelector"))
 			if refusal.Path == nil {
 				refusal.Path = NamedField(cause.Field)
 			}

@@ -129,6 +129,21 @@ func TestASchemaRefusesOnlyWhatHistoryCauses(t *testing.T) {
 	}
 }
 
+func TestASchemaRefusalNamesItsFieldsOutermostFirst(t *testing.T) {
+	const frozen = "x-kubernetes-validations: [rule: self == oldSelf]"
+	widget := func(value string) object.Object {
+		return parse(t, "example.com/v1", "Widget", "spec: {data: {disk: {class: "+value+"}}}")
+	}
+	slot := created(t, widget("slow"), widgetCRD(t,
+		"data: {type: object, "+frozen+", properties: {disk: {type: object, properties: {class: {type: string, "+frozen+"}}}}}"))
+	slot.Manifest = widget("fast")
+	_, err := slot.Do(request(server.Patch, types.MergePatchType, slot.Manifest))
+	const want = `[["spec","data"],["spec","data","disk","class"]]`
+	if refusal := server.AsRefusal(err); refusal == nil || finding.Text(refusal.Fields) != want {
+		t.Errorf("got %#v, want the fields %s", err, want)
+	}
+}
+
 // requireReason takes "" for no error.
 func requireReason(t *testing.T, err error, want server.Reason) {
 	t.Helper()

@@ -31,8 +31,9 @@ func (f Fault) AtFieldOf(others []Fault) bool {
 // Root is how a server names the object as a whole.
 const Root = "<nil>"
 
-// ParsePath reads a field as servers name it: spec.ports[0].name, .spec.containers[name="web"].image or .metadata.labels.a.io/b.
-func ParsePath(name string) object.Path {
+// ParsePath reads a field as servers name it: spec.ports[0].name or .spec.containers[name="web"].image.
+// What follows one of the flat maps is a single key, as in .metadata.labels.a.io/b.
+func ParsePath(name string, flatMaps ...string) object.Path {
 	var path object.Path
 	for rest := strings.TrimPrefix(name, Root); rest != ""; {
 		switch rest = strings.TrimPrefix(rest, "."); {
@@ -40,7 +41,7 @@ func ParsePath(name string) object.Path {
 			var item string
 			item, rest, _ = strings.Cut(rest[1:], "]")
 			path = append(path, strings.ReplaceAll(item, `"`, ""))
-		case slices.Contains([]string{"labels", "annotations", "data", "binaryData", "nodeSelector"}, path.Last()):
+		case slices.Contains(flatMaps, path.Last()):
 			return append(path, rest)
 		default:
 			end := strings.IndexAny(rest+".", ".[")

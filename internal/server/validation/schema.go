@@ -119,12 +119,14 @@ func (c *compiled) ruleFaults(old any, next object.Object) []Fault {
 	return faultsOf(errs)
 }
 
-// faultsOf sorts the errors, which the libraries find in the order of maps.
+// faultsOf sorts the errors, which the libraries find in the order of maps. The first gives a finding its ID.
 func faultsOf(errs field.ErrorList) []Fault {
 	faults := make([]Fault, len(errs))
 	for i, err := range errs {
 		faults[i] = Fault{Error: err, At: ParsePath(err.Field)}
 	}
-	slices.SortFunc(faults, func(a, b Fault) int { return cmp.Compare(a.Error.Error(), b.Error.Error()) })
+	slices.SortFunc(faults, func(a, b Fault) int {
+		return cmp.Or(slices.Compare(a.At, b.At), cmp.Compare(a.Error.Error(), b.Error.Error()))
+	})
 	return faults
 }
