@@ -42,48 +42,68 @@ func (c Change) Diff() string {
 	return text
 }
 
-// withoutSecrets rewrites a diff with no context. A hunk that replaces a Secret's own line becomes a comment.
+// withoutSecrets rewrites a diff to show no line of a Secret. A hunk that replaces one becomes a
+// comment, and comments come first, as patch takes one between hunks for the end of the file's diff.
 func (c Change) withoutSecrets(diff string) string {
 	head, _, _ := strings.Cut(diff, "\n@@")
-	out := head + "\n"
-	for _, h := range hunks(diff[min(len(out), len(diff)):]) {
-		if h.removed > 0 && slices.ContainsFunc(c.secrets, func(s span) bool { return h.old < s.last && s.first <= h.old+h.removed }) {
-			out += fmt.Sprintf("# The edit to line %d is left out, as it may show a Secret's value; --write makes it.\n", h.old+1)
-		} else {
-			out += fmt.Sprintf("@@ -%d,%d +%d,%d @@\n%s", h.old+min(h.removed, 1), h.removed, h.new+min(h.added, 1), h.added, h.text)
+	var notes, body string
+	grown := 0
+	for _, h := range hunks(diff[min(len(head)+1, len(diff)):]) {
+		if h.removed > 0 && c.showsSecret(h.old+1, h.old+h.removed) {
+			notes += fmt.Sprintf("# The edit to %q, line %d, is left out, as it may show a Secret's value; --write makes it.\n", filepath.ToSlash(c.Path), h.old+1)
+			continue
 		}
+		// Without the line that follows, git apply would put the hunk at the end of the file.
+		if next := h.old + h.removed + 1; h.next != "" && (strings.TrimSpace(h.next) == "---" || !c.showsSecret(next, next)) {
+			h.removed, h.added, h.text = h.removed+1, h.added+1, h.text+h.next
+		}
+		body += fmt.Sprintf("@@ -%d,%d +%d,%d @@\n%s", h.old+min(h.removed, 1), h.removed, h.old+grown+min(h.added, 1), h.added, h.text)
+		grown += h.added - h.removed
 	}
-	return out
+	if body == "" {
+		return notes
+	}
+	return notes + head + "\n" + body
 }
 
-// hunk is one run of changed lines, after so many lines of the old and the new text.
+func (c Change) showsSecret(first, last int) bool {
+	return slices.ContainsFunc(c.secrets, func(s span) bool { return first <= s.last && s.first <= last })
+}
+
+// hunk is one run of changed lines, after so many lines of the old text.
 type hunk struct {
-	old, new, removed, added int
-	text                     string
+	old, removed, added int
+	// next is the unchanged line after it, if there is one, as the diff has it.
+	text, next string
 }
 
 // hunks splits the body of a unified diff at its unchanged lines.
 func hunks(body string) (found []hunk) {
 	var h hunk
-	// The added line ends the last run.
-	for line := range strings.Lines(body + " ") {
-		switch {
-		case line[0] == '-':
+	for line := range strings.Lines(body) {
+		switch line[0] {
+		case '-':
 			h.removed, h.text = h.removed+1, h.text+line
-		case line[0] == '+':
+		case '+':
 			h.added, h.text = h.added+1, h.text+line
-		case line[0] == '\\' && h.text != "": // "No newline at end of file"
-			h.text += line
+		case '\\': // "No newline at end of file", which belongs to the line before
+			if n := len(found); h.text != "" {
+				h.text += line
+			} else if n > 0 && found[n-1].old+found[n-1].removed+1 == h.old {
+				found[n-1].next += line
+			}
+		case '@':
+			_, _ = fmt.Sscanf(line, "@@ -%d", &h.old) // the differ wrote it
+			h.old--
 		default:
-			if h.text != "" {
+			if h.next = line; h.text != "" {
 				found = append(found, h)
 			}
-			h = hunk{old: h.old + h.removed + 1, new: h.new + h.added + 1}
-			if line[0] == '@' {
-				_, _ = fmt.Sscanf(line, "@@ -%d,%d +%d", &h.old, new(int), &h.new) // the differ wrote it
-				h.old, h.new = h.old-1, h.new-1
-			}
+			h = hunk{old: h.old + h.removed + 1}
 		}
+	}
+	if h.text != "" {
+		found = append(found, h)
 	}
 	return found
 }

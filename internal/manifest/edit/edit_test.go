@@ -113,13 +113,18 @@ func TestDiffShowsNoLineOfASecret(t *testing.T) {
 		secret = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: s\nstringData: {p: hunter2}\n"
 		thing  = head + "metadata:\n  name: n1\n"
 		added  = "+  labels:\n+    a.io/b: z\n"
-		hidden = "# The edit to line 1 is left out, as it may show a Secret's value; --write makes it.\n"
+		names  = "--- f.yaml\n+++ f.yaml\n"
+		hidden = "# The edit to \"f.yaml\", line 1, is left out, as it may show a Secret's value; --write makes it.\n"
+		flow   = "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {p: hunter2}}"
 	)
 	for name, test := range map[string]struct{ text, want string }{
-		"before, in and after one": {thing + "---\n" + secret + "---\n" + thing, "@@ -4,0 +5,2 @@\n" + added + "@@ -9,0 +12,2 @@\n" + added + "@@ -15,0 +20,2 @@\n" + added},
+		"before, in and after one": {thing + "---\n" + secret + "---\n" + thing,
+			names + "@@ -5,1 +5,3 @@\n" + added + " ---\n@@ -9,0 +12,2 @@\n" + added + "@@ -15,0 +20,2 @@\n" + added},
 		"a replaced line beside one": {head + "metadata: {name: n1}\n---\n" + secret,
-			"@@ -3,1 +3,1 @@\n-metadata: {name: n1}\n+metadata: {name: n1, labels: {a.io/b: z}}\n@@ -8,0 +9,2 @@\n" + added},
-		"on its only line":     {"{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {p: hunter2}}", hidden},
+			names + "@@ -3,2 +3,2 @@\n-metadata: {name: n1}\n+metadata: {name: n1, labels: {a.io/b: z}}\n ---\n@@ -8,0 +9,2 @@\n" + added},
+		"left out before another": {flow + "\n---\n" + thing + "spec: {}",
+			hidden + names + "@@ -7,1 +7,3 @@\n" + added + " spec: {}\n\\ No newline at end of file\n"},
+		"on its only line":     {flow, hidden},
 		"lines that end in CR": {strings.ReplaceAll(thing+"---\n"+secret, "\n", "\r"), hidden},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -134,7 +139,7 @@ func TestDiffShowsNoLineOfASecret(t *testing.T) {
 			if err := f.Set(label, settings...); err != nil {
 				t.Fatal(err)
 			}
-			if change, _ := f.Change(); change.Diff() != "--- f.yaml\n+++ f.yaml\n"+test.want {
+			if change, _ := f.Change(); change.Diff() != test.want {
 				t.Errorf("got\n%s", change.Diff())
 			}
 		})
