@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -76,10 +75,14 @@ type namespaceSource struct {
 	docs      []manifest.Doc
 }
 
-func (f *allocateFlags) open(ctx context.Context, path string) (namespaceSource, error) {
+func (f *allocateFlags) open(cmd *cobra.Command, path string) (namespaceSource, error) {
 	s := namespaceSource{path: path, dir: path}
-	release, err := source.OpenRelease(ctx, path, f.source)
+	release, err := source.OpenRelease(cmd.Context(), path, f.source)
 	if errors.Is(err, source.ErrNoObjects) {
+		// An empty folder is where new files go, but a file was meant to be read.
+		if !isDir(path) {
+			printWarning(cmd.ErrOrStderr(), fmt.Sprintf("skipped %s: %v", path, source.ErrNoObjects))
+		}
 		return s, nil
 	} else if err != nil {
 		return s, err
@@ -102,7 +105,7 @@ func (f *allocateFlags) run(cmd *cobra.Command, paths []string) error {
 	}
 	var sources []namespaceSource
 	for _, path := range paths {
-		s, err := f.open(cmd.Context(), path)
+		s, err := f.open(cmd, path)
 		if err != nil {
 			return err
 		}
@@ -186,7 +189,7 @@ func (f *allocateFlags) changes(plan *allocate.Plan, sources []namespaceSource) 
 		if err != nil {
 			return nil, err
 		}
-		if info, err := os.Stat(s.path); home == "" && err == nil && info.IsDir() {
+		if home == "" && isDir(s.path) {
 			home = s.dir
 		}
 		if f.outDir == "" || s.path == f.outDir {
@@ -200,4 +203,9 @@ func (f *allocateFlags) changes(plan *allocate.Plan, sources []namespaceSource) 
 		return nil, errors.New("some namespaces have no manifest to edit; say where to put theirs with --out-dir")
 	}
 	return edit.Changes(append(folders, added))
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }

@@ -162,6 +162,7 @@ func TestAllocatePassesOverFilesWithoutObjects(t *testing.T) {
 	}
 	s.put("install/values.yaml", "replicas: 1\n")
 	s.expect("allocate install/values.yaml", 2, "found no Namespace")
+	s.expect("allocate install/values.yaml -n till", 0, "warning: skipped install/values.yaml")
 	s.expect("allocate install/values.yaml --write -n till", 2, "say where to put theirs with --out-dir")
 	s.expect("allocate install/values.yaml allocate/namespaces.yaml --out-dir install", 0, "Wrote 2 files")
 }
