@@ -7,7 +7,7 @@ LDFLAGS := -s -w -X github.com/vestige-k8s/vestige/internal/cli.stampedVersion=$
 STATIC := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
 TEST_TOOLS := kube-apiserver kube-controller-manager etcd kubectl helm helm3 actionlint
 IMAGE ?= vestige:dev
-CONCURRENT := $(addprefix ./internal/,replay source/... fetch snapshot/... rollout/... webhook/...)
+CONCURRENT := $(addprefix ./internal/,parallel interrupt replay source/... fetch admit snapshot/... rollout/... webhook/...)
 FUZZTIME ?= 2m
 
 .PHONY: build tools test lint race fuzz bench docs dist image
