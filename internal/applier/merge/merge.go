@@ -1,7 +1,6 @@
 package merge
 
 import (
-	"maps"
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/object"
@@ -9,35 +8,16 @@ import (
 
 // Merge returns existing with the rules applied, and whether that changed it.
 func (f Fields) Merge(existing, required object.Object) (object.Object, bool) {
-	out := editor{m: existing}
+	out := object.Draft{Map: existing}
 	for i := range f {
 		name := f[i].name
 		if rule := f[i].rule(existing, required); rule != nil {
 			if value, changed := rule.merge(existing[name], required[name]); changed {
-				out.set(name, value)
+				out.Put(name, value)
 			}
 		}
 	}
-	return out.m, out.changed
-}
-
-// editor copies a map on its first change.
-type editor struct {
-	m       map[string]any
-	changed bool
-}
-
-func (e *editor) set(key string, value any) {
-	if !e.changed {
-		own := make(map[string]any, len(e.m)+1)
-		maps.Copy(own, e.m)
-		e.m, e.changed = own, true
-	}
-	if value == nil {
-		delete(e.m, key)
-	} else {
-		e.m[key] = value
-	}
+	return out.Map, out.Changed
 }
 
 // merge returns the field's new value, nil to remove it, if it changes.
@@ -87,7 +67,7 @@ func (r *Rule) isNone(v any) bool {
 func isZero(v any) bool { return v == false || v == int64(0) || v == float64(0) }
 
 func (r *Rule) addKeys(existing, required object.Object) (any, bool) {
-	out := editor{m: existing}
+	out := object.Draft{Map: existing}
 	for key, value := range required {
 		if r.Markers && IsMarker(key) {
 			continue
@@ -96,17 +76,17 @@ func (r *Rule) addKeys(existing, required object.Object) (any, bool) {
 			value = ""
 		}
 		if !object.Equal(existing[key], value) {
-			out.set(key, value)
+			out.Put(key, value)
 		}
 	}
 	if r.Markers {
 		for key := range required {
-			if target := strings.TrimRight(key, "-"); target != key && out.m[target] != nil {
-				out.set(target, nil)
+			if target := strings.TrimRight(key, "-"); target != key && out.Map[target] != nil {
+				out.Put(target, nil)
 			}
 		}
 	}
-	return out.m, out.changed
+	return out.Map, out.Changed
 }
 
 // IsMarker reports whether a key asks library-go to remove the key without its trailing hyphens.

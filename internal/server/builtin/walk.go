@@ -3,7 +3,6 @@ package builtin
 import (
 	"encoding/base64"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -77,33 +76,13 @@ func (w walker) schema(f *form, m object.Object) (map[string]any, bool, *TypeErr
 	return out, !object.Same(out, m), nil
 }
 
-// draft is a map that is copied at its first change.
-type draft struct {
-	m       map[string]any
-	changed bool
-}
-
-// put sets a key, or removes it if v is nil.
-func (d *draft) put(key string, v any) {
-	if !d.changed {
-		original := d.m
-		d.m, d.changed = make(map[string]any, len(original)), true
-		maps.Copy(d.m, original)
-	}
-	if v == nil {
-		delete(d.m, key)
-	} else {
-		d.m[key] = v
-	}
-}
-
 func (w walker) record(f *form, m map[string]any) (map[string]any, bool, *TypeError) {
-	d := draft{m: m}
+	d := object.Draft{Map: m}
 	var fault *TypeError
 	for key, v := range m {
 		fd := f.fields[key]
 		if fd == nil {
-			d.put(key, nil)
+			d.Put(key, nil)
 			continue
 		}
 		out, changed, err := w.value(fd.form, v)
@@ -112,24 +91,24 @@ func (w walker) record(f *form, m map[string]any) (map[string]any, bool, *TypeEr
 			fault = first(fault, err.under(key))
 		case !w.asWritten && fd.isUnset(out):
 			if fd.absent == nil || !object.Equal(fd.absent, v) {
-				d.put(key, fd.absent)
+				d.Put(key, fd.absent)
 			}
 		case changed:
-			d.put(key, out)
+			d.Put(key, out)
 		}
 	}
 	if fault != nil || w.asWritten {
-		return d.m, d.changed, fault
+		return d.Map, d.Changed, fault
 	}
 	for _, fd := range f.always {
-		if _, ok := d.m[fd.name]; !ok {
-			d.put(fd.name, fd.absent)
+		if _, ok := d.Map[fd.name]; !ok {
+			d.Put(fd.name, fd.absent)
 		}
 	}
 	for _, derive := range f.derive {
-		d.m = derive(d.m)
+		d.Map = derive(d.Map)
 	}
-	return d.m, !object.Same(d.m, m), nil
+	return d.Map, !object.Same(d.Map, m), nil
 }
 
 // first picks among the faults of a map, whose order is random.
@@ -160,17 +139,17 @@ func (fd *field) isUnset(v any) bool {
 }
 
 func (w walker) dictionary(elem *form, m map[string]any) (map[string]any, bool, *TypeError) {
-	d := draft{m: m}
+	d := object.Draft{Map: m}
 	var fault *TypeError
 	for key, v := range m {
 		out, changed, err := w.element(elem, v)
 		if err != nil {
 			fault = first(fault, err.under(key))
 		} else if changed {
-			d.put(key, out)
+			d.Put(key, out)
 		}
 	}
-	return d.m, d.changed, fault
+	return d.Map, d.Changed, fault
 }
 
 func (w walker) list(elem *form, items []any) ([]any, bool, *TypeError) {
