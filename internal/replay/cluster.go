@@ -7,6 +7,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/server"
+	"github.com/vestige-k8s/vestige/internal/server/builtin"
 )
 
 // Outcome is a whole cluster at the end of one route.
@@ -104,7 +105,7 @@ func (o *Outcome) note(s *stage, events []event) {
 // overlay puts live objects in the place of a fresh install's, keeping what its applier remembers.
 func overlay(t *track, w world, s *stage, live object.Set) {
 	for i, m := range t.members {
-		stored := live[m.id]
+		stored := withDefaults(live[m.id])
 		for _, field := range [...]string{"uid", "resourceVersion", "creationTimestamp", "generation"} {
 			stored = stored.Without("metadata", field)
 		}
@@ -113,4 +114,15 @@ func overlay(t *track, w world, s *stage, live object.Set) {
 		}
 		w.cells[i] = m.intern(s, state{stored: stored, memory: w.cells[i].memory})
 	}
+}
+
+// withDefaults does what a server does on reading its storage. Otherwise a default that an older
+// server's dump lacks would look like a change that the upgrade makes.
+func withDefaults(live object.Object) object.Object {
+	if kind := builtin.Lookup(live.GVK()); kind != nil {
+		if stored, err := kind.Stored(live, nil); err == nil {
+			return stored.With(live["metadata"], "metadata")
+		}
+	}
+	return live
 }

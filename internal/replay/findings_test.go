@@ -304,6 +304,19 @@ func TestAdvanceStartsFromLiveObjects(t *testing.T) {
 	}
 }
 
+func TestAdvanceGivesLiveObjectsTheDefaultsThatTheyLack(t *testing.T) {
+	const secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: a, namespace: example, labels: {version: %q}}\n"
+	const service = "---\napiVersion: v1\nkind: Service\nmetadata: {name: a, namespace: example}\nspec: {ports: [{port: 80}]%s}\n"
+	e := engine(t, plainHistory(t, fmt.Sprintf(secret+service, "1", ""), fmt.Sprintf(secret+service, "2", ", selector: {a: b}")), Options{})
+	next, err := e.Advance(t.Context(), testenv.Set(t, fmt.Sprintf(secret+service, "1", ", clusterIP: 10.0.0.9")), []string{"1", "2"})
+	if err != nil || len(next.Refusals) > 0 {
+		t.Fatalf("got %+v, %v", next, err)
+	}
+	if got := next.Objects[object.ID{Kind: "Service", Namespace: "example", Name: "a"}].Text("spec", "clusterIP"); got != "10.0.0.9" {
+		t.Errorf("the Service's address is %q", got)
+	}
+}
+
 func TestAControlThatIsOffIsCritical(t *testing.T) {
 	const enforce = "pod-security.kubernetes.io/enforce: "
 	privileged := strings.Replace(selecting("a"), "        image:", "        securityContext: {privileged: true}\n        image:", 1)
