@@ -242,6 +242,7 @@ func TestAMistypedNamespaceIsNotClean(t *testing.T) {
 	dump := deployment("shop", "", "")
 	clitest.Run(t, dump, "audit", "--from", "-", "-n", "shop").Want(t, 0)
 	clitest.Run(t, dump, "audit", "--from", "-", "-n", "shpo").Want(t, 2, `no namespace "shpo"`)
+	clitest.Run(t, dump, "audit", "--from", "-", "-n", "shpo", "-A").Want(t, 0, "Audited 1 object")
 	clitest.Run(t, dump, "audit", "--from", "-", "-n", "shop/web").Want(t, 2, "not a namespace's name")
 	clitest.Run(t, dump, "audit", "--from", "-", "--release-name", "shpo").Want(t, 0, "the history of release shpo")
 }

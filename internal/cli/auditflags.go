@@ -62,7 +62,7 @@ func (f *auditFlags) run(cmd *cobra.Command) (*audit.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if f.namespace != "" && !f.hasHistory() && s.Lacks(f.namespace) {
+	if f.namespace != "" && !f.allNamespaces && !f.hasHistory() && s.Lacks(f.namespace) {
 		return nil, fmt.Errorf("--namespace: there is no namespace %q here; check the name, or leave the flag out to audit them all", f.namespace)
 	}
 	f.options.Replay = f.history.replay
