@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"github.com/vestige-k8s/vestige/internal/rollout/converge"
-	"github.com/vestige-k8s/vestige/internal/server"
 	"maps"
 	"slices"
 
@@ -14,7 +12,9 @@ import (
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/podsecurity/ocp"
 	"github.com/vestige-k8s/vestige/internal/replay"
+	"github.com/vestige-k8s/vestige/internal/rollout/converge"
 	"github.com/vestige-k8s/vestige/internal/rule"
+	"github.com/vestige-k8s/vestige/internal/server"
 )
 
 // upgrade is the cluster before and after the hops to the release that --to names.

@@ -106,6 +106,7 @@ func (c *Client) Edit(ctx context.Context, live, edited object.Object, w Write) 
 	// What from lacks goes into the patch, where the server takes these two as preconditions.
 	from, fromErr := json.Marshal(live.Without("metadata", "uid").Without("metadata", "resourceVersion"))
 	to, toErr := json.Marshal(edited)
+	// Version 4 of the library, which the model uses, would round the large integers in a list.
 	patch, err := jsonpatch.CreateMergePatch(from, to)
 	if err = cmp.Or(fromErr, toErr, err); err != nil {
 		return nil, err

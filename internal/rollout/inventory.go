@@ -5,10 +5,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"github.com/vestige-k8s/vestige/internal/rollout/gate"
 	"slices"
 
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/rollout/gate"
 	"github.com/vestige-k8s/vestige/internal/rollout/record"
 )
 
