@@ -121,7 +121,8 @@ func overlay(t *track, w world, s *stage, live object.Set) {
 func withDefaults(live object.Object) object.Object {
 	if kind := builtin.Lookup(live.GVK()); kind != nil {
 		if stored, err := kind.Stored(live, nil); err == nil {
-			return stored.With(live["metadata"], "metadata")
+			// Stored answers for a write, which sets no status. A CRD's names the versions that it must keep.
+			return stored.With(live["metadata"], "metadata").WithAt(object.Path{"status"}, live["status"])
 		}
 	}
 	return live

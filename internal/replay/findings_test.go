@@ -317,6 +317,19 @@ func TestAdvanceGivesLiveObjectsTheDefaultsThatTheyLack(t *testing.T) {
 	}
 }
 
+func TestAdvanceHoldsACRDToItsLiveStoredVersions(t *testing.T) {
+	const crd = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: ws.x.io}\n" +
+		"spec: {group: x.io, scope: Namespaced, names: {kind: W, plural: ws}, versions: [%s{name: v2, served: true, storage: true}]}\n"
+	both := fmt.Sprintf(crd, "{name: v1, served: true, storage: false}, ")
+	e := engine(t, plainHistory(t, both, fmt.Sprintf(crd, "")), Options{})
+	for stored, want := range map[string]int{"[v1, v2]": 1, "[v2]": 0} {
+		next, err := e.Advance(t.Context(), testenv.Set(t, both+"status: {storedVersions: "+stored+"}\n"), []string{"1", "2"})
+		if err != nil || len(next.Refusals) != want {
+			t.Errorf("stored as %s: got %+v, %v; want %d refusals", stored, next, err, want)
+		}
+	}
+}
+
 func TestAControlThatIsOffIsCritical(t *testing.T) {
 	const enforce = "pod-security.kubernetes.io/enforce: "
 	privileged := strings.Replace(selecting("a"), "        image:", "        securityContext: {privileged: true}\n        image:", 1)
