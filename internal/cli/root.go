@@ -32,11 +32,11 @@ var errFindings = errors.New("findings")
 
 // Main runs the process's command line and returns its exit status.
 func Main() int {
-	ctx, stop := interrupt.Notify(func() {
+	ctx, done := interrupt.Notify(func() {
 		fmt.Fprintln(os.Stderr, interrupted)
 		os.Exit(exitFailure)
 	})
-	defer stop()
+	defer done()
 	return Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
 }
 

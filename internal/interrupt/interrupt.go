@@ -20,13 +20,17 @@ var process holds
 
 // Notify returns a context that the first signal cancels. If the process then lingers while nothing
 // holds it, exit is called. A second signal ends the process at once.
-func Notify(exit func()) (context.Context, context.CancelFunc) {
+// Call done when the command has returned.
+func Notify(exit func()) (_ context.Context, done func()) {
 	ctx, stop := signal.NotifyContext(context.Background(), signals()...)
-	forget := context.AfterFunc(ctx, func() {
+	context.AfterFunc(ctx, func() {
 		stop()
 		process.whenIdle(func() { time.Sleep(grace) }, exit)
 	})
-	return ctx, func() { forget(); stop() }
+	return ctx, func() {
+		process.hold() // The command has its own exit status now.
+		stop()
+	}
 }
 
 func signals() []os.Signal {
