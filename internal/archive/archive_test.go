@@ -173,3 +173,15 @@ func FuzzUnpack(f *testing.F) {
 		}
 	})
 }
+
+func TestTooManyEntriesAreRefused(t *testing.T) {
+	// The walker has met all but one of its allowance in earlier layers.
+	w, visited := Walker{entries: maxEntries - 1}, 0
+	err := w.WalkTar(t.Context(), bytes.NewReader(tarOf(tar.Header{Name: "a"}, tar.Header{Name: "b"})), func(Entry, io.Reader) error {
+		visited++
+		return nil
+	})
+	if visited != 1 || err == nil || !strings.Contains(err.Error(), "limit of 2,000,000 entries") {
+		t.Errorf("visited %d, then: %v", visited, err)
+	}
+}
