@@ -31,7 +31,7 @@ linters:
           # Between source and report: values in, values out.
           files:
             - "**/internal/{object,manifest,schema,kubeapi,history,applier,server,ownership,replay,parallel}/**"
-            - "**/internal/{podsecurity,rule,finding,audit,allocate,waiver,report,rollout/record,webhook/names}/**"
+            - "**/internal/{podsecurity,rule,finding,audit,allocate,waiver,report,rollout/converge,rollout/record,webhook/names}/**"
             - "**/internal/snapshot/*.go"
             - "!**/internal/server/remote/**"
             - "!$test"
@@ -66,6 +66,7 @@ linters:
             - github.com/vestige-k8s/vestige/internal/podsecurity
             - github.com/vestige-k8s/vestige/internal/replay
             - github.com/vestige-k8s/vestige/internal/report
+            - github.com/vestige-k8s/vestige/internal/rollout/converge
             - github.com/vestige-k8s/vestige/internal/rollout/record
             - github.com/vestige-k8s/vestige/internal/rule
             - github.com/vestige-k8s/vestige/internal/schema

@@ -126,7 +126,10 @@ func testInterruptedVerify(t *testing.T, binary string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for lines := bufio.NewScanner(stderr); lines.Scan() && !strings.Contains(lines.Text(), "route 1 of"); {
+	for lines := bufio.NewScanner(stderr); lines.Scan(); {
+		if strings.Contains(lines.Text(), "route 1 of") {
+			break
+		}
 	}
 	go func() {
 		for cmd.Process.Signal(os.Interrupt) == nil {

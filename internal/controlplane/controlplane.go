@@ -198,9 +198,11 @@ func (p *Plane) await(ctx context.Context, config *rest.Config, paths ...string)
 	})
 }
 
-// RestartAPIServer kills kube-apiserver and starts it again, at the same address and on the same data.
+// KillAPIServer returns once the API server is down. Its store stays.
+func (p *Plane) KillAPIServer() { p.apiServer.kill() }
+
+// RestartAPIServer brings a killed API server back at the same address.
 func (p *Plane) RestartAPIServer(ctx context.Context) error {
-	p.apiServer.kill()
 	if err := p.apiServer.start(); err != nil {
 		return err
 	}

@@ -9,7 +9,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/vestige-k8s/vestige/internal/kube"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/rollout"
 	"github.com/vestige-k8s/vestige/internal/rollout/lease"
@@ -103,11 +102,8 @@ func TestAPIServerRestartsMidway(t *testing.T) {
 	err := s.through(dir, rollout.Options{}, func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
 		if clustertest.IsWrite(request) && strings.HasSuffix(request.URL.Path, "/second") {
 			once.Do(func() {
+				s.plane.KillAPIServer()
 				go func() { restarted <- s.plane.RestartAPIServer(t.Context()) }()
-				clustertest.Eventually(t, "the server is down", func() bool {
-					_, err := s.Get(t.Context(), kube.Target{ID: s.id("ConfigMap", "first")})
-					return err != nil
-				})
 			})
 		}
 		return next.RoundTrip(request)
