@@ -54,7 +54,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	case errors.Is(err, errFindings):
 		return exitFindings
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
-		fmt.Fprintln(stderr, "vestige: interrupted")
+		fmt.Fprintln(stderr, interrupted)
 	case !understood:
 		fmt.Fprintf(stderr, "vestige: %s\nSee '%s --help'.\n", report.SafeLines(strings.TrimSpace(err.Error())), cmd.CommandPath())
 	default:

@@ -76,7 +76,7 @@ func deletionEffects(from state, step applier.Step) []event {
 	hasClaims := step.ID.Is("apps", "StatefulSet") && from.stored.Get("spec", "volumeClaimTemplates") != nil
 	switch {
 	case deliberate:
-	case step.ID.HoldsData(), hasClaims && from.stored.Text("spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete":
+	case step.ID.HoldsData(), hasClaims && from.stored.HoldsData():
 		return []event{{kind: dataLost, id: step.ID, before: from.stored}}
 	case hasClaims:
 		return []event{{kind: claimsAbandoned, id: step.ID}}
