@@ -41,7 +41,7 @@ func Report(ctx context.Context, engine *replay.Engine, run Reporter) (*finding.
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		case err != nil:
-			merged.Unknown = append(merged.Unknown, finding.Unknown{What: "upgrades with " + c.Name, Why: err.Error()})
+			merged.Unread = append(merged.Unread, finding.Unread{What: "upgrades with " + c.Name, Why: err.Error()})
 		default:
 			merge(merged, report, c.Name)
 			names = append(names, c.Name)
@@ -108,7 +108,7 @@ func merge(into, from *finding.Report, file string) {
 			into.Notices = append(into.Notices, notice)
 		}
 	}
-	into.Unknown = append(into.Unknown, from.Unknown...)
+	into.Unknown, into.Unread = append(into.Unknown, from.Unknown...), append(into.Unread, from.Unread...)
 	into.ObjectCount = max(into.ObjectCount, from.ObjectCount)
 	maps.Copy(into.Objects, from.Objects)
 }

@@ -54,9 +54,12 @@ func TestEachFileAddsItsFindings(t *testing.T) {
 	for _, u := range merged.Unknown {
 		got = append(got, u.What)
 	}
+	for _, u := range merged.Unread {
+		got = append(got, "unread: "+u.What)
+	}
 	want := []string{
 		"always[] false true", "cache[ci/cache-values.yaml ci/novel-values.yaml] true true",
-		"releases 1 with ci/novel-values.yaml", "upgrades with ci/broken-values.yaml",
+		"releases 1 with ci/novel-values.yaml", "unread: upgrades with ci/broken-values.yaml",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)

@@ -32,9 +32,14 @@ type Report struct {
 	Appliers []ApplierSpan `json:"appliers,omitempty"`
 	Paths    []string      `json:"paths,omitempty"`
 	// FailOn is the severity from which a finding failed the run.
-	FailOn   Severity  `json:"failOn,omitempty"`
-	Findings []Finding `json:"findings"`
-	Unknown  []Unknown `json:"unknown"`
+	FailOn Severity `json:"failOn,omitempty"`
+	// AllowIncomplete is set if what is unread did not fail the run.
+	AllowIncomplete bool      `json:"allowIncomplete,omitempty"`
+	Findings        []Finding `json:"findings"`
+	// Unread is what the answer needs and could not be read. Unless a finding fails the run, it makes the verdict Incomplete.
+	Unread []Unread `json:"unread,omitzero"`
+	// Unknown is what no input could settle.
+	Unknown []Unknown `json:"unknown"`
 	// Notices are things to know that are neither findings nor unknowns.
 	Notices []string `json:"notices,omitempty"`
 	// ObjectCount is how many objects were looked at; SkippedFiles how many files were not manifests.
@@ -91,7 +96,7 @@ func (r *Report) Normalize() {
 			cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Type, b.Type), cmp.Compare(len(a.BornIn), len(b.BornIn)), cmp.Compare(a.Key, b.Key))
 	})
 	slices.SortFunc(r.Unknown, func(a, b Unknown) int { return cmp.Or(cmp.Compare(a.What, b.What), cmp.Compare(a.Why, b.Why)) })
-	r.Unknown = orEmpty(slices.Compact(r.Unknown))
+	r.Unknown, r.Unread = orEmpty(slices.Compact(r.Unknown)), SortUnread(r.Unread)
 	if r.Cluster != nil {
 		r.Cluster.History = orEmpty(r.Cluster.History)
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/vestige-k8s/vestige/internal/finding"
 )
 
 // MaxReleases is the most releases that a history may hold.
@@ -21,6 +23,8 @@ type History struct {
 	Listed []string
 	// Notices tell the user what the sources left out or could not vouch for.
 	Notices []string
+	// Unread is what the sources hold and could not give, such as a release that had users. It makes a run incomplete.
+	Unread []finding.Unread
 }
 
 // New sorts releases by version. Those that have none follow in the order

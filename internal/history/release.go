@@ -90,6 +90,9 @@ type Release struct {
 
 	// SkippedFiles counts the files that are plainly not manifests.
 	SkippedFiles int
+	// Unread names the files that may hold objects and were not read, each with the reason.
+	// While there is one, nothing shows that the release does not ship an object.
+	Unread []manifest.Error
 	// Warnings are faults that Kubernetes tolerates, such as duplicate keys.
 	Warnings []manifest.Error
 }

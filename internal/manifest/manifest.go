@@ -23,8 +23,10 @@ const (
 type File struct {
 	Docs     []Doc
 	Warnings []Error
-	// Skipped is set for a file that is plainly not a manifest, such as a values file.
+	// Skipped is set for a file that holds something, but no object that can be read, such as a values file.
 	Skipped bool
+	// Unread says where and why the file may hold objects besides Docs.
+	Unread []Error
 }
 
 // HasExtension reports whether a file is named as manifests are.
@@ -57,6 +59,10 @@ func named(name string, file *File, err error) (*File, error) {
 		warning.File = name
 		out.Warnings = append(out.Warnings, warning)
 	}
+	for _, fault := range file.Unread {
+		fault.File = name
+		out.Unread = append(out.Unread, fault)
+	}
 	return out, nil
 }
 
@@ -71,10 +77,17 @@ func parse(data []byte) (*File, error) {
 		return nil, errorAt(0, "a Git LFS pointer, not the file itself; check the release out, run 'git lfs pull', and give that folder")
 	}
 	file, err := read(data)
-	if fault, ok := errors.AsType[*Error](err); ok && !fault.limit && !mentionsObjects(data) {
-		return &File{Skipped: true, Warnings: []Error{*errorAt(fault.Line, "skipped, as it names no apiVersion or kind and does not parse: %s", fault.Cause)}}, nil
+	fault, ok := errors.AsType[*Error](err)
+	if !ok || fault.limit {
+		return file, err
 	}
-	return file, err
+	if mentionsObjects(data) {
+		return nil, blameTemplate(data, fault)
+	}
+	if why := whyUnparsed(data); why != "" {
+		return &File{Skipped: true, Unread: []Error{{Cause: why}}}, nil
+	}
+	return &File{Skipped: true, Warnings: []Error{*errorAt(fault.Line, "skipped, as it names no apiVersion or kind and does not parse: %s", fault.Cause)}}, nil
 }
 
 func read(data []byte) (*File, error) {
@@ -94,10 +107,10 @@ func read(data []byte) (*File, error) {
 		}
 	}
 	switch {
+	case len(r.docs) == 0 && (r.stray != nil || r.unread != nil):
+		return &File{Skipped: true, Unread: r.unread}, nil
 	case r.stray == nil:
-		return &File{Docs: r.docs, Warnings: r.warnings}, nil
-	case len(r.docs) == 0:
-		return &File{Skipped: true}, nil
+		return &File{Docs: r.docs, Warnings: r.warnings, Unread: r.unread}, nil
 	}
 	return nil, r.stray
 }

@@ -16,6 +16,8 @@ type reader struct {
 	docs  []Doc
 	// stray is the first document that is no object: a fault only beside objects.
 	stray *Error
+	// unread holds the first document that may stand for objects which cannot be read.
+	unread []Error
 }
 
 func (r *reader) document(index int, root *yaml.Node) error {
@@ -39,7 +41,11 @@ func (r *reader) collect(doc Doc, node *yaml.Node, v any) error {
 		return r.items(doc, items, o.List("items"), o)
 	case m != nil && len(m) == 0:
 		return nil
+	case hasEncryptedIdentity(o):
+		r.leaveUnread(node, Encrypted)
+		return nil
 	case !looksLikeObject(o):
+		r.leaveUnread(node, whyStray(v))
 		stray := errorAt(node.Line, "this document is not a Kubernetes object: it needs apiVersion, kind and metadata.name")
 		if len(doc.prefix) > 0 && v != nil {
 			return stray
@@ -56,6 +62,12 @@ func (r *reader) collect(doc Doc, node *yaml.Node, v any) error {
 	doc.Object, doc.written, doc.Line = o, o, node.Line
 	r.docs = append(r.docs, doc)
 	return nil
+}
+
+func (r *reader) leaveUnread(node *yaml.Node, why string) {
+	if why != "" && r.unread == nil {
+		r.unread = []Error{*errorAt(node.Line, "%s", why)}
+	}
 }
 
 func (r *reader) items(doc Doc, node *yaml.Node, items []any, list object.Object) error {

@@ -126,6 +126,8 @@ func (a *analysis) report() *finding.Report {
 		Releases: route(p.stages).names(), Births: route(p.births).names(),
 		Unknown: slices.Concat(a.unknown, a.blindSpots()), Notices: a.notices(),
 	}
+	unread, notices := a.history.UnreadFor(p.target.Release)
+	report.Unread, report.Notices = unread, append(report.Notices, notices...)
 	if report.TargetRoot == "" {
 		report.TargetRoot = filepath.ToSlash(p.target.Dir)
 	}

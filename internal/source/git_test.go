@@ -240,8 +240,8 @@ func TestSubmodules(t *testing.T) {
 	}
 	without := from(r.clone().path("deploy"))
 	without.expect(t, failure("release v2.0.0", "shared: a git submodule", "git submodule update"))
-	warnings := without.with(source.Options{Skip: []string{"2.0.0"}}).mustOpen(t).Releases[1].Warnings
-	if len(warnings) != 1 || !strings.HasPrefix(warnings[0].Error(), "shared: a git submodule that is not checked out") {
-		t.Errorf("the working tree warns of %v", warnings)
+	unread := without.with(source.Options{Skip: []string{"2.0.0"}}).mustOpen(t).Releases[1].Unread
+	if len(unread) != 1 || !strings.HasPrefix(unread[0].Error(), "shared: a git submodule that is not checked out") {
+		t.Errorf("the working tree leaves unread %v", unread)
 	}
 }

@@ -68,7 +68,7 @@ func (l *loader) load(ctx context.Context, entry *medium.Entry) (release *histor
 		return nil, err
 	}
 	if entry.Dir != "" && !isFile {
-		release.Warnings = append(gitrepo.AbsentSubmodules(entry.Dir), release.Warnings...)
+		release.Unread = append(gitrepo.AbsentSubmodules(entry.Dir), release.Unread...)
 	}
 	// Helm installs a chart that renders nothing, and an upgrade to it deletes everything.
 	if len(release.Manifests) == 0 && release.Format != history.Chart {
@@ -86,6 +86,9 @@ func (l *loader) load(ctx context.Context, entry *medium.Entry) (release *histor
 var ErrNoObjects = errors.New("holds no Kubernetes objects")
 
 func errNoObjects(release *history.Release) error {
+	if len(release.Unread) > 0 {
+		return fmt.Errorf("holds no Kubernetes objects that can be read: %w", &release.Unread[0])
+	}
 	if release.Format == history.Chart && len(release.Warnings) == 0 {
 		return fmt.Errorf("%w with these values; turn some on with --set or --values", ErrNoObjects)
 	}

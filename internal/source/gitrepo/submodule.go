@@ -41,7 +41,7 @@ func (s *store) submodule(hash plumbing.Hash) (map[string]vfs.Node, error) {
 	return nil, fmt.Errorf("a git submodule whose commit %.12s is not here; in a full clone of the repository, run '%s' at this release", hash, fetchSubmodules)
 }
 
-// AbsentSubmodules warns of each submodule under a folder on disk that is not checked out, and so looks like an empty folder.
+// AbsentSubmodules names each submodule under a folder on disk that is not checked out, and so looks like an empty folder.
 func AbsentSubmodules(dir string) []manifest.Error {
 	top, inside := locate(dir)
 	if top == "" {

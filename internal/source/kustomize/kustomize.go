@@ -81,8 +81,9 @@ func Load(t tree.Tree, remote Remote) (*history.Release, error) {
 	}
 	release := t.Release(history.Plain)
 	for _, doc := range built.Docs {
-		release.Manifests = append(release.Manifests, history.Manifest{Doc: files.inputs.trace(doc)})
+		tree.AddDoc(release, files.inputs.trace(doc), history.Regular)
 	}
+	release.Unread = append(release.Unread, built.Unread...)
 	return release, nil
 }
 

@@ -101,19 +101,21 @@ func (t Tree) Add(release *history.Release, name string, data []byte, role histo
 		return err
 	}
 	if file.Skipped {
-		release.SkippedFiles++
+		skip(release, name, file.Unread...)
+	} else {
+		release.Unread = append(release.Unread, file.Unread...)
 	}
 	release.Warnings = append(release.Warnings, file.Warnings...)
 	for _, doc := range file.Docs {
-		release.Manifests = append(release.Manifests, history.Manifest{Doc: doc, Role: role})
+		AddDoc(release, doc, role)
 	}
 	return nil
 }
 
-// AddFile reads one file into the release, or counts it as skipped if it is not named like a manifest.
+// AddFile reads one file into the release, unless it is not named like a manifest.
 func (t Tree) AddFile(release *history.Release, name string, role history.Role) error {
 	if !manifest.HasExtension(name) {
-		release.SkippedFiles++
+		t.addOther(release, name)
 		return nil
 	}
 	data, err := t.ReadFile(name)
