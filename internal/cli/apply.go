@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/interrupt"
 	"github.com/vestige-k8s/vestige/internal/report"
 	"github.com/vestige-k8s/vestige/internal/rollout"
@@ -32,7 +33,8 @@ func newApplyCommand() *cobra.Command {
 		Short: "Install or upgrade a release so that it ends where a fresh install would",
 		Long: `Apply makes what a release manages equal to a fresh install of it, and keeps what
 others wrote. It shows its plan, checked by server dry runs, and asks before the
-first write. What it cannot converge it lists, with the reason.
+first write. What it cannot converge it lists, with the reason. What it removes it
+first saves in an undo file, for 'vestige fix undo'.
 
 SOURCE is a directory of manifests, a kustomization or a release payload.
 
@@ -58,6 +60,7 @@ Exit status: 0 applied, 1 blocked before the first write, 2 bad usage, bad input
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show the plan and stop")
 	flags.BoolVar(&o.Recreate, "recreate", false, "delete and create objects with an immutable change, unless they hold data")
 	flags.StringArrayVar(&f.prune, "prune", nil, "delete the dropped `Kind/[namespace/]name` although it holds data (repeatable)")
+	flags.StringVar(&o.UndoFile, "undo-file", "", "the `FILE` to add what is removed to (default a new one in $XDG_STATE_HOME/vestige/undo)")
 	flags.BoolVar(&o.Force, "force", false, "allow a hop that the release's metadata does not, and pods that cannot start")
 	flags.BoolVar(&f.wait, "wait", true, "wait for workloads, Jobs and ClusterOperators")
 	flags.DurationVar(&o.Timeout, "timeout", 10*time.Minute, "give up after this `TIME`; 0 never does")
@@ -97,10 +100,19 @@ func (f *applyFlags) run(cmd *cobra.Command, arg string) error {
 	if f.output == report.JSON {
 		return cmp.Or(report.WriteJSON(cmd.OutOrStdout(), r.Plan), err)
 	}
-	if r.Plan.Completed {
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), report.Safe(fmt.Sprintf("Release %s is at %s.", r.Plan.Release, r.Plan.To)))
+	return cmp.Or(err, writeOutcome(cmd.OutOrStdout(), r.Plan))
+}
+
+// writeOutcome says where the release is and, even after a failure, how to get back what was removed.
+func writeOutcome(w io.Writer, plan *rollout.Plan) error {
+	page := newPage(w)
+	if plan.Completed {
+		page.Line(page.Paint(report.Plain, fmt.Sprintf("Release %s is at %s.", plan.Release, plan.To)))
 	}
-	return err
+	if plan.UndoFile != "" {
+		page.Line(page.Paint(report.Plain, "To restore what was removed: "+finding.Command("vestige", "fix", "undo", plan.UndoFile)))
+	}
+	return page.Flush()
 }
 
 func (f *applyFlags) prepare(cmd *cobra.Command, arg string) (*rollout.Rollout, error) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/interrupt"
 	"github.com/vestige-k8s/vestige/internal/repair"
+	"github.com/vestige-k8s/vestige/internal/repair/guard"
 	"github.com/vestige-k8s/vestige/internal/report"
 	"github.com/vestige-k8s/vestige/internal/waiver"
 )
@@ -101,7 +102,7 @@ func (f *fixClusterFlags) run(cmd *cobra.Command, ids []string) error {
 		f.request.Adopt = append(f.request.Adopt, id)
 	}
 	if f.apply {
-		f.request.UndoFile = cmp.Or(f.undoFile, time.Now().UTC().Format("vestige-undo-20060102-150405.json"))
+		f.request.UndoFile = cmp.Or(f.undoFile, guard.NewUndoName())
 	}
 	defer interrupt.Hold()()
 	summary, err := repair.Run(cmd.Context(), f.subject.client, audited, f.request)

@@ -18,14 +18,14 @@ func newFixUndoCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "undo FILE",
-		Short: "Reverse what fix cluster --apply did",
+		Short: "Reverse what fix cluster --apply did, or restore what apply removed",
 		Long: `Fix undo restores the fields, field managers and objects in an undo file. What others
-have written since stays. It is safe after a fix that was killed, and safe to run twice.
+have written since stays. It is safe after a run that was killed, and safe to run twice.
 
 Exit status: 0 all is restored, 1 something was left alone, 2 bad usage or failure.`,
 		Example: `  vestige fix undo vestige-undo-20260105-091500.json --dry-run
   vestige fix undo vestige-undo-20260105-091500.json`,
-		Args: oneArgument("FILE, the one that 'vestige fix cluster --apply' named"),
+		Args: oneArgument("FILE, the one that 'vestige apply' or 'vestige fix cluster --apply' named"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			file, err := guard.ReadUndo(args[0])
 			if err != nil {

@@ -67,7 +67,7 @@ func newReader(t *testing.T, kubeconfig string) *reader {
 	}
 	r.env = append(self.Env,
 		"PATH="+strings.Join([]string{home, testenv.BinDir(), os.Getenv("PATH")}, string(os.PathListSeparator)),
-		"HOME="+home, "TMPDIR="+home, "XDG_CACHE_HOME=", "XDG_CONFIG_HOME=", "GOCACHE="+strings.TrimSpace(string(goCache)),
+		"HOME="+home, "TMPDIR="+home, "XDG_CACHE_HOME=", "XDG_CONFIG_HOME=", "XDG_STATE_HOME=", "GOCACHE="+strings.TrimSpace(string(goCache)),
 		"HTTP_PROXY="+proxy, "HTTPS_PROXY="+proxy, "NO_PROXY=", "no_proxy=",
 		"GIT_AUTHOR_NAME=test", "GIT_COMMITTER_NAME=test", "EMAIL=test@example.com",
 		"KUBECONFIG="+kubeconfig, "ROOT="+testenv.Root(), "VESTIGE_REPOSITORY="+filepath.Join(home, "repository"),

@@ -25,6 +25,8 @@ type Plan struct {
 	Blockers []Blocker `json:"blockers"`
 	// Notes say what the preflight could not check, and what --force overrode.
 	Notes []string `json:"notes,omitempty"`
+	// UndoFile holds what Run removed; "" if that was nothing.
+	UndoFile string `json:"undoFile,omitempty"`
 	// Completed is set once Run has ended well.
 	Completed bool `json:"completed"`
 }

@@ -16,6 +16,10 @@ type Progress struct {
 	Done, Total int
 	// Waiting names an object that holds the lane up, with its own message.
 	Waiting string
+	// Kept names an object that was to be deleted, and why it stays.
+	Kept string
+	// UndoFile is set, and nothing else, when that file is first written.
+	UndoFile string
 }
 
 // tracker knows what is done and what is waited for. It is safe for concurrent use.

@@ -51,6 +51,8 @@ type Options struct {
 	Recreate bool
 	// Prune names the dropped objects to delete although they hold data. An empty group matches any.
 	Prune []object.ID
+	// UndoFile is where to save what is removed; "" is a new file in the user's state folder.
+	UndoFile string
 	// Force allows a hop that the release does not declare, and pods that cannot start.
 	Force bool
 	// ImageUsers maps an image to its USER, for the check that pods can start.

@@ -34,6 +34,7 @@ type run struct {
 	// changes is unset for an apply that only confirms what is there.
 	changes bool
 	ranges  rangeWaiter
+	undo    undoLog
 }
 
 // Changes reports whether Run would change an object or add to the history.
@@ -55,14 +56,17 @@ func (r *Rollout) Run(ctx context.Context, progress func(Progress)) error {
 		defer cancel()
 	}
 	run := &run{Rollout: r, tracker: newTracker(progress), changes: r.Changes()}
-	var err error
-	if run.changes {
+	err := run.savePlannedRemovals()
+	switch {
+	case err != nil:
+		return err
+	case run.changes:
 		err = run.change(ctx)
-	} else {
+	default:
 		err = run.confirm(ctx)
 	}
 	r.Plan.Completed = err == nil
-	return run.explain(ctx, err)
+	return errors.Join(run.explain(ctx, err), run.closeUndo())
 }
 
 // explain replaces a context's error with its cause and what was being waited for.

@@ -51,7 +51,7 @@ type writer struct {
 func (w *writer) attempt(ctx context.Context) error {
 	s := w.step
 	if w.planned == Delete {
-		return w.remove(ctx)
+		return w.prune(ctx)
 	}
 	if !w.cluster.serves(s.want.Target) {
 		if err := w.cluster.rediscover(ctx); err != nil {
@@ -140,6 +140,9 @@ func (s *Step) isHandingBack(o object.Object) bool {
 
 func (w *writer) apply(ctx context.Context) (err error) {
 	s, api, write := w.step, w.cluster.api(), kube.Write{Manager: w.manager}
+	if err := w.saveRemoval(s); err != nil {
+		return err
+	}
 	if s.live == nil && s.carries() {
 		_, err = api.Create(ctx, s.successor(), kube.Write{Manager: carrier})
 	} else if s.repair != nil {
@@ -178,18 +181,44 @@ func (w *writer) settleOwners(ctx context.Context, live object.Object) (_ object
 	return w.cluster.api().Edit(ctx, live, settled, kube.Write{Manager: w.manager})
 }
 
+const errReplaced = finalError("someone replaced it after the plan was made; run apply again")
+
+// prune deletes a dropped object. If someone has written to it since the plan was made, it is judged again.
+func (w *writer) prune(ctx context.Context) error {
+	s := w.step
+	live, err := w.cluster.api().Get(ctx, kube.TargetOf(s.live))
+	switch {
+	case err != nil || !exists(live):
+		return err
+	case live.Text("metadata", "uid") != w.uid:
+		return errReplaced
+	}
+	w.stale = w.stale || !object.Equal(live.Content(), s.live.Content())
+	s.live = live
+	if w.stale {
+		if err := w.planStep(ctx, s); err != nil {
+			return err
+		}
+	}
+	switch s.Action {
+	case Delete:
+		return w.remove(ctx)
+	case Blocked:
+		return finalError(s.blocker)
+	}
+	w.planned = s.Action
+	w.tell(Progress{Lane: "pruning", Kept: s.ID.String() + ", which changed after the plan was made"})
+	return nil
+}
+
 // remove deletes the planned object, and leaves alone a newer one of the same name.
 func (w *writer) remove(ctx context.Context) error {
 	s := w.step
-	if w.planned == Delete {
-		live, err := w.cluster.api().Get(ctx, kube.TargetOf(s.live))
-		if err != nil || !exists(live) {
-			return err
-		}
-		s.live = live
-	}
 	if s.live.Text("metadata", "uid") != w.uid {
-		return finalError("someone replaced it after the plan was made; run apply again")
+		return errReplaced
+	}
+	if err := w.saveRemoval(s); err != nil {
+		return err
 	}
 	if err := w.cluster.api().Delete(ctx, s.live, kube.Write{}); !apierrors.IsNotFound(err) {
 		return err

@@ -42,6 +42,10 @@ type Change struct {
 	// or deletion, or the new owner after an adoption; Saved is the object to be deleted.
 	Entries []ownership.Entry `json:"entries,omitempty"`
 	Saved   object.Object     `json:"saved,omitempty"`
+	// Successor is the object that was created in the place of Saved, if any.
+	Successor object.Object `json:"successor,omitempty"`
+	// Run tells the changes of runs that share an undo file apart.
+	Run string `json:"run,omitempty"`
 }
 
 // Field is a field and its value.
@@ -53,6 +57,35 @@ type Field struct {
 	Reason string `json:"reason,omitempty"`
 	// Index is where in its list an item stood, since order can matter, as in env.
 	Index int `json:"index,omitempty"`
+	// Replacement is what took its place: a default, or a list without some of its items.
+	Replacement any `json:"replacement,omitempty"`
+}
+
+// Removal describes a write that takes the fields from live.
+func Removal(live object.Object, fields []Field) Change {
+	change := Change{Action: Remove, Target: kube.TargetOf(live), UID: live.Text("metadata", "uid"), Fields: fields}
+	change.noteFields(live)
+	return change
+}
+
+// Deletion describes a write that deletes live.
+func Deletion(live object.Object) Change {
+	return Change{Action: Delete, Target: kube.TargetOf(live), UID: live.Text("metadata", "uid"), Saved: live, Entries: ownership.Entries(live)}
+}
+
+// noteFields fills in the fields' values, places and owners.
+func (c *Change) noteFields(live object.Object) {
+	c.Entries = ownership.Entries(live)
+	for i := range c.Fields {
+		field := &c.Fields[i]
+		if field.Value == nil {
+			field.Value, _ = live.At(field.Path)
+		}
+		parent, _ := live.At(field.Path[:len(field.Path)-1])
+		if list, isList := parent.([]any); isList {
+			field.Index = object.FindItem(list, field.Path.Last())
+		}
+	}
 }
 
 // Outcome is what became of a change.

@@ -1,16 +1,13 @@
 package guard
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/vestige-k8s/vestige/internal/atomicfile"
 	"github.com/vestige-k8s/vestige/internal/manifest"
 )
 
@@ -49,11 +46,11 @@ func ReadUndo(path string) (*UndoFile, error) {
 func parseUndo(data []byte) (*UndoFile, error) {
 	var file UndoFile
 	if err := utiljson.Unmarshal(manifest.UTF8(data), &file); err != nil {
-		return nil, fmt.Errorf("not an undo file of 'vestige fix cluster', or a damaged one: %w", err)
+		return nil, fmt.Errorf("not an undo file, or a damaged one: %w", err)
 	}
 	switch {
 	case file.Kind != undoKind:
-		return nil, errors.New("not an undo file; give the one that 'vestige fix cluster --apply' named")
+		return nil, errors.New("not an undo file; give the one that 'vestige apply' or 'vestige fix cluster --apply' named")
 	case file.SchemaVersion != undoVersion:
 		return nil, fmt.Errorf("the undo file has version %d and this vestige reads version %d; use the vestige that wrote it", file.SchemaVersion, undoVersion)
 	}
@@ -78,33 +75,4 @@ func (c *Change) undoable() bool {
 		return c.Saved.ID() == c.ID
 	}
 	return false
-}
-
-// journal adds one run's changes to an undo file, keeping those of earlier runs.
-type journal struct {
-	path    string
-	earlier UndoFile
-}
-
-func openJournal(path, server string) (journal, error) {
-	file, err := ReadUndo(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		file = &UndoFile{Kind: undoKind, SchemaVersion: undoVersion, Server: server, Changes: []Change{}}
-	case err != nil:
-		return journal{}, fmt.Errorf("%w; name another file with --undo-file", err)
-	case file.Server != server:
-		return journal{}, fmt.Errorf("%s undoes changes to another cluster, %s; name another file with --undo-file", path, file.Server)
-	}
-	return journal{path, *file}, nil
-}
-
-func (j journal) save(changes []Change) error {
-	file := j.earlier
-	file.Changes = append(slices.Clip(file.Changes), changes...)
-	data, err := json.MarshalIndent(file, "", "  ")
-	if err != nil {
-		return err
-	}
-	return atomicfile.Write(j.path, append(data, '\n'), 0o600)
 }

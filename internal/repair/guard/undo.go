@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/vestige-k8s/vestige/internal/kube"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/ownership"
@@ -31,6 +33,11 @@ func (w Writer) Undo(ctx context.Context, file *UndoFile, dryRun bool) ([]Result
 		if err != nil {
 			return results, fmt.Errorf("%w; run the command again to finish", err)
 		}
+		// Results are shown, and a replacement may be as secret as the value.
+		result.Fields = slices.Clone(result.Fields)
+		for i := range result.Fields {
+			result.Fields[i].Replacement = nil
+		}
 		results = append(results, result)
 	}
 	return results, nil
@@ -52,27 +59,54 @@ func (w Writer) reverse(ctx context.Context, change *Change, live object.Object,
 	return w.restore(ctx, change, live, dryRun)
 }
 
-// restore puts back each field that is still absent.
+// restore puts back each field that is still as the change left it.
 func (w Writer) restore(ctx context.Context, change *Change, live object.Object, dryRun bool) error {
-	edited, verdict := live, errNotNeeded
-	for _, field := range slices.SortedStableFunc(slices.Values(change.Fields), func(a, b Field) int { return a.Index - b.Index }) {
-		value, present := live.At(field.Path)
-		switch {
-		case present && !object.Equal(value, field.Value) && !ownedOnlyBy(live, field.Path, fixManager):
+	var missing []Field
+	verdict := errNotNeeded
+	for _, field := range change.Fields {
+		switch value, present := live.At(field.Path); {
+		case object.Equal(value, field.Value):
+		case present && !object.Equal(value, field.Replacement) && !ownedOnlyBy(live, field.Path, fixManager):
 			verdict = leftAlone(fmt.Sprintf("someone has since set %s", field.Path))
 		case !present && itemIsGone(live, field.Path):
 			verdict = leftAlone(fmt.Sprintf("someone has since removed the item that held %s", field.Path))
-		case !object.Equal(value, field.Value):
-			edited = withField(edited, field)
+		default:
+			missing = append(missing, field)
 		}
 	}
-	if object.Same(edited, live) {
+	if len(missing) == 0 {
 		return verdict
 	}
-	if err := w.patch(ctx, live, edited, undoManager, dryRun, nil); err != nil || errors.Is(verdict, errNotNeeded) {
+	err := w.patch(ctx, live, withFields(live, missing), undoManager, dryRun, nil)
+	if apierrors.IsInvalid(err) {
+		// One field that clashes with a newer one must not keep the others out.
+		if accepted, refused := w.sift(ctx, live, missing); len(accepted) > 0 && len(refused) > 0 {
+			verdict = leftAlone(fmt.Sprintf("the server refuses %s: %s", refused[0].Path, kube.Describe(change.ID, err)))
+			err = w.patch(ctx, live, withFields(live, accepted), undoManager, dryRun, nil)
+		}
+	}
+	if err != nil || errors.Is(verdict, errNotNeeded) {
 		return err
 	}
 	return leftAlone(verdict.Error() + "; the other fields are restored")
+}
+
+// sift finds by dry runs the fields that can come back. It goes round again after
+// a success, since one field may need another, as a mount needs its volume.
+func (w Writer) sift(ctx context.Context, live object.Object, fields []Field) (accepted, refused []Field) {
+	refused = slices.Clone(fields)
+	for before := -1; len(accepted) > before; {
+		before = len(accepted)
+		refused = slices.DeleteFunc(refused, func(field Field) bool {
+			next := append(slices.Clip(accepted), field)
+			if w.patch(ctx, live, withFields(live, next), undoManager, true, nil) != nil {
+				return false
+			}
+			accepted = next
+			return true
+		})
+	}
+	return accepted, refused
 }
 
 // ownedOnlyBy tells a default that the server filled in on removal from another writer's value.
@@ -88,6 +122,13 @@ func itemIsGone(live object.Object, path object.Path) bool {
 		}
 	}
 	return false
+}
+
+func withFields(o object.Object, fields []Field) object.Object {
+	for _, field := range slices.SortedStableFunc(slices.Values(fields), func(a, b Field) int { return a.Index - b.Index }) {
+		o = withField(o, field)
+	}
+	return o
 }
 
 func withField(o object.Object, field Field) object.Object {
@@ -129,15 +170,26 @@ func (w Writer) recreate(ctx context.Context, change *Change, live object.Object
 		return leftAlone("it is still being deleted; undo again once it is gone")
 	case live != nil && (change.checkIdentity(live) == nil || object.Equal(live.Content(), change.Saved.Content())):
 		return errNotNeeded
-	case live != nil:
+	case live != nil && live.Text("metadata", "uid") != change.Successor.Text("metadata", "uid"):
 		return leftAlone("another object has taken its name")
+	case live != nil && (live.HoldsData() || !object.Equal(live.Content(), change.Successor.Content())):
+		return leftAlone("the object that replaced it has changed since, or holds data; delete that, and undo again")
 	}
 	saved := change.Saved.Without("status").WithoutJobUID()
 	for _, field := range [...]string{"uid", "resourceVersion", "creationTimestamp", "generation"} {
 		saved = saved.Without("metadata", field)
 	}
 	return twice(dryRun, func(dry bool) error {
+		if live != nil {
+			if err := w.Client.Delete(ctx, live, kube.Write{DryRun: dry}); err != nil {
+				return err
+			}
+		}
 		_, err := w.Client.Create(ctx, saved, kube.Write{Manager: undoManager, DryRun: dry})
+		// The server validates before it looks for the name, so this dry run has passed.
+		if dry && live != nil && (apierrors.IsAlreadyExists(err) || kube.IsHeldByOld(err)) {
+			return nil
+		}
 		return err
 	})
 }

@@ -50,11 +50,8 @@ func (w Writer) Apply(ctx context.Context, rehearsed []Result, undoPath string) 
 	if len(changesWith(results, Planned)) == 0 {
 		return results, nil
 	}
-	journal, err := openJournal(undoPath, w.Client.Host)
-	if err != nil {
-		return results, err
-	}
-	if err := journal.save(changesWith(results, Planned)); err != nil {
+	journal := NewJournal(undoPath, w.Client.Host)
+	if err := journal.Save(changesWith(results, Planned)); err != nil {
 		return results, err
 	}
 	missed := map[object.ID]bool{}
@@ -75,7 +72,7 @@ func (w Writer) Apply(ctx context.Context, rehearsed []Result, undoPath string) 
 		results[i], missed[change.ID] = result, missed[change.ID] || result.Outcome == LeftAlone
 	}
 	// What others did meanwhile is not ours to undo.
-	return results, journal.save(changesWith(results, Done))
+	return results, journal.Save(changesWith(results, Done))
 }
 
 func changesWith(results []Result, outcome Outcome) []Change {
@@ -123,17 +120,7 @@ func (w Writer) record(ctx context.Context, change *Change, live object.Object) 
 	}
 	switch change.Action {
 	case Remove:
-		change.Entries = ownership.Entries(live)
-		for i := range change.Fields {
-			field := &change.Fields[i]
-			if field.Value == nil {
-				field.Value, _ = live.At(field.Path)
-			}
-			parent, _ := live.At(field.Path[:len(field.Path)-1])
-			if list, isList := parent.([]any); isList {
-				field.Index = object.FindItem(list, field.Path.Last())
-			}
-		}
+		change.noteFields(live)
 	case Delete:
 		change.Saved, change.Entries = live, ownership.Entries(live)
 	case Adopt:

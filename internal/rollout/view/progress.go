@@ -16,6 +16,10 @@ const countEvery = 5 * time.Second
 func Progress(w io.Writer) func(rollout.Progress) {
 	last := map[string]time.Time{}
 	return func(p rollout.Progress) {
+		if p.UndoFile != "" {
+			fmt.Fprintln(w, report.Safe("undo file: "+p.UndoFile))
+			return
+		}
 		now, line := time.Now(), p.Lane
 		if p.Total > 0 {
 			line += fmt.Sprintf(": %d/%d", p.Done, p.Total)
@@ -24,6 +28,8 @@ func Progress(w io.Writer) func(rollout.Progress) {
 			last[p.Lane] = now
 		}
 		switch {
+		case p.Kept != "":
+			line += ": keeping " + p.Kept
 		case p.Waiting != "":
 			line += ", waiting for " + p.Waiting
 		case p.Done == p.Total:

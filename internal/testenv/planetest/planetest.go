@@ -39,8 +39,18 @@ func (s *Shared) Get(t testing.TB) *controlplane.Plane {
 	return s.plane
 }
 
-// Run runs the tests, stops the plane and returns the exit code.
+// Run runs the tests, stops the plane and returns the exit code. The undo files
+// of their applies go to a state folder that is thrown away.
 func (s *Shared) Run(m interface{ Run() int }) int {
+	state, err := os.MkdirTemp("", "vestige-state-")
+	if err == nil {
+		defer os.RemoveAll(state)
+		err = os.Setenv("XDG_STATE_HOME", state)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "making a state folder:", err)
+		return 1
+	}
 	code := m.Run()
 	if s.plane != nil {
 		if err := s.plane.Stop(); err != nil {
