@@ -14,6 +14,9 @@ inputs:
   working-directory:
     description: The directory to run in.
     default: .
+  allow-incomplete:
+    description: Pass although something that the answer needs could not be read.
+    default: "false"
   upload-sarif:
     description: Show the findings in code scanning. The job needs the permission security-events write.
     default: "false"
@@ -23,7 +26,7 @@ inputs:
 
 outputs:
   status:
-    description: 0 if nothing fails the run, 1 if a finding does.
+    description: 0 if nothing fails the run, 1 if a finding does, 2 if it is incomplete.
     value: ${{ steps.replay.outputs.status }}
   reports:
     description: The directory that holds vestige.json, vestige.sarif, vestige.md and vestige.html.
@@ -68,6 +71,7 @@ runs:
       env:
         SOURCES: ${{ inputs.sources }}
         ARGS: ${{ inputs.args }}
+        ALLOW_INCOMPLETE: ${{ inputs.allow-incomplete }}
       run: PATH="$RUNNER_TEMP/vestige-bin:$PATH" bash "$GITHUB_ACTION_PATH/.github/action/replay.sh"
     - name: Upload SARIF
       if: inputs.upload-sarif == 'true'
@@ -76,8 +80,14 @@ runs:
         sarif_file: ${{ steps.replay.outputs.reports }}/vestige.sarif
         category: ${{ inputs.category }}
     - name: Fail on findings
-      if: steps.replay.outputs.status != '0'
+      if: steps.replay.outputs.status == '1'
       shell: bash
       run: |
         echo "::error::vestige has findings; see the job's summary"
         exit 1
+    - name: Fail if incomplete
+      if: steps.replay.outputs.status == '2'
+      shell: bash
+      run: |
+        echo "::error::vestige could not read all that it needs; see the job's summary"
+        exit 2

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Replays once and renders every format. Findings do not fail this step, so that
+# Replays once and renders every format. A verdict does not fail this step, so that
 # the reports can be uploaded first.
 set -euo pipefail
 
@@ -10,29 +10,28 @@ add() {
     if [[ -n $line ]]; then arguments+=("$line"); fi
   done <<<"$1"
 }
+if [[ ${ALLOW_INCOMPLETE:-} == true ]]; then arguments+=(--allow-incomplete); fi
 add "$ARGS"
 arguments+=(--output=json --)
 add "$SOURCES"
 
-# Status 1 means findings; anything above it is a failure.
-allow_findings() {
-  status=0
-  "$@" || status=$?
-  if ((status > 1)); then exit "$status"; fi
-}
-
 reports=$(mktemp -d "$RUNNER_TEMP/vestige.XXXXXX")
 json=$reports/vestige.json
-allow_findings vestige "${arguments[@]}" >"$json"
+status=0
+vestige "${arguments[@]}" >"$json" || status=$?
+# Status 2 with a report is an incomplete run; without one it is a failure.
+if ((status > 2)) || [[ $status == 2 && ! -s $json ]]; then exit "$status"; fi
 printf 'status=%s\nreports=%s\n' "$status" "$reports" >>"$GITHUB_OUTPUT"
 
-allow_findings vestige report "$json" -o sarif >"$reports/vestige.sarif"
-allow_findings vestige report "$json" -o html >"$reports/vestige.html"
-allow_findings vestige report "$json" -o markdown >"$reports/vestige.md"
+# A saved report exits as its run did.
+render() { vestige report "$json" "$@" || (($? == status)); }
+render -o sarif >"$reports/vestige.sarif"
+render -o html >"$reports/vestige.html"
+render -o markdown >"$reports/vestige.md"
 cat "$reports/vestige.md" >>"$GITHUB_STEP_SUMMARY"
 
 # The report quotes manifests, whose text the runner must not take for its own commands.
 token=$(basename "$reports")$RANDOM$RANDOM
 echo "::stop-commands::$token"
-allow_findings vestige report "$json"
+render
 echo "::$token::"

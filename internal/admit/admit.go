@@ -61,7 +61,7 @@ func Run(ctx context.Context, docs []manifest.Doc, options Options) (*Report, er
 		}
 		report.Results = append(report.Results, result)
 	}
-	report.Notices = in.notices
+	report.Notices, report.Unread = in.notices, in.unread
 	return report, nil
 }
 

@@ -13,7 +13,7 @@ import (
 // all commands share. A pod that is refused or cannot start is high; one that may not
 // start, or that no SCC checks, is low.
 func (r *Report) Findings() *finding.Report {
-	out := &finding.Report{Checked: summary(r), ObjectCount: len(r.Results), Notices: r.Notices}
+	out := &finding.Report{Checked: summary(r), ObjectCount: len(r.Results), Unread: r.Unread, Notices: r.Notices}
 	for i := range r.Results {
 		result := &r.Results[i]
 		out.Unknown = append(out.Unknown, result.Unknown...)

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/vestige-k8s/vestige/internal/applier/cvo"
+	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/manifest"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/podsecurity"
@@ -22,6 +23,7 @@ type input struct {
 	docs     map[object.ID]manifest.Doc
 	subjects []subject
 	notices  []string
+	unread   []finding.Unread
 	noted    map[string]bool
 	decoder  *object.Decoder
 }
@@ -82,8 +84,8 @@ func (in *input) add(doc manifest.Doc) error {
 	if err := in.addSubjects(doc); err != nil {
 		return err
 	}
-	if id.Kind == "Template" && doc.Object["objects"] != nil {
-		in.notef("%s: %s is not expanded; pipe `oc process --local -f FILE` into `vestige admit -f -`", start(doc), id)
+	if fault := manifest.Unexpanded(doc); fault != nil {
+		in.unread = append(in.unread, finding.Unread{What: fault.Position.String(), Why: fault.Cause})
 	} else if isMisspeltKind(doc.Object) {
 		in.notef("%s: %s has no kind %q; check its spelling", start(doc), doc.Object.APIVersion(), id.Kind)
 	}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/manifest"
 	"github.com/vestige-k8s/vestige/internal/object"
@@ -25,8 +26,17 @@ type Loader struct {
 	Release ocp.Release
 }
 
-// Load returns the objects of files, directories, charts and "-", with their readers' warnings.
-func (l Loader) Load(ctx context.Context, paths []string) (docs []manifest.Doc, warnings []string, err error) {
+// Loaded is what the arguments hold.
+type Loaded struct {
+	Docs     []manifest.Doc
+	Warnings []string
+	// Unread names the files that may hold more.
+	Unread []finding.Unread
+}
+
+// Load reads files, directories, charts and "-".
+func (l Loader) Load(ctx context.Context, paths []string) (*Loaded, error) {
+	var out Loaded
 	l.showOpenShiftToCharts()
 	var firstEmpty error
 	for i, path := range paths {
@@ -36,25 +46,28 @@ func (l Loader) Load(ctx context.Context, paths []string) (docs []manifest.Doc, 
 		release, err := l.open(ctx, path)
 		if errors.Is(err, source.ErrNoObjects) {
 			firstEmpty = cmp.Or(firstEmpty, err)
-			warnings = append(warnings, fmt.Sprintf("skipped %s: %v", path, source.ErrNoObjects))
+			out.Warnings = append(out.Warnings, fmt.Sprintf("skipped %s: %v", path, source.ErrNoObjects))
 			continue
 		}
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		for _, m := range release.Manifests {
-			docs = append(docs, under(release.Dir, m.Doc))
+			out.Docs = append(out.Docs, under(release.Dir, m.Doc))
 		}
 		for _, warning := range release.Warnings {
 			warning.Position = join(release.Dir, warning.Position)
-			warnings = append(warnings, warning.Error())
+			out.Warnings = append(out.Warnings, warning.Error())
+		}
+		for _, fault := range release.Unread {
+			out.Unread = append(out.Unread, finding.Unread{What: join(release.Dir, fault.Position).String(), Why: fault.Cause})
 		}
 	}
 	// A shell pattern also matches values files, but the empty one may be where the workloads should have been.
-	if firstEmpty != nil && !slices.ContainsFunc(docs, func(doc manifest.Doc) bool { return len(workload.Templates(doc.Object)) > 0 }) {
-		return nil, nil, firstEmpty
+	if firstEmpty != nil && !slices.ContainsFunc(out.Docs, func(doc manifest.Doc) bool { return len(workload.Templates(doc.Object)) > 0 }) {
+		return nil, firstEmpty
 	}
-	return docs, warnings, nil
+	return &out, nil
 }
 
 // showOpenShiftToCharts matters because many charts drop their fixed UIDs when they see these APIs.
@@ -96,12 +109,14 @@ func readStream(name string, stream io.Reader) (*history.Release, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case len(file.Docs) == 0 && len(file.Unread) > 0:
+		return nil, &file.Unread[0]
 	case len(file.Docs) == 0 && len(file.Warnings) > 0:
 		return nil, &file.Warnings[0]
 	case len(file.Docs) == 0:
 		return nil, fmt.Errorf("%s holds no Kubernetes objects; check the command that writes to it", name)
 	}
-	release := &history.Release{Warnings: file.Warnings}
+	release := &history.Release{Warnings: file.Warnings, Unread: file.Unread}
 	for _, doc := range file.Docs {
 		release.Manifests = append(release.Manifests, history.Manifest{Doc: doc})
 	}

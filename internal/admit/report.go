@@ -17,6 +17,8 @@ type Report struct {
 	OpenShift     string   `json:"openshift"`
 	BornIn        string   `json:"bornIn,omitempty"`
 	Results       []Result `json:"results"`
+	// Unread names the files that may hold workloads and were not read.
+	Unread []finding.Unread `json:"unread,omitzero"`
 	// Notices are about the input and the flags.
 	Notices []string `json:"notices,omitempty"`
 }

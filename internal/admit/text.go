@@ -49,6 +49,7 @@ func WriteText(w io.Writer, r *Report, options report.Options) error {
 		t.Wrap("Notice: ", report.Plain, notice)
 	}
 	t.Wrap("", report.Bold, summary(r))
+	t.Unread(r.Unread)
 	return t.Flush()
 }
 

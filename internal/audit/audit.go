@@ -62,7 +62,7 @@ func newAuditor(s *snapshot.Snapshot, options Options) *auditor {
 		rules[r.ID] = r
 	}
 	return &auditor{options: options, snapshot: s, rules: rules, report: &finding.Report{
-		ObjectCount: s.Seen, SkippedFiles: s.SkippedFiles, Unknown: slices.Clone(s.Unknown),
+		ObjectCount: s.Seen, SkippedFiles: s.SkippedFiles, Unread: slices.Clone(s.Unread), Unknown: slices.Clone(s.Unknown),
 	}}
 }
 
@@ -98,6 +98,10 @@ func Run(ctx context.Context, s *snapshot.Snapshot, options Options) (*Result, e
 
 func (a *auditor) unknown(what, why string) {
 	a.report.Unknown = append(a.report.Unknown, finding.Unknown{What: what, Why: why})
+}
+
+func (a *auditor) unread(what, why string) {
+	a.report.Unread = append(a.report.Unread, finding.Unread{What: what, Why: why})
 }
 
 func (a *auditor) notice(text string) { a.report.Notices = append(a.report.Notices, text) }

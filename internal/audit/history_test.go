@@ -55,7 +55,7 @@ func TestOnlyResidueThatIsReallyThereIsReported(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			r := clitest.Audit(t, documents(test.dump...), "--from", "-", "--history", history).Want(t, finding.Info, test.want...)
-			if text := fmt.Sprint(r.Notices, r.Unknown); !strings.Contains(text, test.text) {
+			if text := fmt.Sprint(r.Notices, r.Unknown, r.Unread); !strings.Contains(text, test.text) {
 				t.Errorf("%s lacks %q", text, test.text)
 			}
 		})
@@ -135,8 +135,8 @@ func TestAClusterThatRecordsNoVersionIsMatchedToARelease(t *testing.T) {
 
 func TestAHistoryWithoutANamespaceIsPointedToItsObjects(t *testing.T) {
 	history := clitest.Tree(t, map[string]string{"1.0/a.yaml": "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}"})
-	if r := clitest.Audit(t, deployment("shop", "", ""), "--from", "-", "--history", history); !strings.Contains(fmt.Sprint(r.Unknown), "try --namespace shop") {
-		t.Errorf("unknown: %v", r.Unknown)
+	if r := clitest.Audit(t, deployment("shop", "", ""), "--from", "-", "--history", history); !strings.Contains(fmt.Sprint(r.Unread), "try --namespace shop") {
+		t.Errorf("unread: %v", r.Unread)
 	}
 }
 

@@ -37,8 +37,8 @@ func TestOnARealAPIServer(t *testing.T) {
 			return clitest.Run(t, "", "audit", "--as", "auditor", "--kubeconfig", plane.Kubeconfig).Status == 1
 		})
 		r := audit(t, "--as", "auditor")
-		if r.Find(t, rule.SCCBypassed, "lab"); len(r.Unknown) != 2 || !strings.Contains(r.Unknown[0].What, "further kinds") || r.Unknown[1].What != "secrets" {
-			t.Errorf("unknown: %v", r.Unknown)
+		if r.Find(t, rule.SCCBypassed, "lab"); len(r.Unread) > 0 || len(r.Unknown) != 2 || !strings.Contains(r.Unknown[0].What, "further kinds") || r.Unknown[1].What != "secrets" {
+			t.Errorf("unread: %v, unknown: %v", r.Unread, r.Unknown)
 		}
 	})
 

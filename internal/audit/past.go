@@ -146,8 +146,8 @@ func (a *auditor) choosePast() {
 	if ambiguous && a.options.History != nil {
 		a.notice("Several releases could be this history's; choose one with --namespace and --release-name.")
 	}
-	if name := a.options.Release.Name; name != "" && len(candidates) == 0 && a.options.History == nil {
-		a.unknown("the history of release "+name, "no record of Helm or of vestige apply has that name; check --release-name and --namespace")
+	if name := a.options.Release.Name; name != "" && len(candidates) == 0 && !a.installedWithoutRecord(name) {
+		a.unread("the history of release "+name, "no record of Helm or of vestige apply has that name; check --release-name and --namespace")
 	}
 	for _, p := range all {
 		switch chosen := p.String() == a.past.String(); {
@@ -160,6 +160,21 @@ func (a *auditor) choosePast() {
 		}
 	}
 	a.report.Cluster = new(a.past.Cluster)
+}
+
+// installedWithoutRecord reports whether the history's objects are there and no other Helm
+// release claims them, as when some tool renders the chart and applies the result.
+func (a *auditor) installedWithoutRecord(name string) bool {
+	found := false
+	for id, o := range a.snapshot.Objects {
+		if a.snapshot.Whole(id) && id.Namespace != "" {
+			if cmp.Or(o.Annotation("meta.helm.sh/release-name"), name) != name {
+				return false
+			}
+			found = true
+		}
+	}
+	return found
 }
 
 // concerns reports whether a record is about the software that the user asks about.

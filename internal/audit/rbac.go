@@ -11,7 +11,7 @@ import (
 // leaves out Secrets, since a list of them gives their values too.
 func ClusterRole() string {
 	var b strings.Builder
-	b.WriteString(`# Read-only access for vestige audit. Kinds that it does not cover are reported as unknown.
+	b.WriteString(`# Read-only access for vestige audit. It gives a complete audit; kinds that it does not cover are reported as unknown.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -24,7 +24,7 @@ rules:
 		if resources[kind.Group] == nil {
 			groups = append(groups, kind.Group)
 		}
-		if kind.Kind != "Secret" {
+		if kind.Required() {
 			resources[kind.Group] = append(resources[kind.Group], kind.Resource)
 		}
 	}

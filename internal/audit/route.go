@@ -12,7 +12,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/replay"
 )
 
-// Prediction is what is unknown if the history does not fit the cluster.
+// Prediction is what is unread if the history does not fit the cluster.
 const Prediction = "the residue that the history predicts"
 
 // Wanted returns the objects that any release ships, each with its newest API
@@ -69,7 +69,7 @@ func (a *auditor) predict(ctx context.Context) ([]finding.Finding, error) {
 	case why != "" && a.options.Replay.To != "" && !a.options.NoLookahead:
 		return nil, fmt.Errorf("--to needs to know where the upgrade starts, but %s", why)
 	case why != "":
-		a.unknown(Prediction, why)
+		a.unread(Prediction, why)
 		return nil, nil
 	}
 	options := a.options.Replay
@@ -88,6 +88,8 @@ func (a *auditor) predict(ctx context.Context) ([]finding.Finding, error) {
 	r.Target, r.TargetRoot, r.Releases, r.Births, r.Appliers = replayed.Target, replayed.TargetRoot, replayed.Releases, replayed.Births, replayed.Appliers
 	r.Cluster.Version = cmp.Or(r.Cluster.Version, a.current)
 	r.Unknown, r.Notices = append(r.Unknown, replayed.Unknown...), append(r.Notices, a.options.History.Notices...)
+	_, notices := a.options.History.UnreadFor(a.options.History.Releases[a.position(a.current)])
+	r.Unread, r.Notices = append(r.Unread, replayed.Unread...), append(r.Notices, notices...)
 	a.exhibits = replayed.Objects
 	return replayed.Findings, nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/admit"
 	"github.com/vestige-k8s/vestige/internal/fetch"
+	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/podsecurity/ocp"
 	"github.com/vestige-k8s/vestige/internal/podsecurity/scc"
@@ -42,7 +43,8 @@ it names the fields and lines, and suggests edits or a grant that it has tried.
 Namespaces, service accounts, SCCs and RBAC in the input lie over the release's defaults.
 No cluster is contacted.
 
-Exit status: 0 no workload is known to be stopped, 1 one is refused or cannot start, 2 bad usage or input.`,
+Exit status: 0 no workload is known to be stopped, 1 one is refused or cannot start, 2 a file
+that may hold workloads was not read, bad usage or bad input.`,
 		Example: `  vestige admit -f deployment.yaml
   vestige admit -f ./charts/app --values production.yaml -n shop
   kubectl kustomize overlays/prod | vestige admit -f - --inspect-images
@@ -119,7 +121,7 @@ func (f *admitFlags) run(cmd *cobra.Command) error {
 	}
 	readValuesOnce(&f.source.Chart.Values, cmd.InOrStdin())
 	f.source.Progress = cmd.ErrOrStderr()
-	docs, warnings, err := admit.Loader{Stdin: cmd.InOrStdin(), Source: f.source, Release: f.options.Cluster.Release}.Load(cmd.Context(), f.files)
+	loaded, err := admit.Loader{Stdin: cmd.InOrStdin(), Source: f.source, Release: f.options.Cluster.Release}.Load(cmd.Context(), f.files)
 	if err != nil {
 		return err
 	}
@@ -128,11 +130,12 @@ func (f *admitFlags) run(cmd *cobra.Command) error {
 		defer downloads.Close()
 		f.options.InspectImage = imageUserFrom(registry.New(downloads, f.source.Registry))
 	}
-	result, err := admit.Run(cmd.Context(), docs, f.options)
+	result, err := admit.Run(cmd.Context(), loaded.Docs, f.options)
 	if err != nil {
 		return err
 	}
-	result.Notices = append(warnings, result.Notices...)
+	result.Notices = append(loaded.Warnings, result.Notices...)
+	result.Unread = finding.SortUnread(append(loaded.Unread, result.Unread...))
 	return f.finish(cmd, result)
 }
 
@@ -159,8 +162,5 @@ func (f *admitFlags) finish(cmd *cobra.Command, result *admit.Report) (err error
 	if err != nil {
 		return fmt.Errorf("cannot write the report: %w", err)
 	}
-	if findings.Fails(f.failOn) {
-		return errFindings
-	}
-	return nil
+	return f.incomplete.status(findings.Fails(f.failOn), findings.Unread)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vestige-k8s/vestige/internal/allocate"
+	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/manifest"
 	"github.com/vestige-k8s/vestige/internal/manifest/edit"
@@ -24,6 +25,9 @@ type allocateFlags struct {
 	pool, mcs, outDir string
 	stride            int
 	write, diff       bool
+	incomplete        incompleteFlag
+	// unread is what may hold namespaces, or ranges that are taken.
+	unread []finding.Unread
 }
 
 func newAllocateCommand() *cobra.Command {
@@ -50,6 +54,7 @@ are printed with their annotations. Ranges that are already there are kept.`,
 	flags.StringVar(&f.pool, "uid-pool", defaults.Pool.String(), "the cluster's UID pool, as `START-END/SIZE`")
 	flags.StringVar(&f.mcs, "mcs-range", defaults.MCS.String(), "the cluster's SELinux levels, as `PREFIX/CATEGORIES`")
 	flags.IntVar(&f.stride, "mcs-labels-per-project", defaults.Stride, "the `NUMBER` of levels that the cluster sets aside for each namespace")
+	f.incomplete.add(flags)
 	addPayloadFlags(flags, &f.source.Payload)
 	return cmd
 }
@@ -87,7 +92,7 @@ func (f *allocateFlags) open(cmd *cobra.Command, path string) (namespaceSource, 
 	} else if err != nil {
 		return s, err
 	}
-	s.dir = release.Dir
+	s.dir, f.unread = release.Dir, append(f.unread, release.UnreadFiles()...)
 	for _, m := range release.Manifests {
 		if m.Role != history.Hook {
 			s.docs = append(s.docs, m.Doc)
@@ -112,8 +117,14 @@ func (f *allocateFlags) run(cmd *cobra.Command, paths []string) error {
 		sources = append(sources, s)
 	}
 	plan, err := f.plan(cmd, sources)
+	for _, u := range finding.SortUnread(f.unread) {
+		printWarning(cmd.ErrOrStderr(), "unread: "+u.What+": "+u.Why)
+	}
 	if err != nil {
 		return err
+	}
+	if f.incomplete.refuses(f.unread) {
+		return fmt.Errorf("no range was given out; %w", errIncomplete)
 	}
 	for _, warning := range plan.Warnings {
 		printWarning(cmd.ErrOrStderr(), warning)
@@ -156,7 +167,7 @@ func (f *allocateFlags) plan(cmd *cobra.Command, sources []namespaceSource) (*al
 		if err != nil {
 			return nil, err
 		}
-		names = append(names, allocate.Late(audit)...)
+		names, f.unread = append(names, allocate.Late(audit)...), append(f.unread, audit.Unread...)
 	}
 	var docs []manifest.Doc
 	for _, s := range sources {

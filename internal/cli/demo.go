@@ -31,6 +31,7 @@ func newDemoCommand() *cobra.Command {
 		},
 	}
 	output.add(cmd.Flags())
+	cmd.Flags().Lookup("allow-incomplete").Hidden = true // the demo is always whole
 	cmd.Flags().Lookup("fail-on").Usage = "the `SEVERITY` from which the report says that the run failed"
 	return cmd
 }

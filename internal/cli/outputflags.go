@@ -17,9 +17,10 @@ import (
 
 // outputFlags say how a report is shown, and when it fails the run.
 type outputFlags struct {
-	output report.Format
-	failOn finding.Severity
-	all    bool
+	output     report.Format
+	failOn     finding.Severity
+	all        bool
+	incomplete incompleteFlag
 }
 
 func (f *outputFlags) add(flags *pflag.FlagSet) {
@@ -27,6 +28,7 @@ func (f *outputFlags) add(flags *pflag.FlagSet) {
 	output := choice[report.Format]{&f.output, report.Formats()}
 	flags.VarP(output, "output", "o", "the report's `FORMAT`: "+output.list())
 	addFailOn(flags, &f.failOn)
+	f.incomplete.add(flags)
 	flags.BoolVar(&f.all, "all", false, "show every finding in full, bookkeeping too")
 }
 
@@ -43,18 +45,15 @@ func addFailOn(flags *pflag.FlagSet, floor *finding.Severity) {
 	flags.Var(value, "fail-on", "exit 1 on a finding of this `SEVERITY` or worse: "+value.list())
 }
 
-// write prints the report, and returns errFindings if it fails the run.
+// write prints the report, and returns its verdict as an error unless the run passes.
 func (f *outputFlags) write(cmd *cobra.Command, r *finding.Report) error {
-	r.FailOn = f.failOn
+	r.FailOn, r.AllowIncomplete = f.failOn, f.incomplete.allow
 	options := terminal(cmd.OutOrStdout())
 	options.All = f.all
 	if err := report.Write(cmd.OutOrStdout(), r, f.output, options); err != nil {
 		return fmt.Errorf("cannot write the report: %w", err)
 	}
-	if r.Fails(r.FailOn) {
-		return errFindings
-	}
-	return nil
+	return f.incomplete.status(r.Fails(r.FailOn), r.Unread)
 }
 
 // choice is a flag that takes one of a few words.

@@ -13,7 +13,7 @@ func newReportCommand() *cobra.Command {
 		Use:   "report FILE",
 		Short: "Render a saved JSON report in another format",
 		Long: `Render what replay or audit wrote with -o json. FILE may be - for standard input.
-The exit status is that of the saved run, unless --fail-on sets another floor.`,
+The exit status is that of the saved run, unless --fail-on or --allow-incomplete is given.`,
 		Example: `  vestige replay ./charts/app -o json > vestige.json
   vestige report vestige.json -o html > vestige.html
   vestige report vestige.json -o sarif > vestige.sarif`,
@@ -25,6 +25,9 @@ The exit status is that of the saved run, unless --fail-on sets another floor.`,
 			}
 			if r.FailOn != "" && !cmd.Flags().Changed("fail-on") {
 				flags.failOn = r.FailOn
+			}
+			if !cmd.Flags().Changed("allow-incomplete") {
+				flags.incomplete.allow = r.AllowIncomplete
 			}
 			return flags.write(cmd, r)
 		},

@@ -59,7 +59,7 @@ func (f *reportFlags) validate() error {
 	return err
 }
 
-// finish applies waivers and the baseline, writes the report, and returns errFindings if it fails the run.
+// finish applies waivers and the baseline, and writes the report.
 func (f *reportFlags) finish(cmd *cobra.Command, r *finding.Report) error {
 	r.Normalize()
 	if f.config.file != nil {
@@ -77,6 +77,10 @@ func (f *reportFlags) finish(cmd *cobra.Command, r *finding.Report) error {
 }
 
 func (f *reportFlags) saveBaseline(cmd *cobra.Command, r *finding.Report) error {
+	if f.incomplete.refuses(r.Unread) {
+		printWarning(cmd.ErrOrStderr(), f.baselinePath+" was not written, as it would lack the findings in what is unread; --allow-incomplete writes it anyway")
+		return nil
+	}
 	f.baseline = waiver.NewBaseline(r)
 	var data bytes.Buffer
 	if err := report.WriteJSON(&data, f.baseline); err != nil {

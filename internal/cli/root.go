@@ -89,7 +89,8 @@ func NewRoot(stdout io.Writer) *cobra.Command {
 vestige replays every upgrade history offline and says what is left, why, what
 will break and how to fix it.
 
-Exit status: 0 nothing at or above --fail-on, 1 findings, 2 bad usage, bad input or failure.`,
+Exit status: 0 nothing at or above --fail-on, 1 findings, 2 incomplete (something that the
+answer needs could not be read), bad usage, bad input or failure.`,
 		Example: `  vestige demo
   vestige replay ./charts/app`,
 		Version:       version(),

@@ -50,9 +50,11 @@ func TestActionPassesActionlint(t *testing.T) {
 func TestActionScriptWritesEveryReport(t *testing.T) {
 	r := newReader(t, os.DevNull)
 	r.must(t, `cp -R examples/storefront 'my $(app)'`)
+	r.must(t, `cp -R examples/storefront damaged; echo '404: Not Found' >damaged/2.0.0/vendored.yaml`)
 	for _, test := range []struct{ name, sources, args, status string }{
 		{"findings", "my $(app)\n", "", "1"},
 		{"clean, with settings", "my $(app)", "  --fail-on=high\n\n--namespace=shop\n", "0"},
+		{"incomplete", "damaged", "--fail-on=high", "2"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			if log := r.must(t, actionScript, test.sources, test.args); !strings.Contains(log, "imagePullPolicy") {

@@ -66,13 +66,12 @@ func writeHTML(w io.Writer, r *finding.Report, options Options) error {
 	script := `"use strict";` + domJS + objectsJS + detailJS + gridJS
 	return page.Execute(w, struct {
 		Headline, Scope, Verdict, Policy string
-		Failed                           bool
 		Report                           *finding.Report
 		Data                             pageData
 		Style                            template.CSS
 		Script                           template.JS
 	}{
-		Headline: o.headline(), Scope: scope(r), Verdict: o.verdict(), Failed: r.Fails(r.FailOn),
+		Headline: o.headline(), Scope: scope(r), Verdict: o.verdict(),
 		// Should escaping ever fail, the browser still runs no other script and makes no request.
 		Policy: "default-src 'none'; img-src data:; style-src " + cspHash(pageCSS) + "; script-src " + cspHash(script),
 		Report: r, Data: o.pageData(options.All),

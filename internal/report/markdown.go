@@ -14,7 +14,7 @@ const (
 	markdownFull     = 5
 	markdownRows     = 20
 	markdownText     = 400
-	markdownListSize = 8_000
+	markdownListSize = 7_000
 )
 
 type markdownReport struct {
@@ -26,6 +26,7 @@ type markdownReport struct {
 func writeMarkdown(w io.Writer, r *finding.Report, options Options) error {
 	m := markdownReport{outline: newOutline(r), all: options.All}
 	m.printf("### vestige: %s\n\n%s %s\n", prose(m.headline()), prose(m.verdict()), prose(scope(r)))
+	m.unread()
 	var listed []*finding.Finding
 	for _, g := range byCause(m.listed(m.all)) {
 		listed = append(listed, g.findings...)
@@ -100,6 +101,23 @@ func (m *markdownReport) folded(title string, items []string) {
 		return
 	}
 	m.printf("\n<details><summary>%s</summary>\n\n", title)
+	m.list(items)
+	m.printf("\n</details>\n")
+}
+
+// unread is not folded, since the verdict rests on it.
+func (m *markdownReport) unread() {
+	var items []string
+	for _, u := range m.Unread {
+		items = append(items, code(u.What)+": "+prose(u.Why))
+	}
+	if len(items) > 0 {
+		m.printf("\n**Could not be read:**\n\n")
+		m.list(items)
+	}
+}
+
+func (m *markdownReport) list(items []string) {
 	start := m.Len()
 	for i, item := range items {
 		if !m.all && (i == markdownRows || m.Len()-start+len(item) > markdownListSize) {
@@ -108,7 +126,6 @@ func (m *markdownReport) folded(title string, items []string) {
 		}
 		m.printf("- %s\n", item)
 	}
-	m.printf("\n</details>\n")
 }
 
 // prose escapes text. A word that a forge would turn into a link or a mention,

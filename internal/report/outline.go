@@ -69,6 +69,9 @@ func (o *outline) headline() string {
 	if n := len(o.bookkeeping); n > 0 {
 		aside = append(aside, fmt.Sprint(n, " bookkeeping"))
 	}
+	if n := len(o.Unread); n > 0 {
+		aside = append(aside, fmt.Sprint(n, " unread"))
+	}
 	if n := len(o.Unknown); n > 0 {
 		aside = append(aside, fmt.Sprint(n, " unknown"))
 	}
@@ -89,8 +92,15 @@ func (o *outline) verdict() string {
 			failing++
 		}
 	}
-	if failing == 0 {
+	switch o.Verdict() {
+	case finding.Passed:
 		return fmt.Sprintf("Passed: nothing counts at or above %s.", floor)
+	case finding.Incomplete:
+		unread := Count(len(o.Unread), "thing") + " could not be read"
+		if o.AllowIncomplete {
+			unread += ", which --allow-incomplete accepts"
+		}
+		return fmt.Sprintf("Incomplete: %s. In the rest, nothing counts at or above %s.", unread, floor)
 	}
 	return fmt.Sprintf("Failed: %s at or above %s.", Count(failing, "finding"), floor)
 }

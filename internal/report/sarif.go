@@ -25,7 +25,7 @@ const (
 func writeSARIF(w io.Writer, r *finding.Report, options Options) error {
 	o := newOutline(r)
 	run := sarif.NewRunWithInformationURI("vestige", "https://github.com/vestige-k8s/vestige")
-	invocation := sarif.NewInvocation().WithExecutionSuccessful(true)
+	invocation := sarif.NewInvocation().WithExecutionSuccessful(len(r.Unread) == 0 || r.AllowIncomplete)
 	notify := func(level, text string) {
 		invocation.AddToolExecutionNotification(sarif.NewNotification().WithLevel(level).WithMessage(sarifMessage(text)))
 	}
@@ -40,6 +40,13 @@ func writeSARIF(w io.Writer, r *finding.Report, options Options) error {
 			break
 		}
 		o.addResult(run, f)
+	}
+	for _, u := range r.Unread {
+		level := "error"
+		if r.AllowIncomplete {
+			level = "warning"
+		}
+		notify(level, Safe("Unread: "+u.What+": "+u.Why))
 	}
 	for _, u := range r.Unknown {
 		notify("warning", Safe("Unknown: "+u.What+": "+u.Why))

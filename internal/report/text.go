@@ -40,6 +40,7 @@ func writeText(w io.Writer, r *finding.Report, options Options) error {
 	}
 	t.unknowns()
 	t.notices()
+	t.Page.Unread(r.Unread)
 	t.footer()
 	return t.Flush()
 }
@@ -67,12 +68,9 @@ func (t *textReport) footer() {
 	if !t.all && len(t.open) > fewFindings {
 		t.Wrap("", Dim, "--all shows every finding in full; -o html lets you browse them.")
 	}
-	switch {
-	case t.FailOn == "":
-	case t.Fails(t.FailOn):
-		t.Line(t.Paint(Red, t.verdict()))
-	default:
-		t.Line(t.Paint(Green, t.verdict()))
+	if t.FailOn != "" {
+		styles := map[finding.Verdict]Style{finding.Failed: Red, finding.Incomplete: Yellow, finding.Passed: Green}
+		t.Wrap("", styles[t.Verdict()], t.verdict())
 	}
 }
 

@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -32,9 +31,11 @@ func (r *Rollout) checkPods(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("reading what admits pods: %w", err)
 	}
-	if len(around.Unknown) > 0 {
-		first := slices.MinFunc(around.Unknown, func(a, b finding.Unknown) int { return cmp.Compare(a.What, b.What) })
-		r.note("whether pods can start is unknown: %s %s", first.What, first.Why)
+	for _, u := range around.Unknown {
+		around.Unread = append(around.Unread, finding.Unread(u))
+	}
+	if missing := finding.SortUnread(around.Unread); len(missing) > 0 {
+		r.note("whether pods can start is unknown: %s cannot be read: %s", missing[0].What, missing[0].Why)
 		return nil
 	}
 	before := around.Objects

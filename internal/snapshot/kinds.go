@@ -17,6 +17,12 @@ type Kind struct {
 	MetadataOnly bool
 }
 
+// Required reports whether an audit is incomplete without access to the kind. A list of
+// Secrets gives their values too, so nobody has to grant that.
+func (k Kind) Required() bool {
+	return k.Resource != "" && k.GroupKind != schema.GroupKind{Kind: "Secret"}
+}
+
 // Kinds lists the kinds that rules read.
 func Kinds() []Kind {
 	full := func(group, kind, resource string) Kind {

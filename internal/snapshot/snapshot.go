@@ -29,6 +29,8 @@ type Snapshot struct {
 	Helm []HelmRevision
 	// Records holds those of `vestige apply`, in no order.
 	Records []*record.Record
+	// Unread is what rules need and could not be read; Unknown is what else is missing.
+	Unread  []finding.Unread
 	Unknown []finding.Unknown
 	// Seen counts the objects read, kept or not; SkippedFiles the files that held none.
 	Seen, SkippedFiles int
@@ -163,7 +165,7 @@ func (b *Builder) add(o object.Object, full bool) {
 func (b *Builder) addRecord(configMap object.Object) {
 	r, err := record.Read(configMap)
 	if err != nil {
-		b.Unknown("the history in "+configMap.ID().String(), err.Error())
+		b.Unread("the history in "+configMap.ID().String(), err.Error())
 		return
 	}
 	b.mu.Lock()
@@ -230,7 +232,14 @@ func (b *Builder) MaybeEmpty() []object.ID {
 	return ids
 }
 
-// Unknown records something that could not be read.
+// Unread records something that rules need and that could not be read.
+func (b *Builder) Unread(what, why string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.snapshot.Unread = append(b.snapshot.Unread, finding.Unread{What: what, Why: why})
+}
+
+// Unknown records something that could not be read, and that an audit can do without.
 func (b *Builder) Unknown(what, why string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

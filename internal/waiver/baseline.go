@@ -72,7 +72,8 @@ func (b *Baseline) Apply(r *finding.Report) {
 			r.Notices = append(r.Notices, fmt.Sprintf("finding %s is %s in the baseline and now %s, so it counts", f.Key, severity, f.Severity))
 		}
 	}
-	if gone := len(known) - len(seen); gone > 0 {
+	// An incomplete run may lack a finding only because it did not see it.
+	if gone := len(known) - len(seen); gone > 0 && len(r.Unread) == 0 {
 		r.Notices = append(r.Notices, "the baseline holds "+report.Count(gone, "finding")+" that this run lacks; --write-baseline brings it up to date")
 	}
 }

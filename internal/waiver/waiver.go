@@ -111,7 +111,7 @@ func Apply(r *finding.Report, waivers []Waiver, today time.Time) {
 				}
 			}
 		}
-		if !used {
+		if !used && len(r.Unread) == 0 {
 			r.Notices = append(r.Notices, fmt.Sprintf("%s: the waiver matches no finding; remove it, unless another run needs it", w.Source))
 		}
 	}

@@ -37,7 +37,7 @@ type reader struct {
 }
 
 // Read reads directories, archives and files as parts of one cluster. A damaged
-// file among others is unknown, as gathers are often cut short; alone, it is an error.
+// file among others is unread, as gathers are often cut short; alone, it is an error.
 func Read(ctx context.Context, paths []string, stdin io.Reader, options snapshot.Options) (*snapshot.Snapshot, error) {
 	r := &reader{builder: snapshot.NewBuilder(options)}
 	for _, name := range paths {
@@ -188,6 +188,11 @@ func (r *reader) fileUnder(ctx context.Context, root *os.Root, name, shown strin
 // member reads one file among many.
 func (r *reader) member(ctx context.Context, name string, size int64, content io.Reader) error {
 	text := newText(content)
+	// A kubectl that fails leaves its complaint, or nothing, in the file that it was to fill.
+	if head := text.head(); namesKind(name) && (len(bytes.TrimSpace(head)) == 0 || !text.mentionsObjects() && manifest.IsErrorText(head)) {
+		r.fault(name, fmt.Errorf("%s: the file is empty or holds an error message; dump it again", name))
+		return nil
+	}
 	if size > 0 && !text.mentionsObjects() && !placeOf(name).expectsObjects {
 		r.skipped.Add(1)
 		return nil
@@ -205,5 +210,5 @@ func (r *reader) member(ctx context.Context, name string, size int64, content io
 
 func (r *reader) fault(name string, err error) {
 	r.firstFault.CompareAndSwap(nil, &err)
-	r.builder.Unknown("objects in "+name, err.Error())
+	r.builder.Unread("objects in "+name, err.Error())
 }

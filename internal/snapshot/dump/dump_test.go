@@ -162,8 +162,8 @@ func TestAGatherReadsAlikeFromEveryMedium(t *testing.T) {
 		if s.Objects[object.ID{Kind: "Pod", Namespace: "n", Name: "a"}].Text("metadata", "resourceVersion") != "10" {
 			t.Errorf("%s: the older copy of the pod won", path)
 		}
-		if len(s.Unknown) != 1 || !strings.Contains(s.Unknown[0].Why, "configmaps.yaml:4: invalid YAML") {
-			t.Errorf("%s: unknown is %v", path, s.Unknown)
+		if len(s.Unread) != 1 || !strings.Contains(s.Unread[0].Why, "configmaps.yaml:4: invalid YAML") {
+			t.Errorf("%s: unread is %v", path, s.Unread)
 		}
 		for id, want := range map[object.ID]bool{
 			{Kind: "Service", Namespace: "n", Name: "x"}:     true,
@@ -184,7 +184,7 @@ func TestALinkOutOfTheDumpIsNotFollowed(t *testing.T) {
 		t.Fatal(err)
 	}
 	s, err := Read(t.Context(), []string{dir}, nil, snapshot.Options{})
-	if err != nil || len(s.Objects) != 1 || len(s.Unknown) != 1 {
+	if err != nil || len(s.Objects) != 1 || len(s.Unread) != 1 {
 		t.Errorf("got %+v, %v", s, err)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/vestige-k8s/vestige/internal/snapshot"
 )
 
 // place is what a file's path says about its content.
@@ -45,6 +47,12 @@ func placeOf(name string) place {
 		return implying("v1", "Pod")
 	}
 	return place{}
+}
+
+// namesKind reports whether a file is named for a kind that rules need, as pods.json is.
+func namesKind(name string) bool {
+	resource, _, _ := strings.Cut(filepath.Base(name), ".")
+	return slices.ContainsFunc(snapshot.Kinds(), func(kind snapshot.Kind) bool { return kind.Resource == resource && kind.Required() })
 }
 
 func implying(apiVersion, kind string) place {

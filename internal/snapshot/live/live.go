@@ -37,11 +37,15 @@ type reader struct {
 	listed    int
 }
 
-// Read lists every kind that the server offers. What cannot be read becomes unknown.
+// Read lists every kind that the server offers. What cannot be read is unread if rules need it, and else unknown.
 func Read(ctx context.Context, client *kube.Client, options snapshot.Options) (*snapshot.Snapshot, error) {
 	r := &reader{client: client, options: options, builder: snapshot.NewBuilder(options)}
 	for version, err := range client.Failed {
-		r.builder.Unknown("objects of the API "+version.String(), "the API does not answer: "+err.Error())
+		note := r.builder.Unknown
+		if slices.ContainsFunc(snapshot.Kinds(), func(k snapshot.Kind) bool { return k.Group == version.Group && len(client.Kinds[k.GroupKind]) == 0 }) {
+			note = r.builder.Unread
+		}
+		note("objects of the API "+version.String(), "the API does not answer: "+err.Error())
 	}
 	err := r.listAll(ctx, slices.Collect(maps.Keys(client.Kinds)))
 	if err == nil {
@@ -115,7 +119,7 @@ func (r *reader) list(ctx context.Context, all kube.Query) error {
 		// Access to one namespace allows a get of it, and no list.
 		return r.get(ctx, kube.Target{ID: object.NamespaceID(namespace)})
 	}
-	known, named := snapshot.KindOf(kind)
+	known, _ := snapshot.KindOf(kind)
 	for _, query := range queries(known) {
 		query.Resource, query.Namespace = resource, namespace
 		add := r.builder.Add
@@ -123,7 +127,7 @@ func (r *reader) list(ctx context.Context, all kube.Query) error {
 			add = r.builder.AddMetadata
 		}
 		if err := r.client.List(ctx, query, r.inWantedVersion(add)); err != nil {
-			return r.listFailed(ctx, query, named, err)
+			return r.listFailed(ctx, query, known, err)
 		}
 	}
 	r.builder.Completed(kind, namespace)
@@ -161,13 +165,13 @@ func queries(kind snapshot.Kind) []kube.Query {
 	return []kube.Query{{MetadataOnly: kind.MetadataOnly}}
 }
 
-func (r *reader) listFailed(ctx context.Context, query kube.Query, named bool, err error) error {
+func (r *reader) listFailed(ctx context.Context, query kube.Query, kind snapshot.Kind, err error) error {
 	what := query.Resource.String()
 	if query.Namespace != "" {
 		what += " in " + query.Namespace
 	}
-	if named || !apierrors.IsForbidden(err) {
-		return r.unreadable(ctx, what, err)
+	if kind.Resource != "" || !apierrors.IsForbidden(err) {
+		return r.unreadable(ctx, what, needed(kind, err), err)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -175,15 +179,25 @@ func (r *reader) listFailed(ctx context.Context, query kube.Query, named bool, e
 	return nil
 }
 
-// unreadable makes an unknown of the server's answer. No answer at all ends the run.
-func (r *reader) unreadable(ctx context.Context, what string, err error) error {
+// needed reports whether a failure to read a kind leaves an audit incomplete. Access to Secrets may be withheld, but a read that is allowed must work.
+func needed(kind snapshot.Kind, err error) bool {
+	return kind.Required() || kind.Resource != "" && !apierrors.IsForbidden(err)
+}
+
+// unreadable records the server's answer. No answer at all ends the run.
+func (r *reader) unreadable(ctx context.Context, what string, needed bool, err error) error {
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case apierrors.IsUnauthorized(err), utilnet.IsConnectionRefused(err):
 		return err
+	case !needed:
+		r.builder.Unknown(what, err.Error())
+	case apierrors.IsForbidden(err):
+		r.builder.Unread(what, "access is forbidden; 'vestige audit --print-rbac' prints the role that is needed")
+	default:
+		r.builder.Unread(what, err.Error())
 	}
-	r.builder.Unknown(what, "cannot be read: "+err.Error())
 	return nil
 }
 
@@ -209,7 +223,10 @@ func (r *reader) getWanted(ctx context.Context) error {
 func (r *reader) get(ctx context.Context, target kube.Target) error {
 	switch o, err := r.client.Get(ctx, target); {
 	case err != nil:
-		return r.unreadable(ctx, target.String(), err)
+		kind, _ := snapshot.KindOf(schema.GroupKind{Group: target.Group, Kind: target.Kind})
+		_, wanted := r.options.Whole[target.ID]
+		// Any other object is read only to see whether it is empty.
+		return r.unreadable(ctx, target.String(), (wanted || target.IsNamespace()) && needed(kind, err), err)
 	case o == nil:
 		r.builder.Absent(target.ID)
 	default:

@@ -135,7 +135,7 @@ func TestADeadAggregatedAPIIsUnknown(t *testing.T) {
 		return len(client.Failed) > 0
 	})
 	s, err := Read(t.Context(), client, snapshot.Options{})
-	if err != nil || len(s.Unknown) != 1 || !strings.Contains(s.Unknown[0].What, "dead.example.com/v1") || s.Objects[configMap("c0")] == nil {
+	if err != nil || len(s.Unread) > 0 || len(s.Unknown) != 1 || !strings.Contains(s.Unknown[0].What, "dead.example.com/v1") || s.Objects[configMap("c0")] == nil {
 		t.Errorf("got %v, %v", s.Unknown, err)
 	}
 }
@@ -159,6 +159,9 @@ func TestForbiddenKindsAreUnknownAndNotGone(t *testing.T) {
 	}
 	if unknown := fmt.Sprint(s.Unknown); !strings.Contains(unknown, "secrets in shop") || !strings.Contains(unknown, "leases.coordination.k8s.io") {
 		t.Errorf("unknown: %s", unknown)
+	}
+	if unread := fmt.Sprint(s.Unread); !strings.Contains(unread, "pods in shop") || strings.Contains(unread, "secrets") {
+		t.Errorf("unread: %s", unread)
 	}
 	if _, err := Read(t.Context(), client, snapshot.Options{}); err == nil || !strings.Contains(err.Error(), "--print-rbac") {
 		t.Errorf("with no access at all: %v", err)

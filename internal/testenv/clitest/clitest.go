@@ -53,7 +53,7 @@ func Audit(t testing.TB, stdin string, args ...string) Report {
 	if err := json.Unmarshal([]byte(out.Stdout), &r); err != nil {
 		t.Fatalf("exit status %d: %s", out.Status, out.Stderr)
 	}
-	if fails := r.Fails(finding.Medium); fails != (out.Status == 1) {
+	if fails := r.Fails(finding.Medium); fails != (out.Status == 1) || (r.Verdict() == finding.Incomplete && !r.AllowIncomplete) != (out.Status == 2) {
 		t.Fatalf("exit status %d for:\n%s", out.Status, r.Lines(finding.Info))
 	}
 	return r
