@@ -25,11 +25,11 @@ func TestSoftwareThatRunsOnOpenShiftStarts(t *testing.T) {
 	for _, dir := range dirs {
 		t.Run(strings.TrimPrefix(dir, corpus), func(t *testing.T) {
 			release, _ := ocp.Parse(filepath.Base(dir)) // the default for what is not OpenShift itself
-			docs, _, err := Loader{Release: release}.Load(t.Context(), []string{dir})
+			loaded, err := Loader{Release: release}.Load(t.Context(), []string{dir})
 			if err != nil {
 				t.Fatal(err)
 			}
-			r, err := Run(t.Context(), docs, Options{Cluster: podsecurity.Options{Release: release}, Namespace: "example"})
+			r, err := Run(t.Context(), loaded.Docs, Options{Cluster: podsecurity.Options{Release: release}, Namespace: "example"})
 			if err != nil || len(r.Results) == 0 {
 				t.Fatalf("no workload was judged: %v", err)
 			}
