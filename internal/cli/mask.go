@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/mask"
+	"github.com/vestige-k8s/vestige/internal/source/chart"
+)
+
+const showValues = "show-values"
+
+func addShowValues(flags *pflag.FlagSet) {
+	flags.Bool(showValues, false, "show env values, arguments and ConfigMap data that came from a cluster or your values; never a Secret's")
+}
+
+type maskKey struct{}
+
+// maskOf returns the command's one mask. What reads values or a cluster tells it so, and all output passes through it.
+func maskOf(cmd *cobra.Command) *mask.Mask {
+	m, ok := cmd.Context().Value(maskKey{}).(*mask.Mask)
+	if !ok {
+		m = &mask.Mask{}
+		cmd.SetContext(context.WithValue(cmd.Context(), maskKey{}, m))
+	}
+	// The configuration file may have set the flag since the last call. A command without it shows nothing.
+	m.Show, _ = cmd.Flags().GetBool(showValues)
+	return m
+}
+
+// masked returns a result as it may be printed.
+func masked[T any](cmd *cobra.Command, result T) T { return mask.Apply(maskOf(cmd), result) }
+
+// addReleases tells the mask what the releases hold by themselves.
+func addReleases(m *mask.Mask, releases ...*history.Release) {
+	for _, release := range releases {
+		var s mask.Source
+		for _, manifest := range release.Manifests {
+			s.Objects = append(s.Objects, manifest.Object)
+		}
+		if c := chart.Of(release); c != nil {
+			s.Holds = c.Holds
+			if c.HasValues() {
+				s.Bare = c.Bare
+			}
+		}
+		m.AddSource(s)
+	}
+}
