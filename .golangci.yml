@@ -15,7 +15,7 @@ linters:
       - linters: [forbidigo]
         path: _test\.go$|^internal/server/remote/
       - linters: [forbidigo]
-        path-except: ^internal/(object|manifest|schema|kubeapi|history|applier|server|ownership|replay|parallel|podsecurity|rule|finding|audit|allocate|waiver|report)/
+        path-except: ^internal/(object|manifest|mask|schema|kubeapi|history|applier|server|ownership|replay|parallel|podsecurity|rule|finding|audit|allocate|waiver|report)/
   settings:
     forbidigo:
       # What an import cannot show: these packages also hold pure functions.
@@ -30,7 +30,7 @@ linters:
         pure:
           # Between source and report: values in, values out.
           files:
-            - "**/internal/{object,manifest,schema,kubeapi,history,applier,server,ownership,replay,parallel}/**"
+            - "**/internal/{object,manifest,mask,schema,kubeapi,history,applier,server,ownership,replay,parallel}/**"
             - "**/internal/{podsecurity,rule,finding,audit,allocate,waiver,report,rollout/converge,rollout/record,webhook/names}/**"
             - "**/internal/snapshot/*.go"
             - "!**/internal/server/remote/**"
@@ -60,6 +60,7 @@ linters:
             - github.com/vestige-k8s/vestige/internal/history
             - github.com/vestige-k8s/vestige/internal/kubeapi
             - github.com/vestige-k8s/vestige/internal/manifest
+            - github.com/vestige-k8s/vestige/internal/mask
             - github.com/vestige-k8s/vestige/internal/object
             - github.com/vestige-k8s/vestige/internal/ownership
             - github.com/vestige-k8s/vestige/internal/parallel

@@ -24,6 +24,8 @@ type Loader struct {
 	Stdin   io.Reader
 	Source  source.Options
 	Release ocp.Release
+	// Opened, if set, is told of each argument that was read.
+	Opened func(*history.Release)
 }
 
 // Loaded is what the arguments hold.
@@ -51,6 +53,9 @@ func (l Loader) Load(ctx context.Context, paths []string) (*Loaded, error) {
 		}
 		if err != nil {
 			return nil, err
+		}
+		if l.Opened != nil {
+			l.Opened(release)
 		}
 		for _, m := range release.Manifests {
 			out.Docs = append(out.Docs, under(release.Dir, m.Doc))

@@ -73,6 +73,7 @@ func (f *admitFlags) add(flags *pflag.FlagSet) {
 	addImageUsers(flags, (*map[string]string)(&cluster.ImageUsers))
 	flags.BoolVar(&f.inspect, "inspect-images", false, "ask registries for the USER of the images on which a verdict depends")
 	flags.StringVar(&f.source.Chart.ReleaseName, "release-name", "", "`NAME` that a chart is installed under (default: the chart's)")
+	addShowValues(flags)
 	addChartFlags(flags, &f.source.Chart)
 	addDownloadFlags(flags, &f.source)
 	f.outputFlags.add(flags)
@@ -119,9 +120,11 @@ func (f *admitFlags) run(cmd *cobra.Command) error {
 	if slices.Contains(f.files, "-") && slices.Contains(f.source.Chart.Values.Files, "-") {
 		return errors.New("-f and --values cannot both read standard input; put one in a file")
 	}
-	readValuesOnce(&f.source.Chart.Values, cmd.InOrStdin())
+	readValues(cmd, &f.source.Chart.Values)
 	f.source.Progress = cmd.ErrOrStderr()
-	loaded, err := admit.Loader{Stdin: cmd.InOrStdin(), Source: f.source, Release: f.options.Cluster.Release}.Load(cmd.Context(), f.files)
+	loader := admit.Loader{Stdin: cmd.InOrStdin(), Source: f.source, Release: f.options.Cluster.Release}
+	loader.Opened = func(release *history.Release) { addInput(maskOf(cmd), release) }
+	loaded, err := loader.Load(cmd.Context(), f.files)
 	if err != nil {
 		return err
 	}
@@ -136,7 +139,7 @@ func (f *admitFlags) run(cmd *cobra.Command) error {
 	}
 	result.Notices = append(loaded.Warnings, result.Notices...)
 	result.Unread = finding.SortUnread(append(loaded.Unread, result.Unread...))
-	return f.finish(cmd, result)
+	return f.finish(cmd, masked(cmd, result))
 }
 
 func imageUserFrom(client *registry.Client) func(context.Context, string) (string, error) {

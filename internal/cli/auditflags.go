@@ -65,6 +65,7 @@ func (f *auditFlags) run(cmd *cobra.Command) (*audit.Result, error) {
 	if f.namespace != "" && !f.allNamespaces && !f.hasHistory() && s.Lacks(f.namespace) {
 		return nil, fmt.Errorf("--namespace: there is no namespace %q here; check the name, or leave the flag out to audit them all", f.namespace)
 	}
+	maskOf(cmd).AddCluster(slices.Collect(maps.Values(s.Objects))...)
 	f.options.Replay = f.history.replay
 	return audit.Run(cmd.Context(), s, f.options)
 }

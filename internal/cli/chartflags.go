@@ -4,6 +4,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/vestige-k8s/vestige/internal/manifest"
@@ -22,6 +23,15 @@ func addChartFlags(to *pflag.FlagSet, options *chart.Options) {
 	flags.StringArrayVar(&v.SetLiteral, "set-literal", nil, "set a chart's value to a string, commas included, as `KEY=VALUE` (repeatable)")
 	flags.StringSliceVar(&options.APIVersions, "api-versions", nil, "an `API` that a chart sees in .Capabilities beside the built-in ones (repeatable)")
 	addUnder("Flags for charts", to, flags)
+}
+
+// readValues prepares a command's chart values, and tells its mask of them.
+func readValues(cmd *cobra.Command, v *chart.Values) {
+	readValuesOnce(v, cmd.InOrStdin())
+	// Reading the source reports a fault in them.
+	if values, err := v.Merge(); err == nil {
+		maskOf(cmd).AddValues(values)
+	}
 }
 
 // readValuesOnce lets every release have the same values from a pipe, which can be read only once.

@@ -77,7 +77,7 @@ func (f *fixManifestsFlags) run(cmd *cobra.Command, sources []string) error {
 		}
 		onDisk = plan.After
 	}
-	if err := f.print(cmd, plan); err != nil {
+	if err := f.print(cmd, masked(cmd, plan)); err != nil {
 		return err
 	}
 	if onDisk.Fails(f.failOn) {

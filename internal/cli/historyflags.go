@@ -59,7 +59,7 @@ func (f *historyFlags) sourceOptions(cmd *cobra.Command) (source.Options, error)
 	if err != nil {
 		return source.Options{}, fmt.Errorf("--kube-version: %w", err)
 	}
-	readValuesOnce(&f.source.Chart.Values, cmd.InOrStdin())
+	readValues(cmd, &f.source.Chart.Values)
 	o := f.source
 	o.Progress, o.Until = cmd.ErrOrStderr(), f.replay.To
 	o.Chart.Namespace, o.Chart.ReleaseName = f.replay.Namespace, f.replay.ReleaseName
@@ -79,7 +79,8 @@ func (f *historyFlags) read(cmd *cobra.Command, sources []string) (*history.Hist
 	if err != nil {
 		return nil, err
 	}
-	warn(cmd.ErrOrStderr(), h)
+	addReleases(maskOf(cmd), h.Releases...)
+	warn(cmd, h)
 	return h, nil
 }
 
@@ -93,13 +94,13 @@ func (f *historyFlags) open(cmd *cobra.Command, sources []string) (*replay.Engin
 }
 
 // warn prints the newest warnings only, since old releases cannot be mended.
-func warn(w io.Writer, h *history.History) {
+func warn(cmd *cobra.Command, h *history.History) {
 	const shown = 3
-	count := 0
+	w, count := cmd.ErrOrStderr(), 0
 	for i := len(h.Releases) - 1; i >= 0; i-- {
 		for _, warning := range h.Releases[i].Warnings {
 			if count++; count <= shown {
-				printWarning(w, "release "+h.Releases[i].Name+": "+warning.Error())
+				printWarning(w, "release "+h.Releases[i].Name+": "+masked(cmd, warning.Error()))
 			}
 		}
 	}

@@ -50,3 +50,17 @@ func addReleases(m *mask.Mask, releases ...*history.Release) {
 		m.AddSource(s)
 	}
 }
+
+// addInput is addReleases for input that may be the output of kubectl get. Only a server gives an object a UID.
+func addInput(m *mask.Mask, release *history.Release) {
+	written := *release
+	written.Manifests = nil
+	for _, manifest := range release.Manifests {
+		if manifest.Object.Text("metadata", "uid") != "" {
+			m.AddCluster(manifest.Object)
+		} else {
+			written.Manifests = append(written.Manifests, manifest)
+		}
+	}
+	addReleases(m, &written)
+}

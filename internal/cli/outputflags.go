@@ -50,7 +50,7 @@ func (f *outputFlags) write(cmd *cobra.Command, r *finding.Report) error {
 	r.FailOn, r.AllowIncomplete = f.failOn, f.incomplete.allow
 	options := terminal(cmd.OutOrStdout())
 	options.All = f.all
-	if err := report.Write(cmd.OutOrStdout(), r, f.output, options); err != nil {
+	if err := report.Write(cmd.OutOrStdout(), masked(cmd, r), f.output, options); err != nil {
 		return fmt.Errorf("cannot write the report: %w", err)
 	}
 	return f.incomplete.status(r.Fails(r.FailOn), r.Unread)

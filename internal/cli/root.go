@@ -58,7 +58,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	case !understood:
 		fmt.Fprintf(stderr, "vestige: %s\nSee '%s --help'.\n", report.SafeLines(strings.TrimSpace(err.Error())), cmd.CommandPath())
 	default:
-		fmt.Fprintln(stderr, "vestige:", report.SafeLines(advised(err)))
+		fmt.Fprintln(stderr, "vestige:", report.SafeLines(masked(cmd, advised(err))))
 	}
 	return exitFailure
 }

@@ -21,6 +21,7 @@ func addSourceFlags(to *pflag.FlagSet, o *source.Options) {
 	flags.StringArrayVar(&o.Graphs, "graph", nil, "take the hops from the Cincinnati update graph in this `FILE` or URL (repeatable)")
 	flags.StringSliceVar(&o.Channels, "channel", nil, "the `NAME` of a channel in an OLM catalog (repeatable; default the package's own default)")
 	addUnder("Flags that choose releases", to, flags)
+	addShowValues(to)
 	addDownloadFlags(to, o)
 	addChartFlags(to, &o.Chart)
 	addPayloadFlags(to, &o.Payload)

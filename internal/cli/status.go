@@ -27,9 +27,10 @@ Exit status: 0 if no release is failing, 1 if one is or its apply was killed, 2 
   vestige status --release-name shop -n shop -o json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			maskOf(cmd).AddCluster()
 			statuses, err := f.statuses(cmd)
 			if err == nil || len(statuses) > 0 {
-				err = errors.Join(f.writeStatuses(cmd, statuses), err)
+				err = errors.Join(f.writeStatuses(cmd, masked(cmd, statuses)), err)
 			}
 			if err != nil {
 				return err
@@ -43,6 +44,7 @@ Exit status: 0 if no release is failing, 1 if one is or its apply was killed, 2 
 		},
 	}
 	f.register(cmd, "only the release of this `NAME`", "only the releases in the namespace of this `NAME` (default all that you may read)")
+	addShowValues(cmd.Flags())
 	return cmd
 }
 

@@ -1,6 +1,6 @@
 // Package mask keeps private values out of output: the literal env values, arguments and ConfigMap
-// data that came from a cluster or from the user's chart values. Every result passes through Apply,
-// and every error through Text, just before it is printed, so nothing that decides sees a masked value.
+// data that came from a cluster or from the user's chart values. Every result and every error
+// passes through Apply just before it is printed, so nothing that decides sees a masked value.
 package mask
 
 import (

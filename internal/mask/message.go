@@ -143,7 +143,9 @@ func (n needle) replace(text string) string {
 	if len(n.text) > 1 && n.text[0] == '"' && strings.HasSuffix(n.text, `"`) {
 		standIn = `"` + Hidden + `"`
 	}
-	joins := func(r rune, _ int) bool { return n.glue != "" && (isAlphanumeric(r) || strings.ContainsRune(n.glue, r)) }
+	joins := func(r rune, _ int) bool {
+		return n.glue != "" && (isAlphanumeric(r) || strings.ContainsRune(n.glue, r))
+	}
 	parts := strings.Split(text, n.text)
 	var b strings.Builder
 	for i, part := range parts {

@@ -9,7 +9,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/object"
 )
 
-// Apply returns a copy of a report, plan or other result that is fit for output. It goes by the types
+// Apply returns a copy of a report, a plan or a message that is fit for output. It goes by the types
 // of the exported fields, so that a new field or kind of finding is masked without a change here:
 //
 //   - An object.Object is a whole object, and a field named Values holds a chart's values.
@@ -28,9 +28,6 @@ func Apply[T any](m *Mask, result T) T {
 	value.Set(w.walk(value, place{}))
 	return result
 }
-
-// Text returns a message, such as an error's, without the values that it quotes.
-func (m *Mask) Text(message string) string { return Apply(m, message) }
 
 // nameFields are the string fields that identify something. Programs match on them, so they never change.
 var nameFields = strings.Fields(`Key Rule Name Namespace Kind Group APIVersion UID File At BornIn Via From To Target TargetRoot

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/rogpeppe/go-internal/diff"
 
@@ -28,7 +30,7 @@ func (c Change) Empty() bool { return bytes.Equal(c.Before, c.After) }
 
 // Diff returns the change as a unified diff, for patch -p0.
 func (c Change) Diff() string {
-	name := filepath.ToSlash(c.Path)
+	name := headerName(filepath.ToSlash(c.Path))
 	old := name
 	if c.Before == nil {
 		old = "/dev/null"
@@ -40,6 +42,29 @@ func (c Change) Diff() string {
 		return c.withoutSecrets(text)
 	}
 	return text
+}
+
+// headerName quotes a file's name as git and GNU diff do, if it would not stay one word of text. Both patch and git apply read that.
+func headerName(name string) string {
+	var b strings.Builder
+	for rest := name; rest != ""; {
+		r, size := utf8.DecodeRuneInString(rest)
+		switch {
+		case r == '"' || r == '\\':
+			b.WriteString(`\` + rest[:size])
+		case unicode.IsGraphic(r) && r != utf8.RuneError:
+			b.WriteString(rest[:size])
+		default:
+			for _, c := range []byte(rest[:size]) {
+				fmt.Fprintf(&b, `\%03o`, c)
+			}
+		}
+		rest = rest[size:]
+	}
+	if b.String() == name && !strings.Contains(name, " ") {
+		return name
+	}
+	return `"` + b.String() + `"`
 }
 
 // withoutSecrets rewrites a diff to show no line of a Secret. A hunk that replaces one becomes a

@@ -56,7 +56,7 @@ func Load(t tree.Tree, options Options) (*history.Release, error) {
 	if root.Metadata.Type == "library" {
 		return nil, faultAt(metadataFile, 0, "a library chart cannot be installed; replay a chart that uses it")
 	}
-	values, err := options.Values.merge()
+	values, err := options.Values.Merge()
 	if err != nil {
 		return nil, err
 	}

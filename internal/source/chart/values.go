@@ -3,6 +3,7 @@ package chart
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -24,12 +25,12 @@ type Values struct {
 
 // Check reports a fault in the values themselves, which is no release's doing.
 func (v Values) Check() error {
-	_, err := v.merge()
+	_, err := v.Merge()
 	return err
 }
 
-// merge follows Helm's order of precedence. Helm's own function for it would fetch URLs.
-func (v Values) merge() (map[string]any, error) {
+// Merge returns the values as one tree. It follows Helm's order of precedence. Helm's own function for it would fetch URLs.
+func (v Values) Merge() (map[string]any, error) {
 	merged := map[string]any{}
 	for _, name := range v.Files {
 		data, err := v.read(name)
@@ -55,11 +56,25 @@ func (v Values) merge() (map[string]any, error) {
 	} {
 		for _, arg := range flag.args {
 			if err := flag.parse(arg, merged); err != nil {
-				return nil, fmt.Errorf("%s: %w; write it as KEY=VALUE", flag.name, err)
+				return nil, setFault(flag.name, arg, err)
 			}
 		}
 	}
 	return merged, nil
+}
+
+// setFault names the key alone, since Helm's error quotes what follows a comma in the value, which may be a password.
+func setFault(flag, arg string, err error) error {
+	key, _, hasValue := strings.Cut(arg, "=")
+	switch {
+	case flag == "--set-json" && strings.HasPrefix(strings.TrimSpace(arg), "{"):
+		return errors.New("--set-json: the argument is not a JSON object; write one, or KEY=VALUE")
+	case flag == "--set-file" || !hasValue:
+		return fmt.Errorf("%s: %w; write it as KEY=VALUE", flag, err)
+	case flag == "--set-json":
+		return fmt.Errorf("%s: cannot set %q; write it as KEY=VALUE, with the value in JSON", flag, key)
+	}
+	return fmt.Errorf(`%s: cannot read the argument that begins with %q; write it as KEY=VALUE, and a comma in a value as \,`, flag, key+"=")
 }
 
 func (v Values) read(name string) ([]byte, error) {
