@@ -10,6 +10,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/interrupt"
+	"github.com/vestige-k8s/vestige/internal/mask"
 	"github.com/vestige-k8s/vestige/internal/report"
 	"github.com/vestige-k8s/vestige/internal/rollout"
 	"github.com/vestige-k8s/vestige/internal/rollout/view"
@@ -78,12 +79,14 @@ func (f *applyFlags) run(cmd *cobra.Command, arg string) error {
 	if err != nil {
 		return err
 	}
+	m := maskOf(cmd)
+	m.AddCluster(r.Live()...)
 	blocked := len(r.Plan.Blockers) > 0
 	asks := !f.yes && !f.dryRun && !blocked && r.Changes()
 	if f.output == report.Text {
-		err = writePlan(cmd.OutOrStdout(), r.Plan)
+		err = writePlan(cmd.OutOrStdout(), mask.Apply(m, r.Plan))
 	} else if asks {
-		err = writePlan(cmd.ErrOrStderr(), r.Plan)
+		err = writePlan(cmd.ErrOrStderr(), mask.Apply(m, r.Plan))
 	}
 	if err == nil && asks {
 		err = confirm(cmd, "Apply this plan?")
@@ -95,10 +98,11 @@ func (f *applyFlags) run(cmd *cobra.Command, arg string) error {
 		err = errFindings
 	} else if !f.dryRun {
 		defer interrupt.Hold()()
-		err = r.Run(cmd.Context(), view.Progress(cmd.ErrOrStderr()))
+		progress := view.Progress(cmd.ErrOrStderr())
+		err = r.Run(cmd.Context(), func(p rollout.Progress) { progress(mask.Apply(m, p)) })
 	}
 	if f.output == report.JSON {
-		return cmp.Or(report.WriteJSON(cmd.OutOrStdout(), r.Plan), err)
+		return cmp.Or(report.WriteJSON(cmd.OutOrStdout(), mask.Apply(m, r.Plan)), err)
 	}
 	return cmp.Or(err, writeOutcome(cmd.OutOrStdout(), r.Plan))
 }
@@ -148,6 +152,7 @@ func (f *applyFlags) prepare(cmd *cobra.Command, arg string) (*rollout.Rollout, 
 		}
 		o.History = h.Releases
 	}
+	maskPlan(cmd, release)
 	return rollout.Prepare(cmd.Context(), config, release, o)
 }
 

@@ -116,6 +116,8 @@ func (f *summaryFlag) add(flags *pflag.FlagSet) { addTextOrJSON(flags, &f.format
 
 // finish prints what was done, even by a run that failed midway.
 func (f *summaryFlag) finish(cmd *cobra.Command, summary *repair.Summary, failure error) error {
+	maskPlan(cmd)
+	summary = masked(cmd, summary)
 	var err error
 	switch {
 	case summary == nil:

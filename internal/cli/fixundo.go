@@ -48,5 +48,6 @@ Exit status: 0 all is restored, 1 something was left alone, 2 bad usage or failu
 	cmd.Flags().BoolVar(&moved, "same-cluster", false, "go on though the cluster's address is not the one in the file")
 	cluster.register(cmd)
 	output.add(cmd.Flags())
+	addShowValues(cmd.Flags())
 	return cmd
 }

@@ -34,6 +34,15 @@ func maskOf(cmd *cobra.Command) *mask.Mask {
 // masked returns a result as it may be printed.
 func masked[T any](cmd *cobra.Command, result T) T { return mask.Apply(maskOf(cmd), result) }
 
+// maskPlan is for a command that changes a cluster. What it finds there is the cluster's,
+// even if an old release shipped it, so only what the targets hold stays visible.
+func maskPlan(cmd *cobra.Command, targets ...*history.Release) {
+	m := maskOf(cmd)
+	m.DropSources()
+	m.AddCluster()
+	addReleases(m, targets...)
+}
+
 // addReleases tells the mask what the releases hold by themselves.
 func addReleases(m *mask.Mask, releases ...*history.Release) {
 	for _, release := range releases {

@@ -73,7 +73,7 @@ func (m *Mask) AddSource(s Source) {
 	m.sources = append(m.sources, &source{s, literals, own})
 }
 
-// DropSources is for a plan to change a cluster, whose old values are the cluster's even if some release shipped them.
+// DropSources forgets the sources added so far.
 func (m *Mask) DropSources() { m.sources = nil }
 
 // AddCluster says that the run has read a cluster, so that every literal is hidden

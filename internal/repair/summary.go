@@ -8,7 +8,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/repair/guard"
 )
 
-// Summary is a plan, or what became of it. It holds no Secret's or ConfigMap's values.
+// Summary is a plan, or what became of it. It holds no Secret's values.
 type Summary struct {
 	SchemaVersion int `json:"schemaVersion"`
 	// Applied is unset for a plan; Undo is set if the changes are being reversed.
@@ -40,7 +40,7 @@ func newSummary(results []guard.Result, applied bool) *Summary {
 	for _, r := range results {
 		step := Step{Action: r.Action, ID: r.ID, Manager: r.Manager, Reason: r.Reason, Outcome: r.Outcome, Why: r.Why}
 		for _, field := range r.Fields {
-			if object.IsSecretValue(r.ID, field.Path) || field.Path.HasPrefix("data") || field.Path.HasPrefix("binaryData") {
+			if object.IsSecretValue(r.ID, field.Path) {
 				field.Value = nil
 			}
 			step.Fields = append(step.Fields, field)
