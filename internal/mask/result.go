@@ -109,7 +109,7 @@ func (w *walker) structure(v reflect.Value, at place) {
 		if w.survey == nil && w.active() {
 			local := walker{Mask: w.Mask, survey: &survey{}, verdicts: w.verdicts}
 			local.walk(v, at)
-			at.quoted = local.survey.hidden.sorted()
+			at.quoted = slices.Concat(at.quoted, local.survey.hidden.sorted())
 		}
 	}
 	if path, ok := fieldOf[object.Path](v, "Path"); ok {

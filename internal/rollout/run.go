@@ -148,7 +148,7 @@ func (r *run) underLease(ctx context.Context) error {
 		r.record.Complete(now())
 		return r.explain(ctx, r.save(ctx))
 	}
-	r.record.Fail(reasonFor(err), strings.Join(strings.Fields(err.Error()), " "), now())
+	r.record.Fail(reasonFor(err), strings.Join(strings.Fields(r.masked(err.Error())), " "), now())
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWords)
 	defer cancel()
 	// The entry is Partial already, so a failure to say why loses nothing.
