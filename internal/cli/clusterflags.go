@@ -54,6 +54,8 @@ func (f *clusterFlags) config() (*rest.Config, error) {
 	}
 	// The server's priority and fairness protects it better than a limit guessed here.
 	config.QPS = -1
+	// With no TLS setting at all, client-go would use the default transport, which fetch.Divert takes over.
+	config.NextProtos = []string{"h2", "http/1.1"}
 	config.UserAgent = "vestige"
 	config.WarningHandler = rest.NoWarnings{}
 	return config, nil

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -87,7 +88,8 @@ func (p *Plane) launch(ctx context.Context, binaries Binaries, options Options) 
 		"--advertise-client-urls="+p.Etcd, "--listen-peer-urls=http://"+address(1)); err != nil {
 		return err
 	}
-	if err := p.await(ctx, &rest.Config{Host: p.Etcd}, "/health"); err != nil {
+	// The default transport is for fetch.Divert to take over.
+	if err := p.await(ctx, &rest.Config{Host: p.Etcd, Transport: &http.Transport{DisableKeepAlives: true}}, "/health"); err != nil {
 		return err
 	}
 	if p.apiServer, err = p.run(binaries.APIServer, p.apiServerFlags(ports[2], options)...); err != nil {

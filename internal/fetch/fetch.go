@@ -27,9 +27,6 @@ const (
 // maxDownload bounds one file over HTTP; the largest public chart indexes are a tenth of it.
 const maxDownload = 512 << 20
 
-// ErrOffline reports something that is needed and has never been downloaded.
-var ErrOffline = errors.New("not in the cache; run once without --offline")
-
 // Options configure downloads. The zero value is ready for use.
 type Options struct {
 	// CacheDir defaults to $VESTIGE_CACHE_DIR, else to vestige in the user's cache folder.
@@ -77,13 +74,10 @@ func (c *Client) Cached(ctx context.Context, item Item, download func(io.Writer)
 		if item.Digest == "" && (item.Immutable || c.Offline) {
 			path = c.recall(item.Key)
 		}
-		switch {
-		case path != "":
+		if path != "" {
 			return path, nil
-		case c.Offline:
-			return "", ErrOffline
 		}
-		err := c.Retry(ctx, func() (err error) {
+		err := c.Download(ctx, func() (err error) {
 			path, err = c.store(item.Digest, download)
 			return err
 		})

@@ -18,13 +18,12 @@ const (
 	maxRetryAfter = time.Minute
 )
 
-// droppedError is a reply that broke off. Only the caller can ask for it again, with Retry.
+// droppedError is a reply that broke off. Only the caller can ask for it again, with Download.
 type droppedError struct{ cause error }
 
 func (e *droppedError) Error() string { return "the connection dropped: " + e.cause.Error() }
 
-// Retry runs an operation that uses Transport, and runs it again if a reply broke off.
-func (c *Client) Retry(ctx context.Context, operation func() error) error {
+func (c *Client) retry(ctx context.Context, operation func() error) error {
 	for attempt := 1; ; attempt++ {
 		err := operation()
 		if _, dropped := errors.AsType[*droppedError](err); !dropped {
@@ -39,10 +38,13 @@ func (c *Client) Retry(ctx context.Context, operation func() error) error {
 	}
 }
 
-// Transport returns a transport that gives up on a silent server, and repeats a
+// systemTransport is net/http's default transport, before Divert replaces it.
+var systemTransport = http.DefaultTransport.(*http.Transport)
+
+// Transport is for use inside Download. It gives up on a silent server, and repeats a
 // request that met a passing fault. A nil config means the system's defaults.
 func (c *Client) Transport(config *tls.Config) http.RoundTripper {
-	base := http.DefaultTransport.(*http.Transport).Clone()
+	base := systemTransport.Clone()
 	base.MaxIdleConnsPerHost = 8
 	if config != nil {
 		base.TLSClientConfig = config.Clone()
@@ -57,9 +59,6 @@ type transport struct {
 }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if t.client.Offline {
-		return nil, ErrOffline
-	}
 	for attempt := 1; ; attempt++ {
 		response, err := t.once(request)
 		wait, passing := retryAfter(response, err, t.client.Backoff<<(attempt-1))

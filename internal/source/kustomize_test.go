@@ -111,7 +111,12 @@ func TestKustomizeFetchesNothingByItself(t *testing.T) {
 		"a transformer's file":  {"kustomization.yaml": "resources: [a.yaml]\ntransformers: [in/t.yaml]\n", "in/t.yaml": builtin + "kind: PatchTransformer\npath: URL/patch.yaml\n"},
 		"an inline transformer": {"kustomization.yaml": fmt.Sprintf("resources: [a.yaml]\ntransformers: [%q]\n", builtin+"kind: PatchStrategicMergeTransformer\npaths: [URL/patch.yaml]\n")},
 		"a generator's file":    {"kustomization.yaml": "generators: [g.yaml]\n", "g.yaml": builtin + "kind: ConfigMapGenerator\nfiles: [from=URL/from]\n"},
-		"a schema":              {"kustomization.yaml": "resources: [a.yaml]\nopenapi: {path: URL/schema.json}\npatches: [{path: 'URL/patch.yaml?ref=main'}]\n"},
+		"a URL patched into a transformer": {
+			"kustomization.yaml": "resources: [a.yaml]\ntransformers: [in]\n", "in/t.yaml": builtin + "kind: PatchTransformer\npath: local.yaml\n",
+			"in/kustomization.yaml": "resources: [t.yaml]\npatches:\n- target: {kind: PatchTransformer}\n  patch: '[{\"op\": \"replace\", \"path\": \"/path\", \"value\": \"URL/patch.yaml\"}]'\n",
+		},
+		"a linked kustomization": {"kustomization.yaml": "-> real.txt", "real.txt": "resources: [a.yaml]\npatches: [{path: URL/patch.yaml}]\n"},
+		"a schema":               {"kustomization.yaml": "resources: [a.yaml]\nopenapi: {path: URL/schema.json}\npatches: [{path: 'URL/patch.yaml?ref=main'}]\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			web := serveFiles(t, served)
@@ -131,6 +136,17 @@ func TestKustomizeFetchesNothingByItself(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestKustomizesOwnGitReachesNoServer(t *testing.T) {
+	git := serveGit(t, newRepository(t).commit(overlay, "v1.0.0"))
+	t.Setenv("TMPDIR", t.TempDir())
+	in := from(files{"kustomization.yaml": "-> real.txt", "real.txt": fmt.Sprintf("components: ['%s/org/repo.git//prod?ref=v1.0.0']\n", git.URL)}.write(t))
+	in.options.Downloads.Offline = true
+	in.expect(t, failure("would run git"))
+	if n := git.count(""); n != 0 {
+		t.Errorf("%d requests", n)
 	}
 }
 

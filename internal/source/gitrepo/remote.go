@@ -161,10 +161,7 @@ func (r *remote) fetch(ctx context.Context, wanted []ref) (*store, error) {
 	}
 	dir := filepath.Join(stores, fetch.Key(strings.Join(slices.Sorted(maps.Keys(hashes)), " ")))
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
-		if r.downloads.Offline {
-			return nil, fetch.ErrOffline
-		}
-		if err := r.downloads.Retry(ctx, func() error { return r.download(ctx, slices.Collect(maps.Values(hashes)), dir) }); err != nil {
+		if err := r.downloads.Download(ctx, func() error { return r.download(ctx, slices.Collect(maps.Values(hashes)), dir) }); err != nil {
 			return nil, err
 		}
 	}

@@ -46,8 +46,9 @@ type mount struct {
 }
 
 type download struct {
-	url  string
-	data []byte
+	// reference is the URL as it was written, and url is without its credentials.
+	reference, url string
+	data           []byte
 }
 
 func newFileSystem(t tree.Tree, remote Remote) *fileSystem {
@@ -133,8 +134,8 @@ func (f *fileSystem) ReadFile(name string) ([]byte, error) {
 	if isKustomization {
 		f.inputs.kustomizations = append(f.inputs.kustomizations, kustomization{label, string(data)})
 		data, err = f.rewrite(path.Dir(name), label, data)
-	} else if err = f.note(label, data); err == nil {
-		data, err = f.rewriteConfigs(data)
+	} else {
+		err = f.note(label, data)
 	}
 	f.fault = cmp.Or(f.fault, err)
 	return data, err

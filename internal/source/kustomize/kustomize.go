@@ -14,9 +14,11 @@ import (
 
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/resmap"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 
+	"github.com/vestige-k8s/vestige/internal/fetch"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/manifest"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
@@ -30,7 +32,7 @@ type Remote struct {
 	Repository func(url, revision string) (medium.Files, error)
 }
 
-// building allows one build at a time, since kustomize keeps its schema in a global.
+// building allows one build at a time, since kustomize keeps its schema in a global, and its requests are diverted through another.
 var building sync.Mutex
 
 // Is reports whether the tree holds a kustomization.
@@ -104,7 +106,8 @@ func build(files *fileSystem) (text []byte, err error) {
 	}()
 	options := krusty.MakeDefaultOptions()
 	options.Reorder = krusty.ReorderOptionUnspecified
-	resources, err := krusty.MakeKustomizer(options).Run(files, files.root)
+	var resources resmap.ResMap
+	fetch.Divert(files.get, func() { resources, err = krusty.MakeKustomizer(options).Run(files, files.root) })
 	if err != nil {
 		return nil, err
 	}
@@ -119,6 +122,10 @@ func (f *fileSystem) explain(name string, err error) error {
 	}
 	for folder, fetched := range f.fetched {
 		cause = strings.ReplaceAll(cause, path.Join(folder, path.Base(fetched.url)), fetched.url)
+		cause = strings.ReplaceAll(cause, fetched.reference, fetched.url)
+	}
+	if strings.Contains(cause, "failed to run '") || strings.Contains(cause, "no 'git' program") {
+		return fmt.Errorf("%s: kustomize would run git for a remote base; if a kustomization is a link to a file of another name, replace the link with that file", name)
 	}
 	if strings.Contains(cause, "--enable-helm") || strings.Contains(cause, "external plugins disabled") {
 		return fmt.Errorf("%s: it needs helm or a plugin, and vestige runs no programs; save the output of 'kustomize build' as one file per release", name)

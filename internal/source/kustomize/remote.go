@@ -40,23 +40,25 @@ func (f *fileSystem) localBase(dir, reference string) (string, error) {
 	return strings.Repeat("../", strings.Count(dir, "/")) + path.Join(at[1:], base.path), nil
 }
 
-// localFile downloads the file that a reference names, if it is a URL, and returns a path that leads to it from any folder.
-func (f *fileSystem) localFile(reference string) (string, error) {
-	if !isHTTP(reference) {
-		// A generator's file may follow a key.
-		if key, source, ok := strings.Cut(reference, "="); ok && isHTTP(source) {
-			local, err := f.localFile(source)
-			return key + "=" + local, err
-		}
-		return reference, nil
+// get answers a request that kustomize makes by itself, as for a patch or a generator's file.
+func (f *fileSystem) get(address string) ([]byte, error) {
+	local, err := f.localFile(address)
+	if err != nil {
+		f.fault = cmp.Or(f.fault, err)
+		return nil, err
 	}
+	return f.ReadFile(local)
+}
+
+// localFile downloads a file, and returns a path that leads to it from any folder.
+func (f *fileSystem) localFile(reference string) (string, error) {
 	data, err := f.remote.File(reference)
 	if err != nil {
 		return "", err
 	}
 	folder := fetch.Key(reference)
-	f.fetched[folder] = download{public(reference), data}
-	// The file keeps its name, which a generator may use as a key.
+	f.fetched[folder] = download{reference, public(reference), data}
+	// The file keeps its name, whose extension says how to read it.
 	return path.Join(folder, path.Base(public(reference))), nil
 }
 
