@@ -17,6 +17,10 @@ const (
 	MaxFileSize   = 64 << 20
 	MaxDepth      = 200
 	MaxAliasNodes = 1_000_000
+
+	// An entry is a key or a list item.
+	maxDocumentEntries = 500_000
+	maxFileEntries     = 5_000_000
 )
 
 // File is what one file holds.
@@ -91,22 +95,24 @@ func parse(data []byte) (*File, error) {
 }
 
 func read(data []byte) (*File, error) {
-	roots, err := Nodes(data)
-	if err != nil {
-		return nil, err
-	}
-	// Node trees are several times the size of their text, so they are dropped
-	// here and built again for the few files that a finding points into.
-	r := reader{roots: sync.OnceValue(func() []*yaml.Node {
-		again, _ := Nodes(data)
-		return again
-	})}
-	for i, root := range roots {
-		if err := r.document(i, root); err != nil {
-			return nil, err
+	var r reader
+	err := eachPiece(data, func(p piece, roots []*yaml.Node) error {
+		// Node trees are many times the size of their text, so they are dropped
+		// here and built again for the few pieces that a finding points into.
+		r.roots = sync.OnceValue(func() []*yaml.Node {
+			again, _ := p.nodes()
+			return again
+		})
+		for i, root := range roots {
+			if err := r.document(i, root); err != nil {
+				return err
+			}
 		}
-	}
+		return nil
+	})
 	switch {
+	case err != nil:
+		return nil, err
 	case len(r.docs) == 0 && (r.stray != nil || r.unread != nil):
 		return &File{Skipped: true, Unread: r.unread}, nil
 	case r.stray == nil:

@@ -107,6 +107,48 @@ func TestBrokenManifestsNameTheLineAndCause(t *testing.T) {
 	}
 }
 
+func TestADocumentWithTooManyEntriesIsRefused(t *testing.T) {
+	many := func(entry string) string { return strings.Repeat(entry, maxDocumentEntries+1) }
+	for name, c := range map[string]struct{ text, want string }{
+		"a List":          {configMap + "---\nkind: List\nitems:\n" + many("- a\n"), "a.yaml:7: more keys and list items than the limit of 500,000"},
+		"a flow sequence": {"[" + many("a,") + "]", "limit of 500,000"},
+		"JSON":            {`{"items":[` + many("1,") + "1]}", "limit of 500,000"},
+		"bare returns":    {many("-\r"), "limit of 500,000"},
+		"many documents":  {strings.Repeat("--- ["+strings.Repeat("a,", 1000)+"]\n", 5000), "limit of 5,000,000"},
+	} {
+		for _, err := range []error{Check("a.yaml", []byte(c.text)), second(Parse("a.yaml", []byte(c.text)))} {
+			if !BeyondLimit(err) || !strings.Contains(err.Error(), c.want) {
+				t.Errorf("%s: got %v, want %q", name, err, c.want)
+			}
+		}
+	}
+}
+
+func TestEachValueOfAJSONStreamIsADocument(t *testing.T) {
+	value := `{"text": "` + strings.Repeat(",", maxDocumentEntries/2) + "\"\n}\n"
+	if roots, err := Nodes([]byte(strings.Repeat(value, 8))); err != nil || len(roots) != 8 || roots[7].Line != 15 {
+		t.Errorf("%d values, %v", len(roots), err)
+	}
+}
+
+func second(_ *File, err error) error { return err }
+
+func TestALongFileKeepsItsLines(t *testing.T) {
+	long := strings.Repeat(configMap+"  text: "+strings.Repeat("x", pieceSize)+"\n---\n", 2)
+	file, err := Parse("a.yaml", []byte(long+configMap))
+	if err != nil || len(file.Docs) != 3 {
+		t.Fatal(err)
+	}
+	for i, doc := range file.Docs {
+		if at, _ := doc.Locate(object.Path{"data", "mode"}); doc.Line != 8*i+1 || at.Line != 8*i+6 {
+			t.Errorf("document %d is on line %d, and its mode on %d", i, doc.Line, at.Line)
+		}
+	}
+	if _, err := Parse("a.yaml", []byte(long+configMap+"\tx: y")); err == nil || !strings.HasPrefix(err.Error(), "a.yaml:23: ") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestOtherFilesAreSkipped(t *testing.T) {
 	for name, text := range map[string]string{
 		"values":                  "replicas: 2\nkind: Deployment\nimage: {tag: v1}",

@@ -32,17 +32,32 @@ func Documents(name string, data []byte) ([]*yaml.Node, error) {
 
 // Check reports a file that is not YAML or JSON within the limits, before a library that has none reads it.
 func Check(name string, data []byte) error {
-	roots, err := Documents(name, data)
 	var c converter
-	for i := 0; i < len(roots) && err == nil; i++ {
-		_, err = c.value(roots[i], 0)
-	}
-	return InFile(name, err)
+	return InFile(name, eachPiece(UTF8(data), func(_ piece, roots []*yaml.Node) error {
+		for _, root := range roots {
+			if _, err := c.value(root, 0); err != nil {
+				return err
+			}
+		}
+		return nil
+	}))
 }
 
 // Nodes parses UTF-8 text, YAML or a stream of JSON values, into the root node
 // of each document. A syntax error is an *Error without a file name.
 func Nodes(data []byte) ([]*yaml.Node, error) {
+	var all []*yaml.Node
+	err := eachPiece(data, func(_ piece, roots []*yaml.Node) error {
+		all = append(all, roots...)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+func parseNodes(data []byte) ([]*yaml.Node, error) {
 	if trimmed := bytes.TrimSpace(data); len(trimmed) == 0 || trimmed[0] != '{' {
 		return yamlNodes(data)
 	}
