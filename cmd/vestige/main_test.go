@@ -14,6 +14,7 @@ const configMap = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"
 func TestProcess(t *testing.T) {
 	binary := testenv.Vestige(t)
 	t.Run("refuses what is over a limit", func(t *testing.T) { testLimits(t, binary) })
+	t.Run("ends a template that has no end", func(t *testing.T) { testEndlessTemplates(t, binary) })
 	t.Run("stops on an interrupt", func(t *testing.T) { testInterrupt(t, binary) })
 	t.Run("stops its servers on an interrupt", func(t *testing.T) { testInterruptedVerify(t, binary) })
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"text/template"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
@@ -183,19 +184,17 @@ func (j *job) revision() int {
 func (j *job) run(chart *helmchart.Chart, stand *standIns, revision int, cluster *recorder) (map[string]string, error) {
 	funcs := stand.funcs()
 	funcs["lookup"] = cluster.lookup
-	texts, err := engine.Engine{CustomTemplateFuncs: funcs}.RenderWithContext(context.Background(), chart, common.Values{
-		"Capabilities": j.capabilities,
-		// Templates can change their values.
-		"Values": common.Values(copyValues(j.coalesced)),
-		"Release": map[string]any{
-			"Name": j.options.ReleaseName, "Namespace": j.options.Namespace, "Service": "Helm",
-			"IsInstall": j.install, "IsUpgrade": !j.install, "Revision": revision,
-		},
+	return guarded(chart, funcs, j.templates, func(chart *helmchart.Chart, funcs template.FuncMap) (map[string]string, error) {
+		return engine.Engine{CustomTemplateFuncs: funcs}.RenderWithContext(context.Background(), chart, common.Values{
+			"Capabilities": j.capabilities,
+			// Templates can change their values.
+			"Values": common.Values(copyValues(j.coalesced)),
+			"Release": map[string]any{
+				"Name": j.options.ReleaseName, "Namespace": j.options.Namespace, "Service": "Helm",
+				"IsInstall": j.install, "IsUpgrade": !j.install, "Revision": revision,
+			},
+		})
 	})
-	if err != nil {
-		return nil, templateFault(err, j.templates)
-	}
-	return texts, nil
 }
 
 func sameManifests(a, b []history.Manifest) bool {

@@ -1,0 +1,121 @@
+package chart
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"runtime"
+	"strings"
+	"testing"
+	"text/template"
+	"time"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	helmchart "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/engine"
+)
+
+const guardHelpers = `{{ define "h" }}<{{ . }}>{{ end }}{{ define "empty" }}{{ end }}`
+
+func chartWith(text string) *helmchart.Chart {
+	return &helmchart.Chart{
+		Metadata:  &helmchart.Metadata{Name: "a"},
+		Templates: []*common.File{{Name: "templates/a.yaml", Data: []byte(text)}, {Name: "templates/_h.tpl", Data: []byte(guardHelpers)}},
+	}
+}
+
+func runEngine(chart *helmchart.Chart, funcs template.FuncMap) (map[string]string, error) {
+	return engine.Engine{CustomTemplateFuncs: funcs}.RenderWithContext(context.Background(), chart, common.Values{
+		"Values": common.Values{"tpl": `{{ range 2 -}} {{ include "h" . }}{{ end }}`, "range": "h"},
+	})
+}
+
+var soundTemplates = []string{
+	" a \n{{- range $i, $v := list 1 2 -}}\n {{ $v }} {{ else -}} none {{- end }} b \n",
+	"{{range(until 2)}} x{{end}}{{ range list `}}` \"\\\"}}\" '}'\n-}} {{ . }}{{ end -}} \n",
+	`{{/* it's a range, include " */}} range {{- /* tpl */ -}} {{ "{{ include }}" }}`,
+	`a {{- template "h" 1 -}} b {{ block "c" 2 }}{{ . }}{{ end }}{{ template "empty" }}`,
+	`{{ $tpl := .Values.range }}{{ 1 | include $tpl }}{{ 2|include "h"|upper}}{{ . | tpl .Values.tpl -}} `,
+	`{{ tpl (include (print "h") (tpl (.Values).tpl .)) . | nindent 2 }}{{ if 0 }}{{ else if (1 | include "h") }}y{{ end }}`,
+	`{{ define "r" -}} {{ if . }}{{ . }}{{ include "r" (sub . 1) }}{{ else if 0 }}{{ end }} {{- end }}{{ include "r" 3 }}`,
+	`{{ define "h" }} {{ end }}{{ include "h" "an empty definition replaces none" }}`,
+	`{{ cat "a" nil 1 }}{{ print 1 2 .Values.none }}{{ printf "%v" nil }}{{ repeat 2 "ab" | replace "" "-" }}{{ seq 5 -2 1 }}{{ untilStep 0 4 0 }}{{ until -2 }}`,
+}
+
+func TestStepsChangeNoOutput(t *testing.T) {
+	for _, text := range soundTemplates {
+		want, err := runEngine(chartWith(text), nil)
+		if got := watch(withSteps(chartWith(text)), nil, runEngine, maxCPU); err != nil || got.err != nil || !maps.Equal(got.texts, want) {
+			t.Errorf("%s:\n got %q, %v\nwant %q, %v", text, got.texts, got.err, want, err)
+		}
+	}
+}
+
+func FuzzSteps(f *testing.F) {
+	for _, text := range soundTemplates {
+		f.Add(text)
+	}
+	funcs := new(guard).funcs(template.FuncMap{"include": strings.Clone, "tpl": strings.Clone})
+	f.Fuzz(func(t *testing.T, text string) {
+		parse := func(text string) error {
+			_, err := template.New("a").Funcs(sprigFuncs()).Funcs(funcs).Parse(text)
+			return err
+		}
+		// A call without arguments parses, but cannot run.
+		if stepped := addSteps(text); parse(text) == nil && parse(stepped) != nil && !strings.Contains(text, "tpl") {
+			t.Errorf("%q became %q", text, stepped)
+		}
+	})
+}
+
+func TestErrorsQuoteTheTemplateAsWritten(t *testing.T) {
+	_, err := guarded(chartWith(`{{ include "absent" . }}`), nil, nil, runEngine)
+	if err == nil || !strings.Contains(err.Error(), `<include "absent" .>`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestASlowLoopRunsOutOfProcessorTime(t *testing.T) {
+	chart := withSteps(chartWith(`{{ $s := repeat 999999 "x" }}{{ range 999999 }}{{ $_ := sha256sum $s }}{{ end }}`))
+	if r := watch(chart, nil, runEngine, 50*time.Millisecond); !errors.Is(r.exceeded, errCPU) || r.template != "a/templates/a.yaml" {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestWaitingTakesNoProcessorTime(t *testing.T) {
+	const limit = 300 * time.Millisecond
+	wait := template.FuncMap{"wait": func() string { time.Sleep(2 * limit); return "" }}
+	if r := watch(withSteps(chartWith(`{{ wait }}`)), wait, runEngine, limit); r.exceeded != nil || r.err != nil {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestMemoryThatOtherWorkTakesIsNotTheCharts(t *testing.T) {
+	var others []byte
+	meanwhile := template.FuncMap{"meanwhile": func() string {
+		if others == nil {
+			time.Sleep(100 * time.Millisecond)
+			others = make([]byte, maxMemory*3/2)
+			runtime.GC()
+			time.Sleep(100 * time.Millisecond)
+		}
+		return "done"
+	}}
+	if texts, err := guarded(chartWith(`{{ meanwhile }}`), meanwhile, nil, runEngine); texts["a/templates/a.yaml"] != "done" {
+		t.Errorf("got %q, %v", texts, err)
+	}
+}
+
+func BenchmarkGuard(b *testing.B) {
+	chart := chartWith(strings.Repeat("metadata:\n  name: {{ .Values.range | quote }}\n  {{- if .Values.tpl }}\n  labels: {{ include \"h\" 1 | nindent 4 }}\n  {{- end }}\n", 300))
+	b.Run("without", func(b *testing.B) {
+		for b.Loop() {
+			_, _ = runEngine(chart, nil)
+		}
+	})
+	b.Run("with", func(b *testing.B) {
+		for b.Loop() {
+			_, _ = guarded(chart, nil, nil, runEngine)
+		}
+	})
+}
