@@ -18,7 +18,7 @@ type Report struct {
 	BornIn        string   `json:"bornIn,omitempty"`
 	Results       []Result `json:"results"`
 	// Unread names the files that may hold workloads and were not read.
-	Unread []finding.Unread `json:"unread,omitzero"`
+	Unread []finding.Unread `json:"unread,omitempty"`
 	// Notices are about the input and the flags.
 	Notices []string `json:"notices,omitempty"`
 }

@@ -244,7 +244,7 @@ func TestAMistypedNamespaceIsNotClean(t *testing.T) {
 	clitest.Run(t, dump, "audit", "--from", "-", "-n", "shpo").Want(t, 2, `no namespace "shpo"`)
 	clitest.Run(t, dump, "audit", "--from", "-", "-n", "shpo", "-A").Want(t, 0, "Audited 1 object")
 	clitest.Run(t, dump, "audit", "--from", "-", "-n", "shop/web").Want(t, 2, "not a namespace's name")
-	clitest.Run(t, dump, "audit", "--from", "-", "--release-name", "shpo").Want(t, 0, "the history of release shpo")
+	clitest.Run(t, dump, "audit", "--from", "-", "--release-name", "shpo").Want(t, 2, "the history of release shpo")
 }
 
 func TestBadUsageSaysWhatToDo(t *testing.T) {
