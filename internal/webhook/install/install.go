@@ -53,12 +53,14 @@ func Manifests(o Options) ([]byte, error) {
 	if err := o.validate(); err != nil {
 		return nil, err
 	}
-	crds, err := CRDs()
-	if err != nil {
-		return nil, err
-	}
 	out := bytes.NewBufferString(header)
-	out.Write(crds)
+	if !o.NoCRDs {
+		crds, err := CRDs()
+		if err != nil {
+			return nil, err
+		}
+		out.Write(crds)
+	}
 	if err := o.renderServer(out); err != nil {
 		return nil, fmt.Errorf("rendering the server's manifests: %w", err)
 	}

@@ -26,6 +26,8 @@ type Options struct {
 	WatchesRBAC bool
 	// Exempt lists namespaces that the webhooks skip, beside the server's own and the system's.
 	Exempt []string
+	// NoCRDs leaves the CRDs out, so that deleting the manifests does not take the user's own SCCs along.
+	NoCRDs bool
 
 	// URL, if set, is where a server outside the cluster listens, and there is no Deployment.
 	URL      string
