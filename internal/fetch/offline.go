@@ -10,6 +10,8 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // ErrOffline reports something that is needed and has never been downloaded.
@@ -21,7 +23,20 @@ func (c *Client) Download(ctx context.Context, operation func() error) error {
 	if c.Offline {
 		return ErrOffline
 	}
-	return c.retry(ctx, operation)
+	var dropped error
+	err := wait.ExponentialBackoffWithContext(ctx, wait.Backoff{Duration: c.Backoff, Factor: 2, Steps: attempts}, func(context.Context) (bool, error) {
+		err := operation()
+		if _, ok := errors.AsType[*droppedError](err); ok {
+			dropped = err
+			return false, nil
+		}
+		dropped = nil
+		return true, err
+	})
+	if dropped != nil && ctx.Err() == nil {
+		return fmt.Errorf("%w (tried %d times)", dropped, attempts)
+	}
+	return err
 }
 
 // defaultTransport takes the place of net/http's, by which a library could go around Download.

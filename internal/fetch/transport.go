@@ -4,12 +4,13 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"strconv"
 	"time"
+
+	"oras.land/oras-go/v2/registry/remote/retry"
 )
 
 const (
@@ -22,21 +23,6 @@ const (
 type droppedError struct{ cause error }
 
 func (e *droppedError) Error() string { return "the connection dropped: " + e.cause.Error() }
-
-func (c *Client) retry(ctx context.Context, operation func() error) error {
-	for attempt := 1; ; attempt++ {
-		err := operation()
-		if _, dropped := errors.AsType[*droppedError](err); !dropped {
-			return err
-		}
-		if attempt == attempts {
-			return fmt.Errorf("%w (tried %d times)", err, attempts)
-		}
-		if err := sleep(ctx, c.Backoff<<(attempt-1)); err != nil {
-			return err
-		}
-	}
-}
 
 // systemTransport is net/http's default transport, before Divert replaces it.
 var systemTransport = http.DefaultTransport.(*http.Transport)
@@ -59,25 +45,20 @@ type transport struct {
 }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	for attempt := 1; ; attempt++ {
-		response, err := t.once(request)
-		wait, passing := retryAfter(response, err, t.client.Backoff<<(attempt-1))
-		if !passing || attempt == attempts || request.Body != nil && request.GetBody == nil {
-			return response, err
-		}
-		if response != nil {
-			response.Body.Close()
-		}
-		if err := sleep(request.Context(), wait); err != nil {
-			return nil, err
-		}
-		if request.GetBody != nil {
-			request = request.Clone(request.Context())
-			if request.Body, err = request.GetBody(); err != nil {
-				return nil, err
-			}
-		}
+	// The library replaces the body of the request that it is given.
+	return (&retry.Transport{Base: roundTripFunc(t.once), Policy: func() retry.Policy { return t }}).RoundTrip(request.WithContext(request.Context()))
+}
+
+type roundTripFunc func(*http.Request) (*http.Response, error)
+
+func (f roundTripFunc) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
+
+// Retry is the policy: how long to wait after an attempt, counted from 0, or -1 to give up.
+func (t *transport) Retry(attempt int, response *http.Response, err error) (time.Duration, error) {
+	if wait, passing := retryAfter(response, err, t.client.Backoff<<attempt); passing && attempt+1 < attempts {
+		return wait, nil
 	}
+	return -1, nil
 }
 
 // ErrSilent reports a server that ran out of time.
@@ -148,13 +129,4 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 func (b *watchedBody) Close() error {
 	defer b.cancel(nil)
 	return b.ReadCloser.Close()
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }
