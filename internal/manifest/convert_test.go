@@ -21,6 +21,7 @@ var trickyDocuments = []string{
 	"base: &b {x: 1, z: 1}\nabove: {x: 2, <<: *b}\nbelow: {<<: *b, x: 2}\nmany: {<<: [{x: 3}, *b]}\nquoted: {'<<': *b}",
 	"a: 1\na: {b: 2}\na: {c: 3}",
 	"k: &k key\n*k : v",
+	"a: {b: -}\nc: 'd'#e",
 	"a: [apply, -f, -]\nb: [http://a.example/b, a:b, c: d]\ne: {f: g:h}",
 }
 

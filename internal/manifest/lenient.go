@@ -9,8 +9,8 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// lenientNodes parses with the scanner that kubectl has. The newer one is faster
-// and places errors better, but refuses some text that kubectl takes, such as [-f, -].
+// lenientNodes parses with the scanner that kubectl has. Neither parser would do alone: v4 refuses
+// text that kubectl takes, such as [-f, -] and 'a'#b, and v3 gives many errors no line or the wrong one.
 func lenientNodes(data []byte) (roots []*yaml.Node, ok bool) {
 	decoder := v3.NewDecoder(bytes.NewReader(data))
 	upgraded := map[*v3.Node]*yaml.Node{}
