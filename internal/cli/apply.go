@@ -39,7 +39,7 @@ first saves in an undo file, for 'vestige fix undo'.
 
 SOURCE is a directory of manifests, a kustomization or a release payload.
 
-Exit status: 0 applied, 1 blocked before the first write, 2 bad usage, bad input or failure.`,
+Exit status: 0 applied, 1 blocked before the first write, 2 a file is unread, bad usage, bad input or failure.`,
 		Example: `  # See the plan
   vestige apply ./releases/2.0.0 --release-name shop -n shop --dry-run
 
@@ -62,6 +62,7 @@ Exit status: 0 applied, 1 blocked before the first write, 2 bad usage, bad input
 	flags.BoolVar(&o.Recreate, "recreate", false, "delete and create objects with an immutable change, unless they hold data")
 	flags.StringArrayVar(&f.prune, "prune", nil, "delete the dropped `Kind/[namespace/]name` although it holds data (repeatable)")
 	flags.StringVar(&o.UndoFile, "undo-file", "", "the `FILE` to add what is removed to (default a new one in $XDG_STATE_HOME/vestige/undo)")
+	flags.BoolVar(&o.AllowIncomplete, "allow-incomplete", false, "exit 0 although some input is unread; nothing is pruned while a file of SOURCE is")
 	flags.BoolVar(&o.Force, "force", false, "allow a hop that the release's metadata does not, and pods that cannot start")
 	flags.BoolVar(&f.wait, "wait", true, "wait for workloads, Jobs and ClusterOperators")
 	flags.DurationVar(&o.Timeout, "timeout", 10*time.Minute, "give up after this `TIME`; 0 never does")
@@ -100,6 +101,9 @@ func (f *applyFlags) run(cmd *cobra.Command, arg string) error {
 		defer interrupt.Hold()()
 		progress := view.Progress(cmd.ErrOrStderr())
 		err = r.Run(cmd.Context(), func(p rollout.Progress) { progress(mask.Apply(m, p)) })
+	}
+	if err == nil && len(r.Plan.Unread) > 0 && !f.options.AllowIncomplete {
+		err = fmt.Errorf("incomplete: %s was not read; mend it, or pass --allow-incomplete", r.Plan.Unread[0].What)
 	}
 	if f.output == report.JSON {
 		return cmp.Or(report.WriteJSON(cmd.OutOrStdout(), mask.Apply(m, r.Plan)), err)
@@ -144,16 +148,21 @@ func (f *applyFlags) prepare(cmd *cobra.Command, arg string) (*rollout.Rollout, 
 		printWarning(cmd.ErrOrStderr(), warning.Error())
 	}
 	release.Name = cmp.Or(f.version, release.Name)
+	var unread []finding.Unread
 	if len(f.sources) > 0 {
 		f.history.replay.Namespace, f.history.replay.ReleaseName = o.Namespace, f.name
 		h, err := f.history.read(cmd, f.sources)
 		if err != nil {
 			return nil, fmt.Errorf("--history: %w", err)
 		}
-		o.History = h.Releases
+		o.History, unread = h.Releases, h.Unread
 	}
 	maskPlan(cmd, release)
-	return rollout.Prepare(cmd.Context(), config, release, o)
+	r, err := rollout.Prepare(cmd.Context(), config, release, o)
+	if err == nil {
+		r.Plan.Unread = append(r.Plan.Unread, unread...)
+	}
+	return r, err
 }
 
 func writePlan(w io.Writer, plan *rollout.Plan) error {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"io"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -100,11 +101,16 @@ func (p *Page) Table(indent string, rows [][]string) {
 // Flush ends the page and returns the first error in writing it.
 func (p *Page) Flush() error { return p.out.Flush() }
 
+// wordPattern matches a word and the space after it. A flag with a quoted value
+// is one word, as a line break inside the quotes would be pasted with it.
+var wordPattern = regexp.MustCompile(`(?:--[a-z-]+[ =](?:'[^']*'|\\')+)?[^ ]* `)
+
 // fold breaks text at spaces into lines of at most width characters, where it can.
 func fold(text string, width int) []string {
 	var lines []string
 	used := 0
-	for word := range strings.SplitSeq(text, " ") {
+	for _, word := range wordPattern.FindAllString(text+" ", -1) {
+		word = word[:len(word)-1]
 		length := utf8.RuneCountInString(word)
 		// A CI runner takes a line that starts with "::" as a command.
 		stays := word == "" || strings.HasPrefix(word, "::")

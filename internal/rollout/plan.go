@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/rollout/converge"
 	"github.com/vestige-k8s/vestige/internal/rollout/record"
@@ -25,6 +26,8 @@ type Plan struct {
 	Blockers []Blocker `json:"blockers"`
 	// Notes say what the preflight could not check, and what --force overrode.
 	Notes []string `json:"notes,omitempty"`
+	// Unread lists the input that could not be read. While a file of the source is among it, nothing is pruned.
+	Unread []finding.Unread `json:"unread,omitempty"`
 	// UndoFile holds what Run removed; "" if that was nothing.
 	UndoFile string `json:"undoFile,omitempty"`
 	// Completed is set once Run has ended well.

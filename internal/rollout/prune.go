@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/vestige-k8s/vestige/internal/applier/cvo"
+	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/ownership"
 	"github.com/vestige-k8s/vestige/internal/rollout/converge"
@@ -25,13 +26,15 @@ func (r *Rollout) planPrune(ctx context.Context, s *Step) error {
 			return nil
 		}
 		if why := whyPrecious(s.live); why != "" {
-			s.keep("dropped, but " + why + "; delete it with --prune " + Reference(s.ID))
+			s.keep("dropped, but " + why + "; delete it with " + pruneFlag(s.ID))
 			s.listed = true
 			return nil
 		}
 	}
 	return r.planDelete(ctx, s)
 }
+
+func pruneFlag(id object.ID) string { return finding.Command("--prune", Reference(id)) }
 
 // Reference names an object as --prune takes it.
 func Reference(id object.ID) string {

@@ -25,7 +25,7 @@ func (r *Rollout) readRecord(ctx context.Context) (err error) {
 	}
 	r.record = record.New(r.Plan.Namespace, r.Plan.Release)
 	if r.stored != nil {
-		if r.record, err = record.Read(r.stored); err != nil {
+		if r.record, err = r.openRecord(ctx); err != nil {
 			return err
 		}
 		// A record may have been restored into another namespace.

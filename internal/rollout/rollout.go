@@ -53,6 +53,8 @@ type Options struct {
 	Prune []object.ID
 	// UndoFile is where to save what is removed; "" is a new file in the user's state folder.
 	UndoFile string
+	// AllowIncomplete lets fields be removed although a file of the source is unread. Objects still are not.
+	AllowIncomplete bool
 	// Force allows a hop that the release does not declare, and pods that cannot start.
 	Force bool
 	// ImageUsers maps an image to its USER, for the check that pods can start.
@@ -118,7 +120,7 @@ func Prepare(ctx context.Context, config *rest.Config, release *history.Release,
 	if err := r.readReleases(ctx, release); err != nil {
 		return nil, err
 	}
-	for _, phase := range []func(context.Context) error{r.readLive, r.readOperator, r.planSteps, r.preflight} {
+	for _, phase := range []func(context.Context) error{r.readLive, r.readOperator, r.planSteps, r.preflight, r.checkUnread, r.checkInventory} {
 		if err := phase(ctx); err != nil {
 			return nil, err
 		}

@@ -5,20 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/vestige-k8s/vestige/internal/kube"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/rollout/lease"
+	"github.com/vestige-k8s/vestige/internal/rollout/record"
 )
 
 const (
-	recordManager = "vestige"
 	// reportEvery is how often the record may be told what the apply waits for.
 	reportEvery = 2 * time.Second
 	// lastWords is the time that a failed or interrupted apply takes to record it.
@@ -35,6 +32,8 @@ type run struct {
 	changes bool
 	ranges  rangeWaiter
 	undo    undoLog
+	// parts are the ConfigMaps of the inventory that this run has written or found in use.
+	parts []object.ID
 }
 
 // Changes reports whether Run would change an object or add to the history.
@@ -55,7 +54,7 @@ func (r *Rollout) Run(ctx context.Context, progress func(Progress)) error {
 		ctx, cancel = context.WithTimeoutCause(ctx, r.options.Timeout, errTimedOut)
 		defer cancel()
 	}
-	run := &run{Rollout: r, tracker: newTracker(progress), changes: r.Changes()}
+	run := &run{Rollout: r, tracker: newTracker(progress), changes: r.Changes(), parts: record.Parts(r.stored)}
 	err := run.savePlannedRemovals()
 	switch {
 	case err != nil:
@@ -92,24 +91,6 @@ func (r *run) confirm(ctx context.Context) error {
 	return cmp.Or(err, r.refreshInventory(ctx))
 }
 
-func (r *run) refreshInventory(ctx context.Context) error {
-	inventory := r.inventoryNow()
-	if reflect.DeepEqual(inventory, r.record.Inventory) {
-		return nil
-	}
-	r.record.Inventory = inventory
-	configMap, err := r.record.ConfigMap()
-	if err != nil {
-		return err
-	}
-	// Only the stamps are at stake, so another apply's record may win.
-	configMap = configMap.With(r.stored.Text("metadata", "resourceVersion"), "metadata", "resourceVersion")
-	if _, err := r.cluster.api().ForceApply(ctx, configMap, kube.Write{Manager: recordManager}); err != nil && !apierrors.IsConflict(err) {
-		return fmt.Errorf("writing the release's record: %w", err)
-	}
-	return nil
-}
-
 func (r *run) change(ctx context.Context) error {
 	r.record.Adopted = r.record.Adopted || r.Plan.TakesOver
 	// The Lease and the record need their namespace.
@@ -118,28 +99,37 @@ func (r *run) change(ctx context.Context) error {
 			return err
 		}
 	}
+	return r.holdLease(ctx, r.underLease)
+}
+
+var errOvertaken = errors.New("another apply changed this release after the plan was made; run apply again")
+
+// holdLease runs work under the release's Lease, if the record is still the one that the plan was made from.
+func (r *run) holdLease(ctx context.Context, work func(context.Context) error) error {
 	return lease.Lease{
 		Config: r.cluster.config, Namespace: r.options.Namespace, Name: r.recordTarget().Name, Duration: r.options.LeaseDuration,
 		Waiting: func(holder string) {
 			r.tell(Progress{Lane: "lease", Waiting: fmt.Sprintf("the Lease of %s, which expires within %s unless that apply is still running", holder, r.options.LeaseDuration)})
 		},
-	}.Hold(ctx, r.underLease)
+	}.Hold(ctx, func(ctx context.Context) error {
+		stored, err := r.cluster.api().Get(ctx, r.recordTarget())
+		if err != nil {
+			return fmt.Errorf("reading the release's record: %w", err)
+		}
+		if stored.Text("metadata", "resourceVersion") != r.stored.Text("metadata", "resourceVersion") {
+			return errOvertaken
+		}
+		return work(ctx)
+	})
 }
 
 func (r *run) underLease(ctx context.Context) error {
-	stored, err := r.cluster.api().Get(ctx, r.recordTarget())
-	if err != nil {
-		return fmt.Errorf("reading the release's record: %w", err)
-	}
-	if stored.Text("metadata", "resourceVersion") != r.stored.Text("metadata", "resourceVersion") {
-		return errors.New("another apply changed this release after the plan was made; run apply again")
-	}
 	r.record.Start(r.Plan.To, r.risks, now())
 	r.record.Inventory = r.inventoryNow()
 	if err := r.save(ctx); err != nil {
 		return err
 	}
-	err = r.explain(ctx, r.reporting(ctx, r.runStages))
+	err := r.explain(ctx, r.reporting(ctx, r.runStages))
 	if errors.Is(err, lease.ErrLost) {
 		return err
 	}
@@ -188,17 +178,4 @@ func (r *run) reporting(ctx context.Context, work func(context.Context) error) e
 			reported = message
 		}
 	}
-}
-
-func (r *run) write(ctx context.Context) error {
-	configMap, err := r.record.ConfigMap()
-	if err != nil {
-		return finalError(err.Error())
-	}
-	_, err = r.cluster.api().ForceApply(ctx, configMap, kube.Write{Manager: recordManager})
-	return err
-}
-
-func (r *run) save(ctx context.Context) error {
-	return r.persist(ctx, "record", r.recordTarget().ID, r.write)
 }

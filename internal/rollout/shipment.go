@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/vestige-k8s/vestige/internal/applier/cvo"
+	"github.com/vestige-k8s/vestige/internal/applier/helm/hook"
 	"github.com/vestige-k8s/vestige/internal/applier/merge"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/kube"
@@ -35,7 +36,9 @@ type shipment struct {
 	*history.Release
 	manifests []*manifest
 	byID      map[object.ID]*manifest
-	scopes    schema.Scopes
+	// hooks are the target's Helm hooks, which are not among its manifests.
+	hooks  map[object.ID]bool
+	scopes schema.Scopes
 	// rules are those of the release's own operator, or the newest if it is no payload.
 	rules cvo.Version
 }
@@ -53,12 +56,23 @@ func (r *Rollout) readReleases(ctx context.Context, release *history.Release) er
 	if err != nil {
 		return err
 	}
+	regular := slices.DeleteFunc(slices.Clone(manifests), isHook)
+	if len(regular) == 0 && len(manifests) > 0 {
+		return fmt.Errorf("%s has only Helm hooks, which apply never creates", release.Origin)
+	}
 	if len(manifests) == 0 {
 		return fmt.Errorf("%s has no manifest for this cluster, so applying it would only delete; check the path, --profile and --feature-set", release.Origin)
 	}
-	if r.target, err = r.ship(release, manifests); err != nil {
+	if r.target, err = r.ship(release, regular); err != nil {
 		return err
 	}
+	r.target.hooks = map[object.ID]bool{}
+	for _, m := range manifests {
+		if isHook(m) {
+			r.target.hooks[r.place(r.target, m.Object).ID()] = true
+		}
+	}
+	r.Plan.Unread = release.UnreadFiles()
 	for _, m := range r.target.manifests {
 		if m.object.Name() == "" {
 			return fmt.Errorf("%s: %s has only a generateName, so no later apply could find it; give it a name", m.at, m.ID)
@@ -79,6 +93,12 @@ func (r *Rollout) readReleases(ctx context.Context, release *history.Release) er
 		r.past = append(r.past, s)
 	}
 	return nil
+}
+
+// isHook is false for a CRD that is only marked with Helm 2's crd-install: in a chart's crds/, Helm installs it like any other.
+func isHook(m history.Manifest) bool {
+	h := hook.Of(m.Object)
+	return h != nil && (h.Known() || !m.Object.ID().IsCRD())
 }
 
 // selected returns the manifests for this cluster, where a capability stays on if its objects exist.

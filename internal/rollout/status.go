@@ -1,10 +1,10 @@
 package rollout
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -35,9 +35,14 @@ func Statuses(ctx context.Context, config *rest.Config, namespace, name string) 
 		return nil, err
 	}
 	stored := object.Set{}
+	var parts []object.Object
 	err = client.List(ctx, kube.Query{Resource: resource, Namespace: namespace, Labels: record.Label}, func(o object.Object) {
-		if record.Is(o) && cmp.Or(name, o.Label(record.Label)) == o.Label(record.Label) {
+		switch {
+		case name != "" && name != o.Label(record.Label):
+		case record.Is(o):
 			stored[o.ID()] = o
+		case record.IsPart(o):
+			parts = append(parts, o)
 		}
 	})
 	if err != nil {
@@ -46,7 +51,7 @@ func Statuses(ctx context.Context, config *rest.Config, namespace, name string) 
 	statuses := []Status{}
 	var damage []error
 	for _, id := range stored.IDs() {
-		r, err := record.Read(stored[id])
+		r, err := record.Read(stored[id], parts...)
 		if err != nil {
 			damage = append(damage, err)
 			continue
@@ -54,11 +59,21 @@ func Statuses(ctx context.Context, config *rest.Config, namespace, name string) 
 		// What a rerun needs, such as others' fields in transit, is not for display.
 		for i := range r.Inventory {
 			r.Inventory[i].Stamp, r.Inventory[i].Pending = "", nil
+			quoteHints(r.Inventory[i])
 		}
 		progressing := r.Condition(record.Progressing).Status == "True"
 		statuses = append(statuses, Status{r, r.Version(), progressing && hasExpired(ctx, client, id)})
 	}
 	return statuses, errors.Join(damage...)
+}
+
+// quoteHints mends the --prune that a record of version 1 may suggest without quotes.
+func quoteHints(item record.Item) {
+	for i, kept := range item.Kept {
+		if reason, bare := strings.CutSuffix(kept.Reason, "--prune "+Reference(item.ID)); bare {
+			item.Kept[i].Reason = reason + pruneFlag(item.ID)
+		}
+	}
 }
 
 // hasExpired is false if the Lease cannot be read.

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -32,6 +33,11 @@ func (r *Rollout) planSteps(ctx context.Context) error {
 			r.dropUnknownFields(m)
 		}
 		add(m.ID, m)
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(r.target.hooks), object.ID.Compare) {
+		if r.steps[id] == nil {
+			add(id, nil)
+		}
 	}
 	for _, id := range slices.SortedFunc(maps.Keys(r.known()), object.ID.Compare) {
 		if r.steps[id] == nil && exists(r.live[id]) {
@@ -64,8 +70,10 @@ func (r *Rollout) planStep(ctx context.Context, s *Step) error {
 	case r.options.Cluster.Unmanaged(s.ID):
 		s.keep("an override leaves it unmanaged")
 		_, s.listed = r.inventory[s.ID]
+	case m == nil && r.target.hooks[s.ID]:
+		r.setAside(s, "it is a Helm hook, which apply never creates or changes; if the release needs it, remove its helm.sh/hook annotation")
 	case m == nil:
-		return r.planPrune(ctx, s)
+		return r.planDropped(ctx, s)
 	case cvo.IsGate(s.ID) && !m.deletes:
 		s.Action = Await
 	case r.operator.owns(s.live):
@@ -84,6 +92,35 @@ func (r *Rollout) planStep(ctx context.Context, s *Step) error {
 		s.Action, s.Kept, s.remaining = Unchanged, r.inventory[s.ID].Kept, r.inventory[s.ID].Residue
 	default:
 		return r.planUpdate(ctx, s)
+	}
+	return nil
+}
+
+// planDropped prunes only if the whole source was read, since an unread file may still ship the object.
+func (r *Rollout) planDropped(ctx context.Context, s *Step) error {
+	err := r.planPrune(ctx, s)
+	if len(r.target.Unread) > 0 && (s.Action == Delete || s.Action == Blocked) && !r.askedFor(s.ID) {
+		r.setAside(s, "nothing is pruned while "+r.target.Unread[0].File+" is unread; mend that, or delete this with "+pruneFlag(s.ID))
+	}
+	return err
+}
+
+// setAside leaves an object alone. It stays in the inventory if it is there, and does not enter it.
+func (r *Rollout) setAside(s *Step, reason string) {
+	s.keep(reason)
+	item, listed := r.inventory[s.ID]
+	s.listed = listed && exists(s.live) && (item.UID == "" || item.UID == s.live.Text("metadata", "uid"))
+}
+
+// checkUnread stops an update that drops fields, since a second manifest for the object may set them.
+func (r *Rollout) checkUnread(context.Context) error {
+	if len(r.target.Unread) == 0 || r.options.AllowIncomplete {
+		return nil
+	}
+	for _, s := range r.Plan.Steps {
+		if i := slices.IndexFunc(s.Changes, func(c Change) bool { return c.Op == Remove }); i >= 0 && s.Action.Writes() {
+			r.block(s.ID, fmt.Sprintf("it would lose %s, which the unread %s may set; mend that, or pass --allow-incomplete", s.Changes[i].Path, r.target.Unread[0].File))
+		}
 	}
 	return nil
 }

@@ -1,12 +1,16 @@
 package rollout
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/vestige-k8s/vestige/internal/kube"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/repair/guard"
 	"github.com/vestige-k8s/vestige/internal/rollout/converge"
@@ -72,6 +76,62 @@ func (r *run) saveRemoval(s *Step) error {
 	return nil
 }
 
+// saveContents adds the objects that go with a Namespace or CRD, so that an undo brings them back after it.
+func (r *run) saveContents(ctx context.Context, s *Step) error {
+	if !s.IsNamespace() && !s.IsCRD() {
+		return nil
+	}
+	contents, err := r.contentsOf(ctx, s.live)
+	if err != nil {
+		return err
+	}
+	r.undo.mu.Lock()
+	defer r.undo.mu.Unlock()
+	var added []*undoEntry
+	for _, id := range contents.IDs() {
+		if entry := r.undo.latest[id]; entry != nil && entry.change.Action == guard.Delete {
+			entry.change, entry.sent = guard.Deletion(contents[id]), true
+			continue
+		}
+		r.undo.latest[id] = &undoEntry{guard.Deletion(contents[id]), true}
+		added = append(added, r.undo.latest[id])
+	}
+	// An object may be in both a Namespace and a CRD that go, so it goes before the first of them.
+	first := slices.IndexFunc(r.undo.entries, func(e *undoEntry) bool {
+		return e.change.Action == guard.Delete && (e.change.IsNamespace() || e.change.IsCRD())
+	})
+	r.undo.entries = slices.Insert(r.undo.entries, max(first, 0), added...)
+	if err := r.writeUndo(); err != nil {
+		return finalError(err.Error())
+	}
+	return nil
+}
+
+// contentsOf leaves out what comes back by itself: events, and a Namespace's objects that have a controller.
+func (r *run) contentsOf(ctx context.Context, container object.Object) (object.Set, error) {
+	contents, api, isCRD := object.Set{}, r.cluster.api(), container.ID().IsCRD()
+	for _, versions := range api.Kinds {
+		query := kube.Query{Resource: versions[0]}
+		switch kind := query.Resource; {
+		case isCRD && kind.String() == container.Name():
+		case !isCRD && kind.Namespaced && kind.Listable && kind.Resource != "events":
+			query.Namespace = container.Name()
+		default:
+			continue
+		}
+		err := api.List(ctx, query, func(o object.Object) {
+			controlled := slices.ContainsFunc(o.Items("metadata", "ownerReferences"), func(owner object.Object) bool { return owner["controller"] == true })
+			if exists(o) && o.Text("metadata", "uid") != "" && (isCRD || !controlled) {
+				contents[o.ID()] = o
+			}
+		})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return nil, fmt.Errorf("reading its %s for the undo file: %w", query.Resource, err)
+		}
+	}
+	return contents, nil
+}
+
 func removesTheSame(a, b guard.Change) bool {
 	return a.UID == b.UID && reflect.DeepEqual(a.Fields, b.Fields) && object.Equal(a.Saved.Content(), b.Saved.Content())
 }
@@ -83,7 +143,7 @@ func (r *run) closeUndo() error {
 	}
 	r.undo.entries = slices.DeleteFunc(r.undo.entries, func(e *undoEntry) bool { return !e.sent })
 	for _, entry := range r.undo.entries {
-		if s := r.steps[entry.change.ID]; s.Action == Recreate && s.Done && entry.change.Action == guard.Delete {
+		if s := r.steps[entry.change.ID]; s != nil && s.Action == Recreate && s.Done && entry.change.Action == guard.Delete {
 			entry.change.Successor = s.live
 		}
 	}

@@ -92,3 +92,25 @@ func TestTheUndoFileHoldsAnObjectAsItIsWhenDeleted(t *testing.T) {
 		t.Errorf("at the delete the undo file held %q; error %v", saved, err)
 	}
 }
+
+func TestUndoRestoresWhatWentWithANamespaceOrCRD(t *testing.T) {
+	s, file := newSite(t), filepath.Join(t.TempDir(), "undo.json")
+	const group = "undo.example.com"
+	other := s.namespace + "-other"
+	definition := object.ID{Group: object.CRDGroup, Kind: object.CRDKind, Name: "gadgets." + group}
+	gadget, notes := object.ID{Group: group, Kind: "Gadget", Namespace: s.namespace, Name: "g"}, object.ID{Kind: "ConfigMap", Namespace: other, Name: "notes"}
+	s.apply(s.release("1", configMap("app", ""), crd(group, "Gadget", "Namespaced", "properties: {size: {type: integer}}"),
+		"{apiVersion: v1, kind: Namespace, metadata: {name: "+other+"}}")).ends(0)
+	s.rediscover()
+	s.Add(thirdParty, s.expand("{apiVersion: "+group+"/v1, kind: Gadget, metadata: {name: g, namespace: $NS}, spec: {size: 3}}"))
+	s.Add(thirdParty, configMap("notes, namespace: "+other, "data: {k: v}"))
+	s.apply(s.release("2", configMap("app", "")), "--undo-file", file, "--prune", rollout.Reference(definition), "--prune", "Namespace/"+other).ends(0)
+	// No controller runs, so the test finishes the deletion.
+	(&site{s.Cluster, t, s.plane, s.dir, other}).wipe([]object.ID{notes, definition})
+
+	clitest.Run(t, "", "fix", "undo", file, "--dry-run", "--kubeconfig", s.plane.Kubeconfig).Want(t, 0, "4 changes would be undone")
+	s.undo(file).Want(t, 0, "4 changes undone")
+	s.rediscover()
+	s.has(gadget, int64(3), "spec", "size")
+	s.has(notes, "v", "data", "k")
+}

@@ -217,6 +217,9 @@ func (w *writer) remove(ctx context.Context) error {
 	if s.live.Text("metadata", "uid") != w.uid {
 		return errReplaced
 	}
+	if err := w.saveContents(ctx, s); err != nil {
+		return err
+	}
 	if err := w.saveRemoval(s); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/vestige-k8s/vestige/internal/finding"
@@ -94,7 +95,7 @@ type Builder struct {
 	snapshot *Snapshot
 	shared   interner
 	helm     map[object.ID]HelmRevision
-	records  map[object.ID]*record.Record
+	records  object.Set
 	dropped  map[object.ID]bool
 }
 
@@ -102,7 +103,7 @@ type Builder struct {
 func NewBuilder(options Options) *Builder {
 	b := &Builder{
 		options: options, namespaces: map[string]bool{}, shared: newInterner(),
-		helm: map[object.ID]HelmRevision{}, records: map[object.ID]*record.Record{}, dropped: map[object.ID]bool{},
+		helm: map[object.ID]HelmRevision{}, records: object.Set{}, dropped: map[object.ID]bool{},
 		snapshot: &Snapshot{
 			Objects: object.Set{}, Stripped: true,
 			complete: map[scope]bool{}, absent: map[object.ID]bool{}, partial: map[object.ID]bool{}, cut: map[object.ID]bool{},
@@ -130,7 +131,7 @@ func (b *Builder) add(o object.Object, full bool) {
 	tracked := ownership.Tracked(o)
 	hasFields := !tracked && (!full || ownership.HasFields(o))
 	revision, isHelm := helmRevision(o)
-	if full && record.Is(o) {
+	if full && (record.Is(o) || record.IsPart(o)) {
 		b.addRecord(o)
 	}
 	if wanted {
@@ -163,14 +164,27 @@ func (b *Builder) add(o object.Object, full bool) {
 }
 
 func (b *Builder) addRecord(configMap object.Object) {
-	r, err := record.Read(configMap)
-	if err != nil {
-		b.Unread("the history in "+configMap.ID().String(), err.Error())
-		return
-	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.records[configMap.ID()] = r
+	// The object is about to be cut down in place.
+	b.records[configMap.ID()] = runtime.DeepCopyJSON(configMap)
+}
+
+// readRecords comes last, as a large record lies in several ConfigMaps.
+func (b *Builder) readRecords() (records []*record.Record) {
+	all := slices.Collect(maps.Values(b.records))
+	for _, configMap := range all {
+		if !record.Is(configMap) {
+			continue
+		}
+		r, err := record.Read(configMap, all...)
+		if err != nil {
+			b.Unread("the history in "+configMap.ID().String(), err.Error())
+			continue
+		}
+		records = append(records, r)
+	}
+	return records
 }
 
 func (b *Builder) inScope(id object.ID) bool {
@@ -250,6 +264,6 @@ func (b *Builder) Unknown(what, why string) {
 func (b *Builder) Snapshot() *Snapshot {
 	s := b.snapshot
 	s.Seen = len(s.Objects) + len(b.dropped)
-	s.Helm, s.Records = slices.Collect(maps.Values(b.helm)), slices.Collect(maps.Values(b.records))
+	s.Helm, s.Records = slices.Collect(maps.Values(b.helm)), b.readRecords()
 	return s
 }

@@ -25,8 +25,22 @@ func (w Writer) Undo(ctx context.Context, file *UndoFile, dryRun bool) ([]Result
 		success = Planned
 	}
 	var results []Result
+	// containers are the Namespaces and CRDs that a dry run would have brought back.
+	var containers []object.Object
 	for _, change := range slices.Backward(file.Changes) {
-		result, err := w.attempt(ctx, &change, success, func(live object.Object) error { return w.reverse(ctx, &change, live, dryRun) })
+		result, err := w.attempt(ctx, &change, success, func(live object.Object) error {
+			if change.Action == Delete && slices.ContainsFunc(containers, func(c object.Object) bool { return contains(c, change.ID) }) {
+				return nil
+			}
+			return w.reverse(ctx, &change, live, dryRun)
+		})
+		switch {
+		case change.Action != Delete:
+		case result.Outcome == Planned && (change.IsNamespace() || change.IsCRD()):
+			containers = append(containers, change.Saved)
+		case result.Outcome == Done && change.IsCRD():
+			w.Client, err = awaitKind(ctx, w.Client, change.Saved)
+		}
 		if err == nil && change.Action != Adopt && !dryRun {
 			_, err = w.attempt(ctx, &change, Done, func(live object.Object) error { return w.restoreOwners(ctx, &change, live) })
 		}
@@ -174,6 +188,9 @@ func (w Writer) recreate(ctx context.Context, change *Change, live object.Object
 		return leftAlone("another object has taken its name")
 	case live != nil && (live.HoldsData() || !object.Equal(live.Content(), change.Successor.Content())):
 		return leftAlone("the object that replaced it has changed since, or holds data; delete that, and undo again")
+	}
+	if _, err := w.Client.Resource(change.Target); err != nil {
+		return leftAlone(err.Error())
 	}
 	saved := change.Saved.Without("status").WithoutJobUID()
 	for _, field := range [...]string{"uid", "resourceVersion", "creationTimestamp", "generation"} {

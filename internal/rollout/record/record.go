@@ -14,8 +14,12 @@ import (
 	"github.com/vestige-k8s/vestige/internal/ownership"
 )
 
-// SchemaVersion is the version of the stored format.
-const SchemaVersion = 1
+const (
+	// SchemaVersion is the version of a record that is stored in one ConfigMap.
+	SchemaVersion = 1
+	// splitVersion is that of a record whose inventory is in ConfigMaps of its own.
+	splitVersion = 2
+)
 
 // maxHistory is the most entries kept. The first one is never dropped.
 const maxHistory = 100

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"crypto/rand"
 	"fmt"
 	"reflect"
 	"slices"
@@ -20,7 +21,7 @@ func sample(t testing.TB) (*Record, object.Object) {
 	r.Inventory = []Item{{ID: object.NamespaceID("shop"), APIVersion: "v1", Pending: &Pending{
 		Carried: []Field{{Path: object.Path{"spec", "n"}, Value: int64(1) << 60}},
 	}}}
-	stored, err := r.ConfigMap()
+	stored, _, err := r.ConfigMaps()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -41,13 +42,42 @@ func TestRecordSurvivesStorage(t *testing.T) {
 func TestReadExplainsWhatItCannotRead(t *testing.T) {
 	_, stored := sample(t)
 	for want, o := range map[string]object.Object{
-		"schema version 2":           stored.With(`{"schemaVersion": 2}`, "data", recordKey),
+		"schema version 3":           stored.With(`{"schemaVersion": 3}`, "data", recordKey),
 		"damaged: record.json":       stored.Without("data"),
 		"damaged: inventory.json.gz": stored.With("AAAA", "binaryData", inventoryKey),
 	} {
 		if _, err := Read(o); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestALargeInventoryIsStoredInParts(t *testing.T) {
+	want, small := sample(t)
+	for i := range 40_000 {
+		want.Inventory = append(want.Inventory, Item{ID: object.NamespaceID(fmt.Sprint("n-", i)), APIVersion: "v1", UID: rand.Text(), Stamp: rand.Text()})
+	}
+	stored, parts, err := want.ConfigMaps()
+	if err != nil || len(parts) != 2 || !IsPart(parts[0]) || Is(parts[0]) || IsPart(stored) || len(Parts(small)) > 0 {
+		t.Fatalf("%d parts, error %v", len(parts), err)
+	}
+	got, err := Read(stored, parts[1], small, parts[0])
+	if err != nil || got.SchemaVersion != 2 || !reflect.DeepEqual(got.Inventory, want.Inventory) {
+		t.Fatalf("the inventory differs; error %v", err)
+	}
+	if _, err := Read(stored, parts[0]); err == nil || !strings.Contains(err.Error(), parts[1].Name()+" is missing") {
+		t.Errorf("without a part: %v", err)
+	}
+	got.Inventory = got.Inventory[:1]
+	if again, _, err := got.ConfigMaps(); err != nil || !object.Equal(again, small) {
+		t.Errorf("once it fits it is stored as %v, %v", again, err)
+	}
+}
+
+func TestAnInventoryThatWillOutgrowTheLimitIsRefused(t *testing.T) {
+	item := Item{Kept: []Kept{{Reason: strings.Repeat("x", 900)}}}
+	if err := CheckSize(slices.Repeat([]Item{item}, 65_000)); err == nil || !strings.Contains(err.Error(), "limit of 64 MiB") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -34,6 +34,12 @@ func Plan(page *report.Page, plan *rollout.Plan) {
 		}
 	}
 	differences(page, kept)
+	if len(plan.Unread) > 0 {
+		heading(page, report.Red, "Not read")
+	}
+	for _, unread := range plan.Unread {
+		page.Wrap("  ", report.Plain, unread.What+": "+unread.Why)
+	}
 	if len(plan.Notes) > 0 {
 		heading(page, report.Bold, "Notes")
 	}
