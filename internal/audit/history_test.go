@@ -146,7 +146,7 @@ func TestTheRecordOfApplyGivesBirthAndHistory(t *testing.T) {
 		r.Start(version, nil, time.Unix(0, 0))
 		r.Complete(time.Unix(1, 0))
 	}
-	configMap, err := r.ConfigMap()
+	configMap, _, err := r.ConfigMaps()
 	if err != nil {
 		t.Fatal(err)
 	}
