@@ -64,12 +64,20 @@ func TestOtherToolsFilesRaiseNoAlarm(t *testing.T) {
 		"nginx.conf.tmpl":    "listen {{ .Port }};",
 		"ns.yaml.tmpl":       shopNamespace,
 		"old.yaml.bak":       shopSettings,
+		"placeholder.yaml":   "",
 		"commented-out.yaml": "# nothing for now\n",
 	} {
 		t.Run(file, func(t *testing.T) {
 			clitest.Run(t, "", "replay", historyWith(t, "2.0.0/"+file, text)).Want(t, 0, "Passed")
 		})
 	}
+}
+
+func TestAManifestThatBecameEmptyIsUnread(t *testing.T) {
+	history := clitest.Tree(t, map[string]string{
+		"1.0.0/ns.yaml": shopNamespace, "1.0.0/a.yaml": shopSettings, "2.0.0/ns.yaml": shopNamespace, "2.0.0/a.yaml": "",
+	})
+	clitest.Run(t, "", "replay", history, "--fail-on=critical").Want(t, 2, "2.0.0/a.yaml")
 }
 
 func TestUnrenderedTemplateIsNotTakenForJSON(t *testing.T) {

@@ -15,8 +15,10 @@ const (
 	Encrypted = "it is encrypted whole, so what it ships is not known; give a decrypted copy"
 	// Unrendered is the cause for a file that some other tool fills in first.
 	Unrendered = "it is a template that has not been rendered; give the manifests that it makes"
-	notYAML    = "it holds an error message or other text where a manifest should be; fetch or generate it again"
-	nested     = "its objects are nested in a map or list, which kubectl does not read; write them as documents or as a List"
+	// Empty is the cause for a file without a byte.
+	Empty   = "it is empty, as a failed download or export leaves a file; make it again, delete it, or put a comment in it"
+	notYAML = "it holds an error message or other text where a manifest should be; fetch or generate it again"
+	nested  = "its objects are nested in a map or list, which kubectl does not read; write them as documents or as a List"
 )
 
 var (

@@ -122,6 +122,10 @@ func (t Tree) AddFile(release *history.Release, name string, role history.Role) 
 	if err != nil {
 		return err
 	}
+	if len(data) == 0 && release.Format == history.Plain {
+		skipAsUnread(release, name, manifest.Empty)
+		return nil
+	}
 	return t.Add(release, name, data, role)
 }
 

@@ -27,6 +27,10 @@ func skip(release *history.Release, name string, faults ...manifest.Error) {
 	release.Unread = append(release.Unread, faults...)
 }
 
+func skipAsUnread(release *history.Release, name, why string) {
+	skip(release, name, manifest.Error{Position: object.Position{File: name}, Cause: why})
+}
+
 // whyUnread says why a file that is not named like a manifest may stand for one; "" if it does not.
 func (t Tree) whyUnread(name string) string {
 	stem := strings.TrimSuffix(name, path.Ext(name))
@@ -56,7 +60,7 @@ func (t Tree) whyUnread(name string) string {
 
 func (t Tree) addOther(release *history.Release, name string) {
 	if why := t.whyUnread(name); why != "" {
-		skip(release, name, manifest.Error{Position: object.Position{File: name}, Cause: why})
+		skipAsUnread(release, name, why)
 	} else {
 		skip(release, name)
 	}
