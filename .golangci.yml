@@ -15,7 +15,7 @@ linters:
       - linters: [forbidigo]
         path: _test\.go$|^internal/server/remote/
       - linters: [forbidigo]
-        path-except: ^internal/(object|manifest|mask|schema|kubeapi|history|applier|server|ownership|replay|parallel|podsecurity|rule|finding|audit|allocate|waiver|report)/
+        path-except: ^internal/(object|manifest|mask|schema|kubeapi|history|applier|server|ownership|removal|replay|parallel|podsecurity|rule|finding|audit|allocate|waiver|report)/
   settings:
     forbidigo:
       # What an import cannot show: these packages also hold pure functions.
@@ -31,7 +31,7 @@ linters:
           # Between source and report: values in, values out.
           files:
             - "**/internal/{object,manifest,mask,schema,kubeapi,history,applier,server,ownership,replay,parallel}/**"
-            - "**/internal/{podsecurity,rule,finding,audit,allocate,waiver,report,rollout/converge,rollout/record,webhook/names}/**"
+            - "**/internal/{podsecurity,rule,finding,audit,allocate,waiver,report,removal,rollout/record,webhook/names}/**"
             - "**/internal/snapshot/*.go"
             - "!**/internal/server/remote/**"
             - "!$test"
@@ -65,9 +65,9 @@ linters:
             - github.com/vestige-k8s/vestige/internal/ownership
             - github.com/vestige-k8s/vestige/internal/parallel
             - github.com/vestige-k8s/vestige/internal/podsecurity
+            - github.com/vestige-k8s/vestige/internal/removal
             - github.com/vestige-k8s/vestige/internal/replay
             - github.com/vestige-k8s/vestige/internal/report
-            - github.com/vestige-k8s/vestige/internal/rollout/converge
             - github.com/vestige-k8s/vestige/internal/rollout/record
             - github.com/vestige-k8s/vestige/internal/rule
             - github.com/vestige-k8s/vestige/internal/schema

@@ -11,8 +11,8 @@ import (
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/podsecurity/ocp"
+	"github.com/vestige-k8s/vestige/internal/removal"
 	"github.com/vestige-k8s/vestige/internal/replay"
-	"github.com/vestige-k8s/vestige/internal/rollout/converge"
 	"github.com/vestige-k8s/vestige/internal/rule"
 	"github.com/vestige-k8s/vestige/internal/server"
 )
@@ -110,7 +110,7 @@ func (u *upgrade) advance(ctx context.Context) (*replay.Outcome, error) {
 	}
 	u.notice("This release is kept by vestige apply, whose --dry-run shows exactly what it would do.")
 	options := u.engine.Options()
-	options.Appliers = []string{"ssa:" + converge.Manager(u.past.namespace, u.past.name)}
+	options.Appliers = []string{"ssa:" + removal.Manager(u.past.namespace, u.past.name)}
 	engine, err := replay.New(u.options.History, options)
 	if err != nil {
 		return nil, err

@@ -40,6 +40,7 @@ type Result struct {
 	// is at. Engine is nil if there is no history or it does not fit.
 	Engine  *replay.Engine
 	Current string
+	Install Install
 }
 
 type auditor struct {
@@ -49,6 +50,7 @@ type auditor struct {
 	past     past
 	engine   *replay.Engine
 	current  string
+	install  Install
 	cluster  *rule.Cluster
 	observed *observed
 	rules    map[string]rule.Rule
@@ -75,6 +77,8 @@ func Run(ctx context.Context, s *snapshot.Snapshot, options Options) (*Result, e
 	if err != nil {
 		return nil, err
 	}
+	a.install = a.findInstall()
+	predicted = slices.DeleteFunc(predicted, func(f finding.Finding) bool { return a.install.ships(&f) })
 	pods, err := a.podAdmission()
 	if err != nil {
 		return nil, err
@@ -93,7 +97,7 @@ func Run(ctx context.Context, s *snapshot.Snapshot, options Options) (*Result, e
 	}
 	a.link()
 	a.report.Normalize()
-	return &Result{Report: a.report, Snapshot: s, Pods: pods, Engine: a.engine, Current: a.current}, ctx.Err()
+	return &Result{Report: a.report, Snapshot: s, Pods: pods, Engine: a.engine, Current: a.current, Install: a.install}, ctx.Err()
 }
 
 func (a *auditor) unknown(what, why string) {

@@ -3,7 +3,6 @@ package audit
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -30,6 +29,7 @@ type past struct {
 	// serverSide means that Helm 4 applies the release.
 	serverSide bool
 	inventory  []record.Item
+	revisions  snapshot.HelmRelease
 }
 
 type tool string
@@ -68,12 +68,7 @@ func pasts(s *snapshot.Snapshot) []past {
 	for _, r := range s.Records {
 		releases = append(releases, recordedPast(r))
 	}
-	byRelease := map[object.ID][]snapshot.HelmRevision{}
-	for _, revision := range s.Helm {
-		id := object.ID{Namespace: revision.Namespace, Name: revision.Release}
-		byRelease[id] = append(byRelease[id], revision)
-	}
-	for revisions := range maps.Values(byRelease) {
+	for _, revisions := range s.HelmReleases() {
 		releases = append(releases, helmPast(revisions))
 	}
 	// A release that `vestige apply` took over from Helm has both records, and ours is the newer.
@@ -113,13 +108,12 @@ func recordedPast(r *record.Record) past {
 	return p
 }
 
-func helmPast(revisions []snapshot.HelmRevision) past {
-	slices.SortFunc(revisions, func(a, b snapshot.HelmRevision) int { return b.Number - a.Number })
+func helmPast(revisions snapshot.HelmRelease) past {
 	newest, oldest := revisions[0], revisions[len(revisions)-1]
-	p := past{tool: helm, namespace: newest.Namespace, name: newest.Release, chart: newest.Chart, serverSide: newest.ServerSide}
+	p := past{tool: helm, namespace: newest.Namespace, name: newest.Release, chart: newest.Chart, serverSide: newest.ServerSide, revisions: revisions}
 	for _, revision := range revisions {
 		state := "Partial"
-		if revision.Status == "deployed" || revision.Status == "superseded" {
+		if revision.Succeeded() {
 			state = "Completed"
 		}
 		if revision.Version != "" {

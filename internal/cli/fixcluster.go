@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -33,9 +34,9 @@ func newFixClusterCommand() *cobra.Command {
 		Use:   "cluster [ID...]",
 		Short: "Remove residue from a live cluster, with a way back",
 		Long: `Fix cluster audits the cluster and prints a plan; --apply carries it out. It removes a
-field only if --history proves that an earlier release shipped it with that value and
-the current one does not, or if you name the finding's ID. It adopts untracked objects,
-taking only the fields that their manifests hold.
+field or an orphan only if this cluster got it from an earlier release, the current one
+does not ship it, and nothing of anyone else's goes with it, or if you name the finding's
+ID. It adopts untracked objects, taking only the fields that their manifests hold.
 
 Each write is dry-run first and guarded by resourceVersion and UID, and an undo file is
 on disk before the first one. A change that would get a pod refused is withheld.
@@ -104,6 +105,8 @@ func (f *fixClusterFlags) run(cmd *cobra.Command, ids []string) error {
 	if f.apply {
 		f.request.UndoFile = cmp.Or(f.undoFile, guard.NewUndoName())
 	}
+	v := f.subject.history.source.Chart.Values
+	f.request.ValuesGiven = len(slices.Concat(v.Files, v.Set, v.SetString, v.SetFile, v.SetJSON, v.SetLiteral)) > 0
 	defer interrupt.Hold()()
 	summary, err := repair.Run(cmd.Context(), f.subject.client, audited, f.request)
 	return f.output.finish(cmd, summary, err)

@@ -46,8 +46,8 @@ Exit status is 1 while the files on disk have a finding at or above --fail-on.`,
 	flags.AddFlagSet(f.shared)
 	f.config.add(flags)
 	flags.BoolVar(&f.write, "write", false, "edit the target's files, instead of printing a diff")
-	flags.BoolVar(&f.options.DeleteOrphans, "delete-orphans", false, "add delete manifests for orphans, but never for a CRD, Namespace, claim or volume")
-	flags.StringSliceVar(&f.options.Only, "only", nil, "repair only the finding with this `ID` (repeatable)")
+	flags.BoolVar(&f.options.DeleteOrphans, "delete-orphans", false, "add delete manifests for orphans that are certain or named with --only, but never for a CRD, Namespace, claim or volume")
+	flags.StringSliceVar(&f.options.Only, "only", nil, "repair only the finding with this `ID`, without proof (repeatable)")
 	flags.StringSliceVar(&f.options.Accept, "accept", nil, "withhold no edit for a new consequence of this `RULE` (repeatable)")
 	f.options.Floor = finding.Low
 	flags.Var(choice[finding.Severity]{&f.options.Floor, finding.Severities()}, "min-severity", "repair the findings of this `SEVERITY` or worse")

@@ -11,6 +11,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/manifest"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/removal"
 	"github.com/vestige-k8s/vestige/internal/source/payload"
 )
 
@@ -34,7 +35,7 @@ func (p *planner) propose() ([]*Edit, error) {
 			continue
 		}
 		e := &Edit{ID: f.ID, Edit: *f.Fix.Edit, Findings: []string{f.Key}, Status: Ready}
-		if err := p.place(e); err != nil {
+		if err := p.place(e, f); err != nil {
 			return nil, err
 		}
 		if e.added != nil || len(e.targets) > 0 {
@@ -65,7 +66,7 @@ func (p *planner) passOver(f *finding.Finding) string {
 }
 
 // place finds the manifests that an edit changes, or makes the one that it adds.
-func (p *planner) place(e *Edit) error {
+func (p *planner) place(e *Edit, f *finding.Finding) error {
 	shipped, release, err := p.lastShipped(e.ID)
 	if err != nil || len(shipped) == 0 {
 		return err
@@ -76,15 +77,26 @@ func (p *planner) place(e *Edit) error {
 		// A marker that one applier understands would be an invalid key to the other.
 		e.targets = slices.DeleteFunc(slices.Clone(shipped), func(m history.Manifest) bool { return m.Role != last.Role })
 		e.Location, _ = last.Locate(e.Path)
-		if e.Is("", "ConfigMap") && !e.Path.HasPrefix("metadata") && e.Value == "" {
-			e.Caution = "fresh installs gain the key, empty, and so an empty file or variable; what reads it must take that as unset"
-		}
+		e.Caution = removal.WhyKeepUnset(e.ID, e.Path, e.Value)
 	case e.Op == finding.AddDeleteManifest && !inTarget:
 		e.add(p.deleteManifest(last.Object), p.newFile("0000_99_delete-orphans"))
+		e.Caution = removal.WhyKeepAnywhere(last.Object, f.Uncertain)
 	case e.Op == finding.ShipAgain && !inTarget:
 		e.add(last.Object.WithAt(e.Path, e.Value), p.newFile("kept"))
 	}
+	if unread := p.target.Unread; len(unread) > 0 && (f.Type == finding.Orphan || f.Type == finding.LeftoverField) {
+		e.Caution = unread[0].File + " was not read, and may still ship it"
+	}
 	return nil
+}
+
+// withholdUnproven leaves to the user the edits whose effect no replay can judge.
+func (p *planner) withholdUnproven(edits []*Edit) {
+	for _, e := range edits {
+		if e.Caution != "" && !slices.ContainsFunc(e.Findings, func(id string) bool { return slices.Contains(p.Only, id) }) {
+			e.Status, e.Reasons = Withheld, []string{"no replay can prove it harmless; to make it, pass --only " + e.Findings[0]}
+		}
+	}
 }
 
 func (e *Edit) add(o object.Object, file string) {

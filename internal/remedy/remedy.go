@@ -43,7 +43,7 @@ const (
 	Ready Status = "ready"
 	// Manual edits passed the replay, but a person has to make them.
 	Manual Status = "manual"
-	// Withheld edits would do harm, or no good.
+	// Withheld edits would do harm or no good, or cannot be proven harmless.
 	Withheld Status = "withheld"
 )
 
@@ -57,7 +57,7 @@ type Edit struct {
 	Status   Status          `json:"status"`
 	// Reasons say why it is not Ready.
 	Reasons []string `json:"reasons,omitempty"`
-	// Caution is an effect that no replay can judge.
+	// Caution is an effect that no replay can judge. The edit is made only if the user names it.
 	Caution string `json:"caution,omitempty"`
 
 	// targets are the manifests to change; added is the one to add.
@@ -117,8 +117,9 @@ func New(ctx context.Context, h *history.History, options Options) (*Plan, error
 	if err != nil {
 		return nil, err
 	}
-	p.sortOutManual(edits)
+	p.withholdUnproven(edits)
 	plan := &Plan{SchemaVersion: finding.SchemaVersion, Target: p.target.Name, Edits: edits, Before: p.before.Report}
+	p.sortOutManual(plan.With(Ready))
 	check := &checker{planner: p, state: p.before}
 	if err := check.admitAll(ctx, plan.With(Ready)); err != nil {
 		return nil, err

@@ -120,7 +120,7 @@ func TestPlans(t *testing.T) {
 			files: file("4.5/release-manifests/a.yaml", simple("Namespace", "shop", runLevel)) + file("4.6/operands/op/a.yaml", simple("Namespace", "shop", "")) +
 				file("4.6/release-manifests/a.yaml", simple("Namespace", "till", "")),
 			lines: []string{"+labels:", `+openshift.io/run-level-: ""`}},
-		{name: "warns that fresh installs gain an emptied key", lines: []string{`+old: ""`}, says: "CHECK  ConfigMap shop/c: set data.old",
+		{name: "withholds an emptied key that fresh installs would gain", says: "WITHHELD  ConfigMap shop/c: set data.old",
 			files: file("4.5/release-manifests/a.yaml", simple("ConfigMap", "c", "\n  namespace: shop\ndata:\n  a: b\n  old: c")) +
 				file("4.6/release-manifests/a.yaml", simple("ConfigMap", "c", "\n  namespace: shop\ndata:\n  a: b"))},
 		{name: "spells out a sticky default", files: sticky, lines: []string{"+imagePullPolicy: IfNotPresent"}},
@@ -128,8 +128,10 @@ func TestPlans(t *testing.T) {
 			r.Findings[0].Suppressed = &finding.Suppression{By: finding.Waiver}
 		}}},
 		{name: "leaves orphans unless asked", files: orphans, says: "only with --delete-orphans"},
-		{name: "deletes orphans, but no Namespace", files: orphans, options: Options{DeleteOrphans: true}, says: "would destroy data",
-			lines: []string{"+apiVersion: v1", "+kind: ConfigMap", "+metadata:", "+annotations:", "+" + inProfile, `+release.openshift.io/delete: "true"`, "+name: old", "+namespace: shop"}},
+		{name: "withholds the deletion of what an operator may have adopted", files: orphans, options: Options{DeleteOrphans: true}, says: "an operator may have adopted it"},
+		{name: "deletes orphans that are certain, but no Namespace", files: strings.ReplaceAll(orphans, "release-manifests/", ""), says: "would destroy data",
+			options: Options{DeleteOrphans: true, Replay: replay.Options{Appliers: []string{"cvo"}}},
+			lines:   []string{"+apiVersion: v1", "+kind: ConfigMap", "+metadata:", "+annotations:", "+" + inProfile, `+release.openshift.io/delete: "true"`, "+name: old", "+namespace: shop"}},
 		{name: "prints the change for a template", says: "imagePullPolicy: IfNotPresent",
 			files: chart("1.0.0") + file("1.0.0/templates/a.yaml", web("web:latest", "")) + chart("2.0.0") + file("2.0.0/templates/a.yaml", web("web:{{ .Chart.Version }}", ""))},
 		{name: "asks for the keep policy where a chart drops a claim", says: "BY HAND  PersistentVolumeClaim example/data: ship it again",

@@ -39,7 +39,7 @@ func (p *Plan) WriteText(w io.Writer, written bool, options report.Options) erro
 	for _, e := range p.With(Withheld) {
 		writeEdit(page, "WITHHELD", report.Red, e)
 	}
-	if slices.ContainsFunc(p.With(Withheld), func(e *Edit) bool { return !slices.Contains(e.Reasons, useless) }) {
+	if slices.ContainsFunc(p.With(Withheld), func(e *Edit) bool { return len(e.objections) > 0 && !slices.Contains(e.Reasons, useless) }) {
 		page.Line()
 		page.Wrap("", report.Dim, "If a consequence is a price worth paying, --accept RULE lets its edits through.")
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/kube"
 	"github.com/vestige-k8s/vestige/internal/object"
-	"github.com/vestige-k8s/vestige/internal/ownership"
 	"github.com/vestige-k8s/vestige/internal/podsecurity/runlevel"
 	"github.com/vestige-k8s/vestige/internal/repair/guard"
 	"github.com/vestige-k8s/vestige/internal/rule"
@@ -20,27 +19,18 @@ import (
 // planner turns findings into changes. It is pure.
 type planner struct {
 	*audit.Result
-	request Request
-	// shipped holds the manifests of the release that the cluster is at.
-	shipped map[object.ID][]history.Manifest
+	request  Request
+	evidence *evidence
 
 	// The changes are made in this order: a bypass ends last, once all else in its namespace is right.
 	removals, adoptions, deletions, bypassEnds []guard.Change
 	// removalOf finds an object's change among removals.
 	removalOf map[object.ID]int
 	skipped   []Skip
-	// dependents holds, by their owner's UID, the objects that have one.
-	dependents map[string][]object.Object
 }
 
-func plan(result *audit.Result, request Request) ([]guard.Change, []Skip, error) {
-	p := &planner{Result: result, request: request, removalOf: map[object.ID]int{}}
-	if p.Engine != nil {
-		var err error
-		if p.shipped, err = p.Engine.Shipped(p.Current); err != nil {
-			return nil, nil, err
-		}
-	}
+func plan(result *audit.Result, e *evidence, request Request) ([]guard.Change, []Skip) {
+	p := &planner{Result: result, request: request, evidence: e, removalOf: map[object.ID]int{}}
 	for _, id := range request.Adopt {
 		p.adopt(id, request.Manager, "named with --adopt")
 	}
@@ -55,7 +45,7 @@ func plan(result *audit.Result, request Request) ([]guard.Change, []Skip, error)
 		}
 	}
 	p.skipped = slices.DeleteFunc(p.skipped, func(s Skip) bool { return p.removes(s.ID, s.Path) })
-	return slices.Concat(p.removals, p.adoptions, p.deletions, p.bypassEnds), p.skipped, nil
+	return slices.Concat(p.removals, p.adoptions, p.deletions, p.bypassEnds), p.skipped
 }
 
 // consider plans a finding's repair, or says why not. It says nothing of findings that no write repairs.
@@ -92,20 +82,12 @@ func (p *planner) disproof(f *finding.Finding) string {
 	case cvo.CreateOnly(p.manifest(f.ID)):
 		return "the object is create-only, so it is the administrator's"
 	}
-	writers := slices.DeleteFunc(slices.Clone(f.WrittenBy), func(w finding.Writer) bool { return w.Manager == ownership.BeforeFirstApply })
-	for _, writer := range writers {
-		if len(writers) > 1 && writer.Operation == ownership.Apply && !p.isReleaseManager(writer.Manager) {
-			return writer.Manager + " applies it too"
-		}
-	}
-	return ""
+	live := p.Snapshot.Objects[f.ID]
+	return p.evidence.pastOf(live).WhyKeepField(live, f.Path)
 }
 
 func (p *planner) manifest(id object.ID) object.Object {
-	if manifests := p.shipped[id]; len(manifests) > 0 {
-		return manifests[len(manifests)-1].Object
-	}
-	return nil
+	return history.Last(p.evidence.current[id]).Object
 }
 
 // managerOf returns the field manager that an applier writes as, or "" if that is each operator's own choice.
@@ -121,10 +103,6 @@ func managerOf(applier string) string {
 		return cvo.Manager
 	}
 	return ""
-}
-
-func (p *planner) isReleaseManager(manager string) bool {
-	return slices.ContainsFunc(p.Report.Appliers, func(span finding.ApplierSpan) bool { return managerOf(span.Name) == manager })
 }
 
 func (p *planner) change(action guard.Action, id object.ID, reason string) guard.Change {

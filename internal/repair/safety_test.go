@@ -65,7 +65,7 @@ func TestOnlyProvenFieldsAreRemoved(t *testing.T) {
 	history := p.install("4.3", namespace(ns, "gone: a, changed: b, wanted: c, kept: d"), "4.4", namespace(ns, "kept: d"))
 	p.Set("admin", object.NamespaceID(ns), map[string]any{"changed": "mine", "theirs": "e"}, "metadata", "labels")
 	p.Apply("gitops", "{apiVersion: v1, kind: Namespace, metadata: {name: proof, labels: {wanted: c}}}")
-	p.fix("--history", history, "--apply").Want(t, 0, "gitops applies it too")
+	p.fix("--history", history, "--apply").Want(t, 0, "written by gitops")
 	labels := slices.Sorted(maps.Keys(p.Read(object.NamespaceID(ns)).Map("metadata", "labels")))
 	if got := strings.Join(labels, " "); got != "changed kept kubernetes.io/metadata.name theirs wanted" {
 		t.Errorf("labels: %s", got)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/removal"
 	"github.com/vestige-k8s/vestige/internal/rollout/gate"
 	"github.com/vestige-k8s/vestige/internal/rollout/record"
 )
@@ -41,6 +42,7 @@ func (r *Rollout) inventoryNow() []record.Item {
 	for _, s := range r.Plan.Steps {
 		_, wasListed := r.inventory[s.ID]
 		item := record.Item{ID: s.ID, APIVersion: s.live.APIVersion(), UID: s.live.Text("metadata", "uid"), Kept: s.Kept}
+		item.Lists = r.inventory[s.ID].Lists
 		if s.ran {
 			item.Ran = s.want.runDigest()
 		}
@@ -49,12 +51,17 @@ func (r *Rollout) inventoryNow() []record.Item {
 			continue
 		case s.listed, !applies && s.Action == Delete && !s.Done && wasListed:
 			item.APIVersion = cmp.Or(item.APIVersion, r.inventory[s.ID].APIVersion)
+			// Which lists have others' items must not be forgotten.
+			item.Kept = slices.Concat(item.Kept, slices.DeleteFunc(slices.Clone(r.inventory[s.ID].Kept), func(k record.Kept) bool {
+				return item.Lists[k.Path.String()] == nil
+			}))
 		case !applies, r.options.Cluster.Unmanaged(s.ID):
 			continue
 		case s.Action == Keep || s.want.createOnly:
 			item.APIVersion = s.want.APIVersion
 		case s.Done || s.Action == Unchanged && !s.deferred:
 			item.APIVersion, item.Residue, item.Stamp = s.want.APIVersion, s.remaining, r.stamp(s.want, s.live)
+			item.Lists = removal.OwnItems(s.live, r.manager, s.theirs)
 		default:
 			item.APIVersion, item.Residue, item.Pending = s.want.APIVersion, s.residue, s.pending
 		}

@@ -12,26 +12,13 @@ import (
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/kube"
 	"github.com/vestige-k8s/vestige/internal/object"
-	"github.com/vestige-k8s/vestige/internal/rollout/converge"
+	"github.com/vestige-k8s/vestige/internal/removal"
 	"github.com/vestige-k8s/vestige/internal/schema"
-	"github.com/vestige-k8s/vestige/internal/server"
 	"github.com/vestige-k8s/vestige/internal/server/builtin"
 )
 
-// A real server cannot dry-run the creation of an object that exists, nor read an
-// old release's API versions and CRDs. The server in memory says what those would store.
-
-// version returns a manifest with its stored form, in the API version of t. If the
-// model rejects the manifest it stands for itself, and the real server has the last word.
-func (r *Rollout) version(t kube.Target, written, crd object.Object) converge.Version {
-	result, err := r.model.Do(nil, crd, server.Request{Verb: server.Create, ID: t.ID, APIVersion: written.APIVersion(), Body: written})
-	if err == nil && written.APIVersion() != t.APIVersion {
-		result, err = r.model.Do(result.Stored, nil, server.Request{Verb: server.Get, ID: t.ID, APIVersion: t.APIVersion})
-	}
-	if err != nil {
-		return converge.Version{Written: written, Stored: written}
-	}
-	return converge.Version{Written: written, Stored: result.Reply}
+func (r *Rollout) version(t kube.Target, written, crd object.Object) removal.Version {
+	return removal.NewVersion(&r.model, t.ID, t.APIVersion, written, crd)
 }
 
 // crdIn returns the definition that a custom resource has in a release.
@@ -42,14 +29,15 @@ func (r *Rollout) crdIn(s *shipment, t kube.Target) object.Object {
 	return r.liveCRD(t)
 }
 
-func (r *Rollout) fresh(m *manifest) converge.Version {
+func (r *Rollout) fresh(m *manifest) removal.Version {
 	return r.version(m.Target, m.object, r.crdIn(r.target, m.Target))
 }
 
 // pastOf gathers what the earlier releases shipped of a live object.
-func (r *Rollout) pastOf(live object.Object) *converge.Past {
+func (r *Rollout) pastOf(live object.Object) *removal.Past {
 	t := kube.TargetOf(live)
-	past := &converge.Past{Manager: r.manager, Shape: schema.ShapeOf(live, r.crdIn(r.target, t)), Residue: r.inventory[t.ID].Residue}
+	past := &removal.Past{Manager: r.manager, Shape: schema.ShapeOf(live, r.crdIn(r.target, t)), IsApplier: r.evidence.isApplier}
+	past.Remember(r.inventory[t.ID])
 	bookkeeping := func(keys ...string) {
 		for _, key := range keys {
 			past.Obsolete = append(past.Obsolete, object.Path{"metadata", "annotations", key})
@@ -57,9 +45,10 @@ func (r *Rollout) pastOf(live object.Object) *converge.Past {
 	}
 	for _, s := range r.past {
 		m := s.byID[t.ID]
-		if m == nil || m.deletes {
+		if m == nil || m.deletes || r.evidence.offRoute[s] && !removal.WasLastApplied(live, m.object) {
 			continue
 		}
+		past.Recorded = past.Recorded || r.evidence.recorded[s]
 		if len(past.Versions) == 0 {
 			bookkeeping(object.LastApplied, "operator.openshift.io/spec-hash")
 		}
@@ -70,19 +59,19 @@ func (r *Rollout) pastOf(live object.Object) *converge.Past {
 		if s.Format == history.Payload {
 			sent = s.rules.Reconciled(sent)
 		}
-		past.Versions = append(past.Versions, converge.Version{Written: m.object, Stored: r.version(t, sent, r.crdIn(s, t)).Stored})
+		past.Versions = append(past.Versions, removal.Version{Written: m.object, Stored: r.version(t, sent, r.crdIn(s, t)).Stored})
 	}
 	if m := r.target.byID[t.ID]; m != nil {
 		past.Versions, past.Obsolete = append(past.Versions, r.fresh(m)), append(past.Obsolete, m.markers...)
 	}
-	if applied := converge.Applied(live, r.manager); applied != nil {
+	if applied := removal.Applied(live, r.manager); applied != nil {
 		past.Applied = r.version(t, applied, r.liveCRD(t)).Stored
 	}
 	return past
 }
 
 // unknownFields lists what a custom resource's definition would prune from its manifest.
-func unknownFields(v converge.Version, crd object.Object) []object.Path {
+func unknownFields(v removal.Version, crd object.Object) []object.Path {
 	var paths []object.Path
 	for _, d := range object.Diff(v.Written, v.Stored, schema.ShapeOf(v.Written, crd)) {
 		if d.Right == nil && !d.Path.HasPrefix("metadata") {
@@ -106,7 +95,7 @@ func (r *Rollout) dropUnknownFields(m *manifest) {
 }
 
 // checkAgainst validates a custom resource by a CRD that the server does not have yet. Validation rules in CEL are not run.
-func checkAgainst(v converge.Version, crd object.Object) error {
+func checkAgainst(v removal.Version, crd object.Object) error {
 	name := v.Written.GVK().Version
 	if !slices.ContainsFunc(crd.Items("spec", "versions"), func(v object.Object) bool { return v["name"] == name && v["served"] == true }) {
 		return fmt.Errorf("it does not serve version %s", name)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/object"
-	"github.com/vestige-k8s/vestige/internal/rollout/converge"
+	"github.com/vestige-k8s/vestige/internal/removal"
 	"github.com/vestige-k8s/vestige/internal/rollout/record"
 )
 
@@ -67,11 +67,14 @@ type Step struct {
 
 	// want is nil for an object that the release has dropped.
 	want *manifest
+	// shipped is want as the release has it, if want has been given others' items, and theirs holds those.
+	shipped *manifest
+	theirs  []removal.Field
 	// live is the object before the step, and after it once Done; result is what a dry run made of it.
 	live, result object.Object
 	// repair, if set, is an update to send first, for what an apply alone would leave or be refused for.
 	repair  object.Object
-	past    *converge.Past
+	past    *removal.Past
 	pending *record.Pending
 	// residue are the fields to remove, and remaining those of them that will resist.
 	residue, remaining []object.Path

@@ -10,6 +10,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/removal"
 	"github.com/vestige-k8s/vestige/internal/source/payload"
 )
 
@@ -37,7 +38,7 @@ func (r *Rollout) preflight(ctx context.Context) error {
 		r.note("no dry run of %s: %s", which, why)
 	}
 	for _, asked := range r.options.Prune {
-		if !slices.ContainsFunc(r.Plan.Steps, func(s *Step) bool { return s.want == nil && matches(asked, s.ID) }) {
+		if !slices.ContainsFunc(r.Plan.Steps, func(s *Step) bool { return (s.want == nil || s.Action.Writes()) && matches(asked, s.ID) }) {
 			r.note("--prune %s names no dropped object", Reference(asked))
 		}
 	}
@@ -81,13 +82,22 @@ func (r *Rollout) checkIdentity() {
 	if s := r.steps[home]; !exists(r.live[home]) && (s == nil || s.Action != Create) {
 		r.block(home, "it is to hold the release's record and does not exist; create it, or choose another with --namespace")
 	}
-	// Two applications that both go by the default name would prune each other.
-	related := slices.ContainsFunc(r.target.manifests, func(m *manifest) bool {
-		_, listed := r.inventory[m.ID]
-		return listed && !m.IsNamespace()
-	})
-	if r.options.Name == "" && !related && r.Plan.Count(Delete) > 0 && r.stored != nil {
-		r.block(object.ID{}, fmt.Sprintf("the release %q shares no object with this source, and would be pruned whole; "+
+	if r.options.Name != "" {
+		return
+	}
+	var before, after []object.ID
+	drops := false
+	for _, item := range r.record.Inventory {
+		// What an earlier apply dropped and left says nothing of the application as it was last applied.
+		if s := r.steps[item.ID]; s != nil && (s.want != nil || len(item.Kept) == 0 || len(item.Kept[0].Path) > 0) {
+			before, drops = append(before, item.ID), drops || s.want == nil && !r.askedFor(item.ID)
+		}
+	}
+	for _, m := range r.target.manifests {
+		after = append(after, m.ID)
+	}
+	if drops && !removal.SameApplication(before, after) {
+		r.block(object.ID{}, fmt.Sprintf("the release %q shares too little with this source to be plainly the same application, and would be pruned; "+
 			"give this source a --release-name of its own, or confirm with --release-name %[1]s", DefaultName))
 	}
 }

@@ -90,7 +90,7 @@ func TestAsksFirst(t *testing.T) {
 func TestTwoSourcesDoNotShareTheDefaultName(t *testing.T) {
 	s := newSite(t)
 	s.apply(s.release("1", configMap("a", "")), "--release-name=").ends(0, "Release default")
-	s.apply(s.release("2", configMap("b", "")), "--release-name=").ends(1, "would be pruned whole")
+	s.apply(s.release("2", configMap("b", "")), "--release-name=").ends(1, "would be pruned")
 }
 
 func TestTheRecordsNamespaceMayBeInTheRelease(t *testing.T) {

@@ -7,11 +7,10 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/vestige-k8s/vestige/internal/applier/cvo"
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/ownership"
-	"github.com/vestige-k8s/vestige/internal/rollout/converge"
+	"github.com/vestige-k8s/vestige/internal/removal"
 )
 
 // planPrune decides on an object that the release no longer ships.
@@ -20,18 +19,33 @@ func (r *Rollout) planPrune(ctx context.Context, s *Step) error {
 		s.keep("dropped, but the running cluster-version operator owns it")
 		return nil
 	}
-	if !r.askedFor(s.ID) {
-		if why := r.whyNotOurs(s.live); why != "" {
-			s.keep("dropped, but " + why)
-			return nil
-		}
-		if why := whyPrecious(s.live); why != "" {
-			s.keep("dropped, but " + why + "; delete it with " + pruneFlag(s.ID))
-			s.listed = true
-			return nil
-		}
+	if r.askedFor(s.ID) {
+		return r.planDelete(ctx, s)
 	}
-	return r.planDelete(ctx, s)
+	orphan, past := removal.Orphan{Live: s.live, Listed: r.lists(s.live), Helm: r.evidence.helm, OtherHelm: r.evidence.otherHelm(s.ID)}, r.pastOf(s.live)
+	why := past.WhyKeepObject(orphan)
+	if why == "" {
+		// Only now is it worth listing every kind.
+		dependents, err := r.dependents(ctx, s.ID)
+		if err != nil {
+			return err
+		}
+		why = dependents.WhyKeep(s.live)
+	}
+	if why == "" {
+		return r.planDelete(ctx, s)
+	}
+	s.keep("dropped, but " + why + "; delete it with " + pruneFlag(s.ID))
+	// To list someone else's object would make it the release's at the next apply.
+	s.listed = orphan.Listed || past.Applied != nil || why == removal.WhyKeepAnywhere(s.live, false)
+	return nil
+}
+
+// lists reports whether the inventory has this very object.
+func (r *Rollout) lists(live object.Object) bool {
+	item, listed := r.inventory[live.ID()]
+	// An object with nothing to own has no managedFields, and a killed apply may not have noted its UID.
+	return listed && (item.UID == live.Text("metadata", "uid") || item.UID == "" && !ownership.Tracked(live))
 }
 
 func pruneFlag(id object.ID) string { return finding.Command("--prune", Reference(id)) }
@@ -50,47 +64,6 @@ func matches(asked, id object.ID) bool {
 		asked.Group = id.Group
 	}
 	return asked == id
-}
-
-func (r *Rollout) whyNotOurs(live object.Object) string {
-	for _, entry := range ownership.Entries(live) {
-		if other, ok := strings.CutPrefix(entry.Manager(), converge.ManagerPrefix); ok && entry.Manager() != r.manager {
-			return "the release " + other + " applies it too"
-		}
-	}
-	for _, owner := range live.Items("metadata", "ownerReferences") {
-		if owner["controller"] == true && !isClusterVersion(owner) && !r.shipsOwner(live.ID(), owner) {
-			return owner.Kind() + " " + owner.Text("name") + " controls it"
-		}
-	}
-	item, listed := r.inventory[live.ID()]
-	switch {
-	case r.ownFields(live) != nil, listed && item.UID == live.Text("metadata", "uid"):
-	// An object with nothing to own has no managedFields, and a killed apply may not have noted its UID.
-	case listed && item.UID == "" && !ownership.Tracked(live):
-	case !r.pastOf(live).Resembles(live):
-		return "this one is not the object that a release shipped"
-	}
-	return ""
-}
-
-// shipsOwner reports whether a manifest named this owner itself.
-func (r *Rollout) shipsOwner(id object.ID, owner object.Object) bool {
-	return slices.ContainsFunc(r.past, func(s *shipment) bool {
-		return s.byID[id] != nil && converge.Has(s.byID[id].object, object.Path{"metadata", "ownerReferences", "uid=" + owner.Text("uid")})
-	})
-}
-
-func whyPrecious(live object.Object) string {
-	switch {
-	case live.HoldsData():
-		return "it holds data"
-	case cvo.CreateOnly(live):
-		return "it is create-only"
-	case live.Annotation("helm.sh/resource-policy") == "keep":
-		return "its resource policy is keep"
-	}
-	return ""
 }
 
 func (r *Rollout) planDelete(ctx context.Context, s *Step) error {

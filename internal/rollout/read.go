@@ -84,6 +84,7 @@ func (r *Rollout) readLive(ctx context.Context) (err error) {
 			r.live[id] = o
 		}
 	}
+	r.learnAppliers()
 	return nil
 }
 

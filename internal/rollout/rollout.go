@@ -15,7 +15,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
-	"github.com/vestige-k8s/vestige/internal/rollout/converge"
+	"github.com/vestige-k8s/vestige/internal/removal"
 	"github.com/vestige-k8s/vestige/internal/rollout/lease"
 	"github.com/vestige-k8s/vestige/internal/rollout/record"
 	"github.com/vestige-k8s/vestige/internal/server"
@@ -89,6 +89,7 @@ type Rollout struct {
 	live     object.Set
 	steps    map[object.ID]*Step
 	operator versionOperator
+	evidence evidence
 	// risks are the objections that Force overrode.
 	risks []string
 }
@@ -111,7 +112,7 @@ func Prepare(ctx context.Context, config *rest.Config, release *history.Release,
 		return nil, err
 	}
 	r := &Rollout{
-		options: options, cluster: c, manager: converge.Manager(options.Namespace, name), steps: map[object.ID]*Step{},
+		options: options, cluster: c, manager: removal.Manager(options.Namespace, name), steps: map[object.ID]*Step{},
 		Plan: &Plan{SchemaVersion: 1, Release: name, Namespace: options.Namespace, To: release.Name, Steps: []*Step{}, Blockers: []Blocker{}},
 	}
 	if err := r.readRecord(ctx); err != nil {
@@ -120,7 +121,7 @@ func Prepare(ctx context.Context, config *rest.Config, release *history.Release,
 	if err := r.readReleases(ctx, release); err != nil {
 		return nil, err
 	}
-	for _, phase := range []func(context.Context) error{r.readLive, r.readOperator, r.planSteps, r.preflight, r.checkUnread, r.checkInventory} {
+	for _, phase := range []func(context.Context) error{r.readEvidence, r.readLive, r.readOperator, r.planSteps, r.preflight, r.checkUnread, r.checkInventory} {
 		if err := phase(ctx); err != nil {
 			return nil, err
 		}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/kube"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/removal"
 	"github.com/vestige-k8s/vestige/internal/repair/guard"
-	"github.com/vestige-k8s/vestige/internal/rollout/converge"
 )
 
 // undoLog is what a run has in its undo file. The whole plan is saved at the start,
@@ -207,7 +207,7 @@ func (s *Step) loses(d object.Difference) bool {
 	if d.Left == nil {
 		return false
 	}
-	if d.Right == nil || !converge.Has(s.want.object, d.Path) {
+	if d.Right == nil || !removal.Has(s.want.object, d.Path) {
 		return true
 	}
 	if before, isList := d.Left.([]any); isList {

@@ -1,15 +1,17 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/vestige-k8s/vestige/internal/kube"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/ownership"
-	"github.com/vestige-k8s/vestige/internal/rollout/converge"
+	"github.com/vestige-k8s/vestige/internal/removal"
 	"github.com/vestige-k8s/vestige/internal/rollout/record"
 )
 
@@ -24,8 +26,17 @@ func (r *Rollout) planUpdate(ctx context.Context, s *Step) error {
 	}
 	for attempt := 0; ; attempt++ {
 		s.Action, s.repair, s.Note = Update, nil, ""
+		clashes := r.spareItems(s)
+		if len(clashes) > 0 {
+			s.block("%s %s, which cannot be told from the release's; put them in the manifest, or replace the list with %s",
+				clashes[0].Path, clashes[0].Reason, pruneFlag(s.ID))
+			return nil
+		}
 		u := update{r, s, s.past.Judge(s.live, r.fresh(s.want))}
 		err := u.plan(ctx)
+		if err == nil {
+			u.checkTaken()
+		}
 		if !apierrors.IsConflict(err) || attempt == maxRereads {
 			return err
 		}
@@ -37,10 +48,39 @@ func (r *Rollout) planUpdate(ctx context.Context, s *Step) error {
 	}
 }
 
+// spareItems gives the step's manifest the items that others added to its lists, and returns the lists in which that cannot be done.
+func (r *Rollout) spareItems(s *Step) (clashes []removal.Field) {
+	s.want, s.theirs = cmp.Or(s.shipped, s.want), nil
+	if r.askedFor(s.ID) {
+		return nil
+	}
+	merged := s.past.Merge(s.live, r.fresh(s.want))
+	if len(merged.Kept) > 0 {
+		spared := *s.want
+		spared.object = merged.Manifest
+		s.shipped, s.want, s.theirs = s.want, &spared, merged.Kept
+	}
+	return merged.Clashes
+}
+
+// checkTaken blocks a step that drops a field, such as a container, within which someone else has written.
+func (u update) checkTaken() {
+	s := u.step
+	if !s.Action.Writes() || u.askedFor(s.ID) {
+		return
+	}
+	for _, change := range s.Changes {
+		if others := s.past.Takes(u.verdict, change.Path); change.Op == Remove && len(others) > 0 {
+			s.block("dropping %s would take along what %s wrote; move that, or allow it with %s", change.Path, strings.Join(others, " and "), pruneFlag(s.ID))
+			return
+		}
+	}
+}
+
 type update struct {
 	*Rollout
 	step    *Step
-	verdict converge.Verdict
+	verdict removal.Verdict
 }
 
 func (u update) plan(ctx context.Context) error {
@@ -98,12 +138,12 @@ func (u update) refuse(err error) error {
 }
 
 // surviving returns the fields that were to go and that a result still has.
-func (u update) surviving(result object.Object) []converge.Field {
-	return slices.DeleteFunc(slices.Clone(u.verdict.Resets), func(f converge.Field) bool { return !f.In(result) })
+func (u update) surviving(result object.Object) []removal.Field {
+	return slices.DeleteFunc(slices.Clone(u.verdict.Resets), func(f removal.Field) bool { return !f.In(result) })
 }
 
 func (u update) staysHeadless(result object.Object) bool {
-	return u.step.Is("", "Service") && slices.ContainsFunc(u.surviving(result), func(f converge.Field) bool { return f.Value == "None" })
+	return u.step.Is("", "Service") && slices.ContainsFunc(u.surviving(result), func(f removal.Field) bool { return f.Value == "None" })
 }
 
 // planImmutable decides on a change that an update cannot make. Applied is nil if the manifest itself needs it.
@@ -113,7 +153,15 @@ func (u update) planImmutable(ctx context.Context, applied object.Object, why st
 	if data := u.dataIn(); data != "" {
 		obstacle = "it is never recreated, as " + data
 	} else if u.options.Recreate {
-		return u.planRecreate(ctx, why)
+		dependents, err := u.dependents(ctx, s.ID)
+		if err != nil {
+			return err
+		}
+		taken := dependents.WhyKeep(s.live)
+		if taken == "" || u.askedFor(s.ID) {
+			return u.planRecreate(ctx, why)
+		}
+		obstacle = taken + "; allow that with " + pruneFlag(s.ID)
 	}
 	if applied != nil {
 		return u.planPartly(ctx, applied, "it cannot change in place; "+obstacle)
@@ -147,7 +195,7 @@ func (u update) dataIn() string {
 		return "it holds data"
 	case custom && !s.Is("apiregistration.k8s.io", "APIService"):
 		return "its controller may keep data for it"
-	case s.IsSecret() && slices.ContainsFunc(u.verdict.Kept, func(f converge.Field) bool { return object.IsSecretValue(s.ID, f.Path) }):
+	case s.IsSecret() && slices.ContainsFunc(u.verdict.Kept, func(f removal.Field) bool { return object.IsSecretValue(s.ID, f.Path) }):
 		return "it holds values that others wrote"
 	}
 	return ""
@@ -185,7 +233,7 @@ func (u update) planRecreate(ctx context.Context, why string) error {
 func (s *Step) successor() object.Object {
 	o := s.want.object
 	for _, field := range s.pending.Carried {
-		o = converge.Put(o, field.Path, field.Value)
+		o = removal.Put(o, field.Path, field.Value)
 	}
 	return o
 }
@@ -196,6 +244,9 @@ func (u update) conclude(result object.Object, stuck string) error {
 	s.result, s.Changes, s.Kept, s.residue, s.remaining = result, u.changes(result), nil, nil, nil
 	for _, field := range u.verdict.Resets {
 		s.residue = append(s.residue, field.Path)
+	}
+	for _, field := range s.theirs {
+		s.Kept = append(s.Kept, record.Kept{Path: field.Path, Reason: field.Reason})
 	}
 	for _, field := range u.verdict.Kept {
 		if field.In(result) {

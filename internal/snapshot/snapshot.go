@@ -16,7 +16,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/rollout/record"
 )
 
-// Snapshot is what was read of one cluster. It holds no Secret's values.
+// Snapshot is what was read of one cluster. Its objects hold no Secret's values.
 type Snapshot struct {
 	// Objects are cut down to what rules read, except those that Options named.
 	Objects object.Set

@@ -82,11 +82,16 @@ type Item struct {
 	// Residue lists the fields known to be the release's own leftovers and not yet gone. The
 	// proof may not last: a default is told by the manifest or CRD that an apply replaces.
 	Residue []object.Path `json:"residue,omitempty"`
+	// Lists tells the release's items from others' in the lists that the API replaces whole.
+	Lists Lists `json:"lists,omitempty"`
 	// Ran is a digest of the manifest of a Job that deletes itself, once that has had its run.
 	Ran string `json:"ran,omitempty"`
 	// Pending is set while the object is being recreated.
 	Pending *Pending `json:"pending,omitempty"`
 }
+
+// Lists holds a short digest of each item that a release applied, by the path of its list.
+type Lists map[string][]string
 
 // Kept is a difference from a fresh install that apply must not or cannot touch.
 type Kept struct {

@@ -1,4 +1,4 @@
-package converge
+package removal
 
 import (
 	"slices"
@@ -165,14 +165,41 @@ func (j *judge) whyKeep(path object.Path, value any) string {
 	switch {
 	case len(by) == 0 && j.wasDefault(path, value), len(by) > 0 && by.are(self):
 		return ""
-	case !by.are(self, former) && !by.are(echo):
-		return "written by " + strings.Join(by.named(stranger, echo), " and ")
+	case !by.are(self, former):
+		return writtenBy(by.named(stranger))
 	case j.shippedWhole(path, value):
 		return ""
 	case len(by) > 0 && !slices.Contains(by.named(former), ownership.BeforeFirstApply):
-		return "written by " + strings.Join(by.named(former, echo), " and ") + ", and no known release shipped this value"
+		return writtenBy(by.named(former)) + ", and no known release shipped this value"
 	}
 	return "its writer is not recorded, and no known release shipped this value"
+}
+
+func writtenBy(managers []string) string { return "written by " + strings.Join(managers, " and ") }
+
+// WhyKeepField judges one field of a live object.
+func (p *Past) WhyKeepField(live object.Object, path object.Path) string {
+	j := judge{Past: p, live: live, Verdict: Verdict{owners: p.ownersOf(live)}}
+	value, _ := valueAt(live, path)
+	switch {
+	case p.Unread != "":
+		return p.Unread
+	case slices.ContainsFunc(p.Current, func(o object.Object) bool { return Has(o, path) }):
+		return stillShipped
+	case len(j.Strangers(path)) > 0:
+		return "it was " + writtenBy(j.Strangers(path))
+	case j.whyKeep(path, value) != "":
+		return "no release that this cluster ran is shown to have shipped this value"
+	}
+	return ""
+}
+
+// Takes names the others whose values would go with a field, such as those who added to a container that the release drops.
+func (p *Past) Takes(v Verdict, path object.Path) []string {
+	if isBookkeeping(path) || slices.ContainsFunc(p.Obsolete, func(o object.Path) bool { return slices.Equal(o, path) }) {
+		return nil
+	}
+	return slices.DeleteFunc(v.owners.of(path), owner.keepsBooks).named(stranger)
 }
 
 func (j *judge) wasDefault(path object.Path, value any) bool {
@@ -207,19 +234,4 @@ func withoutGenerated(live, fresh object.Object) object.Object {
 		live = Put(live, object.Path{"metadata", "finalizers", member("kubernetes.io/pv-protection")}, nil)
 	}
 	return live
-}
-
-// Resembles reports whether a live object is one that the releases shipped, and
-// not someone else's of the same name: it holds at least half of some manifest's values.
-func (p *Past) Resembles(live object.Object) bool {
-	return slices.ContainsFunc(p.Versions, func(v Version) bool {
-		same, total := 0, 0
-		for path := range leaves(v.Written, p.Shape) {
-			total++
-			if value, _ := live.At(path); p.shipped(path, value) {
-				same++
-			}
-		}
-		return 2*same >= total
-	})
 }

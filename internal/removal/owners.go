@@ -1,8 +1,9 @@
-package converge
+package removal
 
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/ownership"
@@ -20,9 +21,6 @@ type role int
 const (
 	// stranger wrote for reasons of its own.
 	stranger role = iota
-	// echo applies nothing but values that a release shipped, and not a whole manifest:
-	// either what is left of a former applier, or someone who wants those values too.
-	echo
 	// former applied an earlier release.
 	former
 	// self is the release's own manager.
@@ -47,30 +45,61 @@ func (p *Past) ownersOf(live object.Object) owners {
 	return all
 }
 
+// roleOf takes nobody for a former applier just because they wrote values that a release shipped too.
 func (p *Past) roleOf(o ownership.Owner, live object.Object) role {
 	manager, updates := o.Manager(), o.Operation() == ownership.Update
+	accounted := func(path object.Path) bool { return p.accountsFor(live, path) }
 	switch {
-	case manager == p.Manager:
+	case p.Manager != "" && manager == p.Manager:
 		return self
-	case o.Subresource() != "" || editsByHand(manager) || strings.HasPrefix(manager, ManagerPrefix):
+	case !mayApply(o):
 		return stranger
-	case updates && appliesManifests(manager):
+	case appliesManifests(o), updates && (manager == "kubectl-create" || manager == "kubectl-replace"), p.holdsManifest(o, live):
 		return former
-	}
-	stable := p.stable(live)
-	ownsStable := !slices.ContainsFunc(stable, func(path object.Path) bool {
-		return !slices.ContainsFunc(o.Fields, func(owned object.Path) bool { return overlaps(owned, path) })
-	})
-	onlyShipped := !slices.ContainsFunc(o.Fields, func(path object.Path) bool { return !p.accountsFor(live, path) })
 	// An update owns only what it changed, and also the defaults and extras that came with it.
-	someShipped := slices.ContainsFunc(o.Fields, func(path object.Path) bool { return p.accountsFor(live, path) })
-	switch {
-	case ownsStable && (len(stable) > 0 || onlyShipped), updates && (onlyShipped || ownsStable && someShipped):
-		return former
-	case onlyShipped:
-		return echo
+	case updates && slices.ContainsFunc(o.Fields, accounted), !slices.ContainsFunc(o.Fields, func(path object.Path) bool { return !accounted(path) }):
+		if p.isApplier(manager) {
+			return former
+		}
 	}
 	return stranger
+}
+
+func (p *Past) isApplier(manager string) bool { return p.IsApplier != nil && p.IsApplier(manager) }
+
+func mayApply(o ownership.Owner) bool {
+	return o.Subresource() == "" && !editsByHand(o.Manager()) && !strings.HasPrefix(o.Manager(), ManagerPrefix)
+}
+
+// holdsManifest reports whether a manager owns all of some release's manifest, or all that no release has changed.
+func (p *Past) holdsManifest(o ownership.Owner, live object.Object) bool {
+	ownsAll := func(paths []object.Path) bool {
+		return len(paths) > 0 && !slices.ContainsFunc(paths, func(path object.Path) bool {
+			return !slices.ContainsFunc(o.Fields, func(owned object.Path) bool { return overlaps(owned, path) })
+		})
+	}
+	return ownsAll(p.stable(live)) || slices.ContainsFunc(p.Versions, func(v Version) bool {
+		paths, _ := p.matches(live, v)
+		return ownsAll(paths)
+	})
+}
+
+// Appliers returns a function for Past.IsApplier, given the live objects that the release still ships.
+// It looks at them only once it is asked.
+func Appliers(shipped []object.Object, pastOf func(live object.Object) *Past) func(manager string) bool {
+	appliers := sync.OnceValue(func() map[string]bool {
+		found := map[string]bool{}
+		for _, live := range shipped {
+			past := sync.OnceValue(func() *Past { return pastOf(live) })
+			for _, o := range ownership.Owners(live) {
+				if !found[o.Manager()] && mayApply(o) && past().holdsManifest(o, live) {
+					found[o.Manager()] = true
+				}
+			}
+		}
+		return found
+	})
+	return func(manager string) bool { return appliers()[manager] }
 }
 
 // accountsFor reports whether an owned field is the releases' doing, or no longer there.
@@ -97,12 +126,15 @@ func (o owner) isControlPlane() bool {
 	return false
 }
 
-func appliesManifests(manager string) bool {
-	switch manager {
-	case ownership.ClientSideApply, ownership.BeforeFirstApply, "kubectl-create", "kubectl-replace", "helm", "cluster-version-operator":
+// appliesManifests reports a tool that writes nothing but whole manifests.
+func appliesManifests(o ownership.Owner) bool {
+	switch o.Manager() {
+	case ownership.ClientSideApply, ownership.BeforeFirstApply, "helm", "cluster-version-operator", "cluster-bootstrap":
 		return true
 	}
-	return false
+	return o.Operation() == ownership.Update && slices.ContainsFunc(o.Fields, func(path object.Path) bool {
+		return path.HasPrefix("metadata", "annotations", object.LastApplied)
+	})
 }
 
 func (all owners) of(path object.Path) owners { return ownership.Of(all, path) }
