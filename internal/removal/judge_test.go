@@ -41,7 +41,9 @@ func TestADroppedFieldGoesOnlyOnProof(t *testing.T) {
 		"untracked, shipped":                  {},
 		"untracked, another value":            {value: "2", reason: "not recorded"},
 		"a manager that applied the whole":    {entries: []ownership.Entry{entry("old-operator", apply, "a", "old"), entry(mine, apply, "a")}},
-		"a manager that has only this left":   {entries: []ownership.Entry{entry("old-operator", apply, "old"), entry(mine, apply, "a")}},
+		"an applier that has only this left":  {entries: []ownership.Entry{entry("installer", apply, "old"), entry(mine, apply, "a")}},
+		"a controller that applies only this": {entries: []ownership.Entry{entry("backup", apply, "old"), entry(mine, apply, "a")}, reason: "written by backup"},
+		"a controller that sets only this":    {entries: []ownership.Entry{entry("backup", update, "old"), entry(mine, apply, "a")}, reason: "written by backup"},
 		"someone who applies it as well":      {entries: []ownership.Entry{entry("other", apply, "old"), entry(mine, apply, "a", "old")}, reason: "written by other"},
 		"someone with fields of their own":    {entries: []ownership.Entry{entry("other", apply, "old", "theirs"), entry(mine, apply, "a")}, reason: "written by other"},
 		"put back by hand":                    {entries: []ownership.Entry{entry("kubectl-edit", update, "old"), entry(mine, apply, "a")}, reason: "written by kubectl-edit"},
@@ -50,6 +52,7 @@ func TestADroppedFieldGoesOnlyOnProof(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			target := version(t, "}, data: {a: '1'}")
 			past := Past{Manager: mine, Versions: []Version{version(t, "}, data: {a: '1', old: '1'}"), target}}
+			past.IsApplier = func(manager string) bool { return manager == "installer" }
 			if c.noHistory {
 				past.Versions = past.Versions[1:]
 			}

@@ -121,7 +121,8 @@ func (s *site) keepsThePromise(releases, target string, ids []object.ID, fresh o
 		i := slices.IndexFunc(plan.Steps, func(step *rollout.Step) bool { return step.ID == id })
 		for _, d := range differences {
 			excused := i >= 0 && slices.ContainsFunc(plan.Steps[i].Kept, func(k record.Kept) bool {
-				return (k.Path.HasPrefix(d.Path...) || d.Path.HasPrefix(k.Path...)) && (strings.Contains(k.Reason, thirdParty) || strings.Contains(k.Reason, "holds data"))
+				return (k.Path.HasPrefix(d.Path...) || d.Path.HasPrefix(k.Path...)) && slices.ContainsFunc(
+					[]string{thirdParty, "holds data", "may stand for data", "nothing but its name"}, func(why string) bool { return strings.Contains(k.Reason, why) })
 			})
 			if !excused {
 				s.t.Errorf("%s: %s is %s, and %s on a fresh install", id, d.Path, finding.Text(d.Left), finding.Text(d.Right))
