@@ -60,7 +60,7 @@ Exit status: 0 applied, 1 blocked before the first write, 2 a file is unread, ba
 	flags.BoolVarP(&f.yes, "yes", "y", false, "do not ask")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show the plan and stop")
 	flags.BoolVar(&o.Recreate, "recreate", false, "delete and create objects with an immutable change, unless they hold data")
-	flags.StringArrayVar(&f.prune, "prune", nil, "delete the dropped `Kind/[namespace/]name` although it holds data (repeatable)")
+	flags.StringArrayVar(&f.prune, "prune", nil, "delete the dropped `Kind/[namespace/]name`, or what others added to its lists, without proof (repeatable)")
 	flags.StringVar(&o.UndoFile, "undo-file", "", "the `FILE` to add what is removed to (default a new one in $XDG_STATE_HOME/vestige/undo)")
 	flags.BoolVar(&o.AllowIncomplete, "allow-incomplete", false, "exit 0 although some input is unread; nothing is pruned while a file of SOURCE is")
 	flags.BoolVar(&o.Force, "force", false, "allow a hop that the release's metadata does not, and pods that cannot start")

@@ -49,7 +49,7 @@ type Options struct {
 
 	// Recreate allows deleting and creating an object for an immutable change.
 	Recreate bool
-	// Prune names the dropped objects to delete although they hold data. An empty group matches any.
+	// Prune names the objects that may be deleted, or lose list items, without proof. An empty group matches any.
 	Prune []object.ID
 	// UndoFile is where to save what is removed; "" is a new file in the user's state folder.
 	UndoFile string
