@@ -112,7 +112,7 @@ func TestOrphansGoOnlyWhenAskedAndUnusedAndHoldingNoData(t *testing.T) {
 	p := newPlatform(t, ns)
 	old := documents(configMap(ns, "unused", "k: v"),
 		"{apiVersion: v1, kind: Secret, metadata: {name: password, namespace: orphans}, stringData: {k: hunter2}}",
-		"{apiVersion: v1, kind: ServiceAccount, metadata: {name: used, namespace: orphans}}",
+		"{apiVersion: v1, kind: ServiceAccount, metadata: {name: used, namespace: orphans, labels: {app: web}}}",
 		"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: orphans}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}")
 	history := clitest.Tree(t, map[string]string{"1.0/a.yaml": documents(namespace(ns, ""), old), "2.0/a.yaml": namespace(ns, "")})
 	p.Add("kubectl", documents(namespace(ns, ""), old, deployment(ns, "serviceAccountName: used,")))
