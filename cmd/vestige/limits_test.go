@@ -28,7 +28,7 @@ func testLimits(t *testing.T, binary string) {
 	}
 	write(t, "large/a.yaml", configMap, 64<<20+1)
 	write(t, "dump/a.yaml", configMap, 512<<20+1)
-	write(t, "deep/a.yaml", configMap+"x: "+strings.Repeat("[", 1<<20), 0)
+	write(t, "deep/a.yaml", configMap+"x: "+strings.Repeat("[", 1<<18), 0)
 	write(t, "bomb/a.yaml", bomb, 0)
 	for name, values := range map[string]string{"deepchart": "x: " + strings.Repeat("[", 201) + strings.Repeat("]", 201), "bombchart": bomb} {
 		write(t, name+"/Chart.yaml", "apiVersion: v2\nname: a\nversion: 1.0.0\n", 0)
