@@ -48,6 +48,12 @@ func (a *auditor) lookAhead(ctx context.Context) error {
 	if u.target.Format == history.Payload || slices.Equal(a.options.Replay.Paths, []string{"chain"}) {
 		u.route = h.Names()[from : to+1]
 	}
+	unread, _ := h.UnreadFor(u.target)
+	a.report.Unread = append(a.report.Unread, unread...)
+	if s := a.snapshot; s.Live && u.target.Format == history.Chart && a.past.tool == "" && len(a.options.Replay.Appliers) == 0 &&
+		!s.Complete("", "Secret", a.options.Replay.Namespace) {
+		a.unread("Helm's Secrets in "+a.options.Replay.Namespace, "they say how the upgrade would be applied; allow them to be listed, or pass --applier")
+	}
 	if err := u.start(ctx); err != nil {
 		return err
 	}

@@ -19,13 +19,14 @@ import (
 )
 
 type fixClusterFlags struct {
-	subject  auditFlags
-	config   configFlag
-	output   summaryFlag
-	request  repair.Request
-	adopt    []string
-	apply    bool
-	undoFile string
+	subject    auditFlags
+	config     configFlag
+	output     summaryFlag
+	request    repair.Request
+	adopt      []string
+	apply      bool
+	undoFile   string
+	incomplete incompleteFlag
 }
 
 func newFixClusterCommand() *cobra.Command {
@@ -41,7 +42,8 @@ ID. It adopts untracked objects, taking only the fields that their manifests hol
 Each write is dry-run first and guarded by resourceVersion and UID, and an undo file is
 on disk before the first one. A change that would get a pod refused is withheld.
 
-Exit status: 0 the plan is whole, 1 something was withheld, 2 bad usage or failure.`,
+Exit status: 0 the plan is whole, 1 something was withheld, 2 something could not be read
+(--apply then changes nothing), bad usage or failure.`,
 		Example: `  # What would be removed?
   vestige fix cluster --history ./releases
 
@@ -65,6 +67,7 @@ Exit status: 0 the plan is whole, 1 something was withheld, 2 bad usage or failu
 	f.subject.add(cmd)
 	flags.Lookup("to").Usage = "the newest `VERSION` that a cluster which records none can be at"
 	f.config.add(flags)
+	f.incomplete.add(flags)
 	f.output.add(flags)
 	return cmd
 }
@@ -102,14 +105,18 @@ func (f *fixClusterFlags) run(cmd *cobra.Command, ids []string) error {
 		}
 		f.request.Adopt = append(f.request.Adopt, id)
 	}
-	if f.apply {
+	// What is unread may be the workload that a change would stop.
+	if f.apply && !f.incomplete.refuses(audited.Report.Unread) {
 		f.request.UndoFile = cmp.Or(f.undoFile, guard.NewUndoName())
 	}
 	v := f.subject.history.source.Chart.Values
 	f.request.ValuesGiven = len(slices.Concat(v.Files, v.Set, v.SetString, v.SetFile, v.SetJSON, v.SetLiteral)) > 0
 	defer interrupt.Hold()()
 	summary, err := repair.Run(cmd.Context(), f.subject.client, audited, f.request)
-	return f.output.finish(cmd, summary, err)
+	if err := f.output.finish(cmd, summary, err); err != nil {
+		return err
+	}
+	return f.incomplete.status(false, audited.Report.Unread)
 }
 
 // summaryFlag is -o for the commands that change a cluster.
@@ -129,7 +136,7 @@ func (f *summaryFlag) finish(cmd *cobra.Command, summary *repair.Summary, failur
 	default:
 		err = summary.WriteText(newPage(cmd.OutOrStdout()))
 	}
-	if err = errors.Join(failure, err); err == nil && summary.Incomplete() {
+	if err = errors.Join(failure, err); err == nil && summary.Withheld() {
 		return errFindings
 	}
 	return err

@@ -16,11 +16,12 @@ type fixManifestsFlags struct {
 	history historyFlags
 	config  configFlag
 	// shared are the flags that mean what they do in replay, and so may come from the configuration file.
-	shared  *pflag.FlagSet
-	options remedy.Options
-	failOn  finding.Severity
-	output  report.Format
-	write   bool
+	shared     *pflag.FlagSet
+	options    remedy.Options
+	failOn     finding.Severity
+	output     report.Format
+	write      bool
+	incomplete incompleteFlag
 }
 
 func newFixManifestsCommand() *cobra.Command {
@@ -33,7 +34,8 @@ clusters in line with fresh ones. Comments and layout are kept. The edited relea
 replayed first, and an edit that would harm clusters of any birth is withheld. For a
 chart's templates the change to make is printed.
 
-Exit status is 1 while the files on disk have a finding at or above --fail-on.`,
+Exit status is 1 while the files on disk have a finding at or above --fail-on. Else it
+is 2 if something could not be read, and --write then writes nothing.`,
 		Example: `  vestige fix manifests ./releases
   vestige fix manifests ./releases --write
   vestige fix manifests ./payloads --to 4.11 --delete-orphans --min-severity medium --write`,
@@ -42,6 +44,7 @@ Exit status is 1 while the files on disk have a finding at or above --fail-on.`,
 	f.history.addRoutes(f.shared)
 	f.history.add(f.shared)
 	addFailOn(f.shared, &f.failOn)
+	f.incomplete.add(f.shared)
 	flags := cmd.Flags()
 	flags.AddFlagSet(f.shared)
 	f.config.add(flags)
@@ -71,6 +74,7 @@ func (f *fixManifestsFlags) run(cmd *cobra.Command, sources []string) error {
 		return err
 	}
 	onDisk := plan.Before
+	f.write = f.write && !f.incomplete.refuses(plan.Unread)
 	if f.write {
 		if err := writeChanges(plan.Changes); err != nil {
 			return err
@@ -80,10 +84,7 @@ func (f *fixManifestsFlags) run(cmd *cobra.Command, sources []string) error {
 	if err := f.print(cmd, masked(cmd, plan)); err != nil {
 		return err
 	}
-	if onDisk.Fails(f.failOn) {
-		return errFindings
-	}
-	return nil
+	return f.incomplete.status(onDisk.Fails(f.failOn), plan.Unread)
 }
 
 func (f *fixManifestsFlags) print(cmd *cobra.Command, plan *remedy.Plan) error {

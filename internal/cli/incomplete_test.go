@@ -172,3 +172,22 @@ func TestAuditOfAMistypedReleaseIsIncomplete(t *testing.T) {
 		clitest.Run(t, fmt.Sprintf(live, test.annotation), append([]string{"audit"}, args...)...).Want(t, test.status)
 	}
 }
+
+func TestFixManifestsWritesNothingWhileAFileIsUnread(t *testing.T) {
+	const web = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {app: web}},
+  template: {metadata: {labels: {app: web}}, spec: {containers: [{name: web, image: "web:%s"}]}}}}`
+	history := clitest.Tree(t, map[string]string{
+		"1.0.0/web.yaml": fmt.Sprintf(web, "latest"), "2.0.0/web.yaml": fmt.Sprintf(web, "2"), "2.0.0/vendored.yaml": notFound,
+	})
+	edited := func() bool {
+		text, _ := os.ReadFile(filepath.Join(history, "2.0.0", "web.yaml"))
+		return strings.Contains(string(text), "imagePullPolicy")
+	}
+	args := []string{"fix", "manifests", history, "--write", "--fail-on=critical"}
+	if clitest.Run(t, "", args...).Want(t, 2, "vendored.yaml"); edited() {
+		t.Error("the file was edited")
+	}
+	if clitest.Run(t, "", append(args, "--allow-incomplete", "-o", "json")...).Want(t, 0, "vendored.yaml"); !edited() {
+		t.Error("the file was not edited")
+	}
+}

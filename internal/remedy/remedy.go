@@ -79,6 +79,8 @@ type Plan struct {
 	Target        string  `json:"target"`
 	Edits         []*Edit `json:"edits"`
 	Left          []Left  `json:"left"`
+	// Unread is what the replay could not read, so the edits are checked without it.
+	Unread []finding.Unread `json:"unread"`
 	// Changes are the ready edits, as files.
 	Changes []edit.Change `json:"-"`
 	// Before and After are the replays without and with the ready edits.
@@ -118,7 +120,7 @@ func New(ctx context.Context, h *history.History, options Options) (*Plan, error
 		return nil, err
 	}
 	p.withholdUnproven(edits)
-	plan := &Plan{SchemaVersion: finding.SchemaVersion, Target: p.target.Name, Edits: edits, Before: p.before.Report}
+	plan := &Plan{SchemaVersion: finding.SchemaVersion, Target: p.target.Name, Edits: edits, Unread: p.before.Unread, Before: p.before.Report}
 	p.sortOutManual(plan.With(Ready))
 	check := &checker{planner: p, state: p.before}
 	if err := check.admitAll(ctx, plan.With(Ready)); err != nil {

@@ -48,6 +48,7 @@ func (p *Plan) WriteText(w io.Writer, written bool, options report.Options) erro
 		page.Line()
 		page.Wrap("", report.Dim, "The replay could not decide "+report.Count(n, "thing")+"; 'vestige replay' lists them.")
 	}
+	page.Unread(p.Unread)
 	return page.Flush()
 }
 
@@ -59,6 +60,8 @@ func (p *Plan) headline(written bool) string {
 	verb, next := "Would make", " Add --write to make them."
 	if written {
 		verb, next = "Made", ""
+	} else if len(p.Unread) > 0 {
+		next = " While something is unread, making them takes --write and --allow-incomplete."
 	}
 	return fmt.Sprintf("%s %s to %s of %s, checked by a replay of the result.%s",
 		verb, report.Count(ready, "edit"), report.Count(len(p.Changes), "file"), p.Target, next)

@@ -74,6 +74,7 @@ func Run(ctx context.Context, client *kube.Client, audited *audit.Result, reques
 	s := newSummary(results, request.UndoFile != "")
 	s.Skipped, s.Restart = append(s.Skipped, skipped...), restarts(audited.Snapshot.Objects, results)
 	s.Unknown, s.Notices = append(s.Unknown, audited.Snapshot.Unknown...), notices(audited, request)
+	s.Unread = audited.Report.Unread
 	if planned && request.UndoFile != "" {
 		// The run may have failed on this very file.
 		if _, fault := guard.ReadUndo(request.UndoFile); fault == nil {
@@ -87,13 +88,8 @@ func notices(audited *audit.Result, request Request) []string {
 	var notices []string
 	if audited.Engine != nil {
 		notices = append(notices, fmt.Sprintf("The cluster is taken to be at release %s; --cluster-version changes that.", audited.Current))
-	} else if len(request.IDs) == 0 && len(request.Adopt) == 0 && !slices.ContainsFunc(audited.Report.Unknown, isPrediction) {
+	} else if len(request.IDs) == 0 && len(request.Adopt) == 0 && !slices.ContainsFunc(audited.Report.Unread, isPrediction) {
 		notices = append(notices, "Nothing is proven without --history; give the releases, or name a finding's ID from vestige audit.")
-	}
-	for _, unknown := range audited.Report.Unknown {
-		if isPrediction(unknown) {
-			notices = append(notices, "The history proves nothing: "+unknown.Why+".")
-		}
 	}
 	for _, id := range request.IDs {
 		if !slices.ContainsFunc(audited.Report.Findings, func(f finding.Finding) bool { return f.Key == id }) {
@@ -103,7 +99,7 @@ func notices(audited *audit.Result, request Request) []string {
 	return notices
 }
 
-func isPrediction(u finding.Unknown) bool { return u.What == audit.Prediction }
+func isPrediction(u finding.Unread) bool { return u.What == audit.Prediction }
 
 func endsBypass(c *guard.Change) bool {
 	return c.Action == guard.Remove && c.IsNamespace() && slices.Equal(c.Fields[0].Path, runLevelPath()) &&

@@ -18,6 +18,7 @@ type Summary struct {
 	Changes  []Step            `json:"changes"`
 	Skipped  []Skip            `json:"skipped"`
 	Restart  []Restart         `json:"restart"`
+	Unread   []finding.Unread  `json:"unread,omitzero"`
 	Unknown  []finding.Unknown `json:"unknown"`
 	Notices  []string          `json:"notices,omitempty"`
 }
@@ -63,7 +64,7 @@ func (s *Summary) count(outcome guard.Outcome) int {
 	return n
 }
 
-// Incomplete reports whether something that was proven, or asked for, is left undone.
-func (s *Summary) Incomplete() bool {
+// Withheld reports whether something that was proven, or asked for, is left undone.
+func (s *Summary) Withheld() bool {
 	return s.count(guard.LeftAlone) > 0 || slices.ContainsFunc(s.Skipped, func(skip Skip) bool { return skip.Named })
 }

@@ -44,10 +44,12 @@ func (s *Summary) WriteText(page *report.Page) error {
 	out.restarts(s.Restart)
 	for i, unknown := range s.Unknown {
 		if i == 0 {
-			out.heading("Not read")
+			out.heading("Unknown")
 		}
 		out.add("  %s: %s", unknown.What, unknown.Why)
 	}
+	out.Unread(s.Unread)
+	out.begun = out.begun || len(s.Unread) > 0
 	out.gap()
 	out.add("%s", s.verdict())
 	return page.Flush()
@@ -130,6 +132,8 @@ func (s *Summary) verdict() string {
 	switch {
 	case planned > 0 && !s.Applied && s.Undo:
 		text = report.Count(planned, "change") + " would be undone. Nothing was written."
+	case planned > 0 && !s.Applied && len(s.Unread) > 0:
+		text = report.Count(planned, "change") + " planned. Nothing was written; while something is unread, that takes --apply and --allow-incomplete."
 	case planned > 0 && !s.Applied:
 		text = report.Count(planned, "change") + " planned. Nothing was written; add --apply to do so."
 	case done > 0 && s.Undo:
