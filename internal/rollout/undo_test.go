@@ -114,3 +114,20 @@ func TestUndoRestoresWhatWentWithANamespaceOrCRD(t *testing.T) {
 	s.has(gadget, int64(3), "spec", "size")
 	s.has(notes, "v", "data", "k")
 }
+
+func TestADroppedObjectThatChangesAfterThePlanIsJudgedAgain(t *testing.T) {
+	s, file := newSite(t), filepath.Join(t.TempDir(), "undo.json")
+	dropped := s.id("ConfigMap", "dropped")
+	s.apply(s.release("1", configMap("app", ""), configMap("dropped", "data: {k: v}"))).ends(0)
+	var once sync.Once
+	err := s.through(s.release("2", configMap("app", "")), rollout.Options{UndoFile: file}, func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if clustertest.IsWrite(request) {
+			once.Do(func() { s.Set(thirdParty, dropped, "keep", "metadata", "annotations", "helm.sh/resource-policy") })
+		}
+		return next.RoundTrip(request)
+	})
+	if _, missing := os.Stat(file); err != nil || missing == nil {
+		t.Errorf("there is an undo file, or the error %v", err)
+	}
+	s.has(dropped, "v", "data", "k")
+}

@@ -47,14 +47,22 @@ func (w Writer) Undo(ctx context.Context, file *UndoFile, dryRun bool) ([]Result
 		if err != nil {
 			return results, fmt.Errorf("%w; run the command again to finish", err)
 		}
-		// Results are shown, and a replacement may be as secret as the value.
-		result.Fields = slices.Clone(result.Fields)
-		for i := range result.Fields {
-			result.Fields[i].Replacement = nil
-		}
+		result.Fields = forDisplay(result.Fields)
 		results = append(results, result)
 	}
 	return results, nil
+}
+
+// forDisplay leaves out replacements, and kubectl's copy of the whole manifest, as both may hold secrets.
+func forDisplay(fields []Field) []Field {
+	fields = slices.Clone(fields)
+	for i := range fields {
+		fields[i].Replacement = nil
+		if fields[i].Path.Last() == object.LastApplied {
+			fields[i].Value = nil
+		}
+	}
+	return fields
 }
 
 func (w Writer) reverse(ctx context.Context, change *Change, live object.Object, dryRun bool) error {
