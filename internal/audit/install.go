@@ -37,7 +37,11 @@ func (a *auditor) findInstall() Install {
 	}
 	o := a.options.Replay
 	in.HelmNames = []string{cmp.Or(a.past.namespace, o.Namespace) + "/" + cmp.Or(a.past.name, o.ReleaseName, newest(a.options.History).InstallName)}
-	if now, err := in.Helm.Current().Stored(); err == nil && len(in.Helm) > 0 {
+	// Another tool may have upgraded it since Helm did.
+	if recorded := a.releaseOf(a.past.Version); len(in.Helm) == 0 || recorded != "" && recorded != a.current {
+		return in
+	}
+	if now, err := in.Helm.Current().Stored(); err == nil {
 		in.Now = &now
 	}
 	return in

@@ -163,6 +163,23 @@ func TestPlans(t *testing.T) {
 	}
 }
 
+func TestAnUnprovenEditIsMadeOnceItIsNamed(t *testing.T) {
+	dir := t.TempDir()
+	files := file("4.10/release-manifests/a.yaml", simple("Namespace", "shop", ""), simple("ConfigMap", "a", "\n  namespace: shop"), simple("ConfigMap", "b", "\n  namespace: shop")) +
+		file("4.11/release-manifests/a.yaml", simple("Namespace", "shop", ""))
+	if err := txtar.Write(txtar.Parse([]byte(files)), dir); err != nil {
+		t.Fatal(err)
+	}
+	withheld := plan(t, Options{DeleteOrphans: true}, dir).With(Withheld)
+	if len(withheld) != 2 {
+		t.Fatalf("withheld %v", withheld)
+	}
+	ready := plan(t, Options{DeleteOrphans: true, Only: withheld[0].Findings}, dir).With(Ready)
+	if len(ready) != 1 || ready[0].ID != withheld[0].ID {
+		t.Errorf("ready: %v", ready)
+	}
+}
+
 func TestAnEditThatBreaksFreshInstallsTooIsAHarm(t *testing.T) {
 	dir := t.TempDir()
 	files := file("4.10/a.yaml", web("web:1", "")) + file("4.11/a.yaml", web("web:1", "securityContext: {runAsUser: 0}"))

@@ -125,6 +125,18 @@ func TestWithoutValuesAChartProvesNothing(t *testing.T) {
 	s.keeps("ConfigMap", "cache")
 }
 
+func TestNothingIsProvenWhileAFileOfTheReleaseIsUnread(t *testing.T) {
+	s := newSite(t)
+	history := clitest.Tree(t, map[string]string{
+		"1.0.0/app.yaml": configMap("app", "v: '1'"), "1.0.0/db.yaml": configMap("db", "k: v"),
+		"2.0.0/app.yaml": configMap("app", "v: '2'"), "2.0.0/db.yaml": "404: Not Found",
+	})
+	s.tool("kubectl", "apply", "-f", filepath.Join(history, "1.0.0"))
+	s.tool("kubectl", "apply", "-f", filepath.Join(history, "2.0.0", "app.yaml"))
+	s.fix("--history", history, "--delete-orphans", "--allow-incomplete").Want(t, 0, "db.yaml of release 2.0.0 was not read")
+	s.keeps("ConfigMap", "db")
+}
+
 func TestATakeOverReadsHelmsRecordsAndSparesOtherReleases(t *testing.T) {
 	s, history := newSite(t), chartHistory(t)
 	s.tool("helm3", "install", "app", filepath.Join(history, "2.0.0"), "--set", "extra=true")

@@ -71,7 +71,7 @@ func gather(audited *audit.Result, request Request) (*evidence, error) {
 		e.unread = "no Helm record gives the chart's values, and its defaults prove nothing; give them with --values"
 	}
 	for _, release := range h.Releases[:at+1] {
-		if release.Format == history.Chart && (!valuesKnown || e.Helm.Whole()) {
+		if release.Format == history.Chart && (!valuesKnown || e.Now != nil && e.Helm.Whole()) {
 			continue
 		}
 		manifests, err := audited.Engine.Shipped(release.Name)

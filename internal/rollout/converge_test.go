@@ -159,6 +159,25 @@ func TestAWriteBetweenPlanAndApplyIsNotLost(t *testing.T) {
 	s.has(web, "x", "metadata", "labels", "late")
 }
 
+func TestAnItemAddedBetweenPlanAndApplyIsNotLost(t *testing.T) {
+	s := newSite(t)
+	web, path := s.id("Deployment", "web"), []string{"spec", "template", "spec", "tolerations"}
+	const tolerations = "tolerations: [{key: a, operator: Exists}], "
+	s.apply(s.release("1", deployment("web", "", tolerations+image("web:1")))).ends(0)
+	var once sync.Once
+	err := s.through(s.release("2", deployment("web", "", tolerations+image("web:2"))), rollout.Options{}, func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if clustertest.IsWrite(request) && strings.HasSuffix(request.URL.Path, "/web") {
+			once.Do(func() {
+				s.Set(thirdParty, web, append(s.Read(web).List(path...), map[string]any{"key": "late", "operator": "Exists"}), path...)
+			})
+		}
+		return next.RoundTrip(request)
+	})
+	if got := s.Read(web).List(path...); err != nil || len(got) != 2 {
+		t.Errorf("tolerations are %v, error %v", got, err)
+	}
+}
+
 func TestImmutableChanges(t *testing.T) {
 	s := newSite(t)
 	web := s.id("Deployment", "web")

@@ -143,15 +143,20 @@ func (w *writer) apply(ctx context.Context) (err error) {
 	if err := w.saveRemoval(s); err != nil {
 		return err
 	}
+	body, judged := s.want.object, s.live
 	if s.live == nil && s.carries() {
 		_, err = api.Create(ctx, s.successor(), kube.Write{Manager: carrier})
 	} else if s.repair != nil {
-		_, err = api.Update(ctx, s.repair, write)
+		judged, err = api.Update(ctx, s.repair, write)
 	}
 	if err != nil {
 		return err
 	}
-	result, err := api.ForceApply(ctx, s.want.object, write)
+	if s.Action == Update {
+		// An item that someone has added to a list since the plan was made would go unseen.
+		body = body.With(judged.Text("metadata", "resourceVersion"), "metadata", "resourceVersion")
+	}
+	result, err := api.ForceApply(ctx, body, write)
 	if err != nil {
 		return err
 	}
