@@ -131,9 +131,15 @@ func (p *Past) othersItems(live object.Object, want Version, path object.Path, h
 	}
 	own := slices.Concat(lists...)
 	for i, item := range have {
-		if !slices.Contains(own, present[i]) {
+		if !slices.Contains(own, present[i]) && !isOwnVersion(want.Written, path, item) {
 			theirs = append(theirs, item)
 		}
 	}
 	return theirs, onlyAdded
+}
+
+// isOwnVersion reports a version of a CRD that the manifest defines too. It goes by its name, so the manifest sets it like any field.
+func isOwnVersion(written object.Object, path object.Path, item any) bool {
+	version, _ := item.(map[string]any)
+	return written.ID().IsCRD() && slices.Equal(path, object.Path{"spec", "versions"}) && written.Has(path.Child("name="+object.Object(version).Text("name")))
 }
