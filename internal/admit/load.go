@@ -21,11 +21,13 @@ import (
 
 // Loader reads the arguments of -f. It is the only part of the package that touches files.
 type Loader struct {
-	Stdin   io.Reader
-	Source  source.Options
+	Stdin  io.Reader
+	Source source.Options
+	// Env is what a chart is rendered with.
+	Env     history.Env
 	Release ocp.Release
-	// Opened, if set, is told of each argument that was read.
-	Opened func(*history.Release)
+	// Opened, if set, is told of each argument that was read and rendered.
+	Opened func(*history.Release, history.Env)
 }
 
 // Loaded is what the arguments hold.
@@ -46,16 +48,16 @@ func (l Loader) Load(ctx context.Context, paths []string) (*Loaded, error) {
 			continue
 		}
 		release, err := l.open(ctx, path)
-		if errors.Is(err, source.ErrNoObjects) {
+		if errors.Is(err, history.ErrNoObjects) {
 			firstEmpty = cmp.Or(firstEmpty, err)
-			out.Warnings = append(out.Warnings, fmt.Sprintf("skipped %s: %v", path, source.ErrNoObjects))
+			out.Warnings = append(out.Warnings, fmt.Sprintf("skipped %s: %v", path, history.ErrNoObjects))
 			continue
 		}
 		if err != nil {
 			return nil, err
 		}
 		if l.Opened != nil {
-			l.Opened(release)
+			l.Opened(release, l.Env)
 		}
 		for _, m := range release.Manifests {
 			out.Docs = append(out.Docs, under(release.Dir, m.Doc))
@@ -77,17 +79,13 @@ func (l Loader) Load(ctx context.Context, paths []string) (*Loaded, error) {
 
 // showOpenShiftToCharts matters because many charts drop their fixed UIDs when they see these APIs.
 func (l *Loader) showOpenShiftToCharts() {
-	chart := &l.Source.Chart
-	chart.APIVersions = slices.Concat(chart.APIVersions, []string{
+	l.Env.APIVersions = slices.Concat(l.Env.APIVersions, []string{
 		"apps.openshift.io/v1", "apps.openshift.io/v1/DeploymentConfig",
 		"config.openshift.io/v1", "image.openshift.io/v1", "project.openshift.io/v1",
 		"route.openshift.io/v1", "route.openshift.io/v1/Route",
 		"security.openshift.io/v1", "security.openshift.io/v1/SecurityContextConstraints",
 	})
-	if chart.KubeVersion == nil {
-		version := fmt.Sprintf("1.%d.0", min(l.Release.OrDefault(), ocp.Newest).KubernetesMinor())
-		chart.KubeVersion = func(string) string { return version }
-	}
+	l.Env.KubeVersion = fmt.Sprintf("1.%d.0", min(l.Release.OrDefault(), ocp.Newest).KubernetesMinor())
 }
 
 func (l Loader) open(ctx context.Context, path string) (*history.Release, error) {
@@ -102,7 +100,7 @@ func (l Loader) open(ctx context.Context, path string) (*history.Release, error)
 		defer pipe.Close()
 		return readStream(path, pipe)
 	}
-	return source.OpenRelease(ctx, path, l.Source)
+	return source.OpenRendered(ctx, path, l.Source, l.Env)
 }
 
 func readStream(name string, stream io.Reader) (*history.Release, error) {

@@ -3,7 +3,6 @@
 package applier
 
 import (
-	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/server"
@@ -18,6 +17,10 @@ type API interface {
 // Applier is one tool, as it behaves at one release. It is safe for concurrent use.
 type Applier interface {
 	Traits() Traits
+	// Begin starts an operation. It returns the tool's record once that is over, and the verb that the tool takes it for.
+	Begin(Record, Attempt) (Record, Verb)
+	// Phase says when in an operation the tool writes a manifest.
+	Phase(history.Manifest, Verb) Phase
 	// Apply makes one pass over one object, and returns what to remember of it.
 	// A refused upgrade is a *server.Refusal.
 	Apply(API, Step) (Memory, error)
@@ -25,31 +28,86 @@ type Applier interface {
 	Explain(Case) Explanation
 }
 
-// Traits are what replay needs to know of a tool.
+// Simple gives Begin and Phase to a tool that keeps no record of a release and knows no hooks.
+type Simple struct{}
+
+// Begin implements Applier.
+func (Simple) Begin(record Record, attempt Attempt) (Record, Verb) { return record, attempt.Verb }
+
+// Phase implements Applier.
+func (Simple) Phase(history.Manifest, Verb) Phase { return Main }
+
+// Traits are what is true of a tool in every operation.
 type Traits struct {
 	// Name is as in --applier.
 	Name string
+	// Manager is the field manager that it writes as; "" if each operator has its own.
+	Manager string
 	// Reconciles means the tool applies again and again, so every release gets two passes.
 	Reconciles bool
 	// ServerSide means the tool may use server-side apply, which needs field ownership.
 	ServerSide bool
-	// KeepsRelease means the tool tells an install from an upgrade by a record of its own, as Helm does.
-	KeepsRelease bool
+	// RendersOnCluster means that a template can tell an upgrade from an install, and that lookup finds
+	// live objects. Other tools apply what a fresh install renders.
+	RendersOnCluster bool
+	// OpenShift means that the tool runs only there, so pods meet SCC admission.
+	OpenShift bool
+	// Platform means that it upgrades OpenShift itself, whose releases are never skipped.
+	Platform bool
 	// Caveat, if set, says in the report which parts of the model are unverified.
 	Caveat string
 }
 
-// Step is one object meeting one release.
+// Verb is what an operation does to a release.
+type Verb int
+
+// The verbs. The first operation on a cluster is an Install, whatever it says.
+const (
+	Upgrade Verb = iota
+	Install
+	Rollback
+)
+
+func (v Verb) String() string { return [...]string{"upgrade", "install", "rollback"}[v] }
+
+// Attempt is an operation's verb and outcome.
+type Attempt struct {
+	Verb Verb
+	// Failed means that it stopped after its writes: it deleted nothing, and ran no later hooks.
+	Failed bool
+}
+
+// Phase is when an operation writes a manifest.
+type Phase int
+
+// The phases.
+const (
+	Main Phase = iota
+	BeforeMain
+	AfterMain
+	Never
+)
+
+// Record is what a tool keeps about the release as a whole. Routes merge only where it is equal.
+type Record struct {
+	// Keeper names the tool that has a record of the release; "" if none has.
+	Keeper string
+	// ServerSide is the method that the release is applied by.
+	ServerSide bool
+	// Deployed means that some operation has completed.
+	Deployed bool
+}
+
+// Step is one object meeting one operation.
 type Step struct {
 	ID object.ID
 	// Manifests name the object, in order, with namespaces filled in. There are none if
 	// the release does not ship it; the applier is still asked, as it may prune.
 	Manifests []history.Manifest
 	Memory    Memory
-	// Install is set at a cluster's birth, and when a tool that KeepsRelease first runs.
-	Install bool
-	// Installer names the tool that created the release record; "" if there is none.
-	Installer string
+	// Attempt and Record are as Begin returned them.
+	Attempt
+	Record Record
 	// CRD is a custom resource's definition as the cluster holds it; nil if unknown.
 	CRD object.Object
 }
@@ -57,62 +115,28 @@ type Step struct {
 // Memory is what tools remember of an object outside the object itself. An
 // applier passes on the parts that are not its own.
 type Memory struct {
-	// HelmManifest is the object in Helm's stored manifest.
-	HelmManifest object.Object
+	// Deployed is the object in the stored manifest that the next upgrade starts from.
+	// Newest is that of the newest revision, which differs after a failure.
+	Deployed, Newest object.Object
 	// Prunable means that a pruner's inventory, or an owner, lists the object.
 	Prunable bool
 }
 
 // Equal reports whether two memories lead to the same behaviour.
 func (m Memory) Equal(other Memory) bool {
-	return m.Prunable == other.Prunable && object.Equal(m.HelmManifest, other.HelmManifest)
-}
-
-// Case is a finding, with what its explanation may need.
-type Case struct {
-	// Finding has its type, identity, path, values, LastSet and DroppedIn.
-	Finding *finding.Finding
-	// Upgraded and Fresh are the two stored objects; either may be nil. For a
-	// refused hop, Upgraded is the object before it.
-	Upgraded, Fresh object.Object
-	// Manifests are the object's last: the target's, else the last release's that shipped it.
-	Manifests []history.Manifest
-	// Earlier are its manifests in the LastSet release, or else at birth.
-	Earlier []history.Manifest
-	// EarlierApplier names the tool that applied Earlier.
-	EarlierApplier string
-	// CRD is a custom resource's definition in the target; nil if unknown.
-	CRD object.Object
-	// Defaulted means that no manifest ever held the value: the server filled it in.
-	Defaulted bool
-	Refusal   *server.Refusal
-}
-
-// Explanation is a tool's account of a finding.
-type Explanation struct {
-	// Why is one sentence that does not name the object or its releases, so that findings can be grouped by it.
-	Why string
-	// ByDesign marks what is kept on purpose: create-only objects, the keep policy.
-	ByDesign bool
-	// Uncertain marks a refusal that most clusters will not meet, as something unseen removes the object first.
-	Uncertain bool
-	Fix       finding.Fix
-}
-
-// Explained returns an explanation whose fix is only words.
-func Explained(why, fix string) Explanation {
-	return Explanation{Why: why, Fix: finding.Fix{Summary: fix}}
+	return m.Prunable == other.Prunable && object.Equal(m.Deployed, other.Deployed) && object.Equal(m.Newest, other.Newest)
 }
 
 // Options configure a tool for one release.
 type Options struct {
-	// Release is the name of the release being applied.
+	// Release is the name of the release being applied, and Format how it is packaged.
 	Release string
+	Format  history.Format
 	// Manager is the text after the colon in "ssa:MANAGER".
 	Manager string
-	// Namespace and ReleaseName are Helm's.
+	// Namespace and ReleaseName are those that it is installed under.
 	Namespace, ReleaseName string
-	// Prune deletes what a release drops, as Flux and Argo CD do.
+	// Prune deletes what a release drops.
 	Prune bool
 	// CVOVersion pins the cluster-version operator's rules.
 	CVOVersion string

@@ -16,9 +16,7 @@ func (a *auditor) podAdmission() (podsecurity.Options, error) {
 	options := podsecurity.Options{ImageUsers: a.options.Replay.ImageUsers, NoSCC: true}
 	var err error
 	if a.engine != nil {
-		if options, err = a.engine.PodAdmission(a.current); err != nil {
-			return options, err
-		}
+		options = a.engine.PodAdmission(a.current)
 	}
 	options.NoSCC = options.NoSCC && a.options.Replay.OpenShift == "" && !a.showsSCCs()
 	if platform := a.snapshot.Objects[clusterVersionID()]; platform != nil {

@@ -11,17 +11,17 @@ import (
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/podsecurity/ocp"
-	"github.com/vestige-k8s/vestige/internal/removal"
 	"github.com/vestige-k8s/vestige/internal/replay"
 	"github.com/vestige-k8s/vestige/internal/rule"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/server"
 )
 
 // upgrade is the cluster before and after the hops to the release that --to names.
 type upgrade struct {
 	*auditor
-	target *history.Release
-	route  []string
+	target *scenario.Operation
+	route  scenario.Route
 	before object.Set
 	// assumed marks the objects that were not read, and are taken to be as a fresh install has them.
 	assumed map[object.ID]bool
@@ -33,7 +33,7 @@ func (a *auditor) lookAhead(ctx context.Context) error {
 	if a.options.Replay.To == "" || a.options.NoLookahead || a.engine == nil {
 		return nil
 	}
-	h, from := a.options.History, a.position(a.current)
+	h, from := a.history, a.position(a.current.Name)
 	to, err := h.Find(a.options.Replay.To)
 	switch {
 	case err != nil:
@@ -41,14 +41,15 @@ func (a *auditor) lookAhead(ctx context.Context) error {
 	case to < from:
 		return fmt.Errorf("--to: the cluster is already at %s, which is newer than %s", a.current, h.Releases[to].Name)
 	case to == from:
-		a.notice("The cluster is already at " + a.current + ", so there is no upgrade to look ahead to.")
+		a.notice("The cluster is already at " + a.current.Name + ", so there is no upgrade to look ahead to.")
 		return nil
 	}
-	u := &upgrade{auditor: a, target: h.Releases[to], route: []string{a.current, h.Releases[to].Name}}
+	operations := a.options.Scenario.Operations
+	u := &upgrade{auditor: a, target: operations[to], route: scenario.Route{a.current, operations[to]}}
 	if u.target.Format == history.Payload || slices.Equal(a.options.Replay.Paths, []string{"chain"}) {
-		u.route = h.Names()[from : to+1]
+		u.route = operations[from : to+1]
 	}
-	unread, _ := h.UnreadFor(u.target)
+	unread, _ := h.UnreadFor(u.target.Release)
 	a.report.Unread = append(a.report.Unread, unread...)
 	if s := a.snapshot; s.Live && u.target.Format == history.Chart && a.past.tool == "" && len(a.options.Replay.Appliers) == 0 &&
 		!s.Complete("", "Secret", a.options.Replay.Namespace) {
@@ -76,11 +77,11 @@ func (a *auditor) lookAhead(ctx context.Context) error {
 
 // start takes the live objects, and fills in from a fresh install what the snapshot could not have.
 func (u *upgrade) start(ctx context.Context) error {
-	fresh, err := u.engine.Cluster(ctx, []string{u.current})
+	fresh, err := u.engine.Cluster(ctx, u.current)
 	if err != nil {
 		return err
 	}
-	if u.wanted, err = Wanted(u.options.History, u.options.Replay); err != nil {
+	if u.wanted, err = Wanted(u.options.Scenario); err != nil {
 		return err
 	}
 	u.before, u.assumed = maps.Clone(u.snapshot.Objects), map[object.ID]bool{}
@@ -103,25 +104,18 @@ func (u *upgrade) start(ctx context.Context) error {
 	return nil
 }
 
-// converges reports whether the next upgrade is `vestige apply`, which leaves no residue.
-func (u *upgrade) converges() bool {
-	return u.past.tool == vestigeApply && len(u.options.Replay.Appliers) == 0
-}
-
 // advance stands in for `vestige apply` with a server-side apply. It never meets
 // an invalid merge, as it clears old fields out of the way first.
 func (u *upgrade) advance(ctx context.Context) (*replay.Outcome, error) {
-	if !u.converges() {
-		return u.engine.Advance(ctx, u.before, u.route)
+	if u.converging == nil {
+		return u.engine.Advance(ctx, u.before, u.route...)
 	}
 	u.notice("This release is kept by vestige apply, whose --dry-run shows exactly what it would do.")
-	options := u.engine.Options()
-	options.Appliers = []string{"ssa:" + removal.Manager(u.past.namespace, u.past.name)}
-	engine, err := replay.New(u.options.History, options)
-	if err != nil {
-		return nil, err
+	var route scenario.Route
+	for _, op := range u.route {
+		route = append(route, u.converging[op.Release])
 	}
-	outcome, err := engine.Advance(ctx, u.before, u.route)
+	outcome, err := u.engine.Advance(ctx, u.before, route...)
 	if err != nil {
 		return nil, err
 	}
@@ -136,6 +130,10 @@ func (u *upgrade) addRefusals(outcome *replay.Outcome) {
 		u.attribute(&f)
 		u.report.Findings = append(u.report.Findings, f)
 	}
+	for _, f := range outcome.Findings {
+		f.Rule, f.Via = string(f.Type), u.route.Names()
+		u.report.Findings = append(u.report.Findings, f)
+	}
 	for _, loss := range outcome.Lost {
 		u.report.Findings = append(u.report.Findings, u.hopFinding(finding.DataLoss, loss.ID, loss.At, nil))
 	}
@@ -145,11 +143,11 @@ func (u *upgrade) hopFinding(kind finding.Type, id object.ID, at string, path ob
 	r := u.rules[string(kind)]
 	f := finding.Finding{
 		Key: finding.NewKey(r.ID, id.Group, id.Kind, id.Namespace, id.Name, path.String(), at), Type: kind, Rule: r.ID,
-		Severity: r.Severity, ID: id, Path: path, At: at, Via: u.route, Uncertain: u.assumed[id],
+		Severity: r.Severity, ID: id, Path: path, At: at, Via: u.route.Names(), Uncertain: u.assumed[id],
 		Cause: finding.Cause{Summary: "Dropped in " + at + ".", Why: r.Why}, Fix: finding.Fix{Summary: r.Fix},
 	}
-	if shipped, err := u.engine.Shipped(at); err == nil && len(shipped[id]) > 0 {
-		line, _ := shipped[id][len(shipped[id])-1].Locate(path)
+	if manifests := u.engine.Shipped(u.operation(at))[id]; len(manifests) > 0 {
+		line, _ := history.Last(manifests).Locate(path)
 		f.Cause.Changed = &finding.Source{Release: at, Position: line}
 		f.Cause.Summary = fmt.Sprintf("Brought about by %s (%s).", at, line)
 	}
@@ -158,7 +156,7 @@ func (u *upgrade) hopFinding(kind finding.Type, id object.ID, at string, path ob
 
 // addBreakage reports the rules that hold after the upgrade and not before it.
 func (u *upgrade) addBreakage(ctx context.Context, after object.Set) error {
-	fresh, err := u.engine.Cluster(ctx, []string{u.target.Name})
+	fresh, err := u.engine.Cluster(ctx, u.target)
 	if err != nil {
 		return err
 	}
@@ -181,7 +179,7 @@ func (u *upgrade) addBreakage(ctx context.Context, after object.Set) error {
 		hit.Detail += " at " + u.target.Name
 		hit.Message = "after the upgrade to " + u.target.Name + ", " + hit.Message
 		f := u.finding(hit)
-		f.At, f.Via, f.Fix.Command = u.target.Name, u.route, ""
+		f.At, f.Via, f.Fix.Command = u.target.Name, u.route.Names(), ""
 		u.report.Findings = append(u.report.Findings, f)
 	}
 	return nil

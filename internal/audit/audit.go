@@ -12,16 +12,17 @@ import (
 	"github.com/vestige-k8s/vestige/internal/podsecurity"
 	"github.com/vestige-k8s/vestige/internal/replay"
 	"github.com/vestige-k8s/vestige/internal/rule"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/snapshot"
 )
 
 // Options are the settings of an audit. The zero value runs the rules alone.
 type Options struct {
-	// History, if any, holds the releases that the cluster went through.
-	History *history.History
+	// Scenario, if any, holds an upgrade to each release that the cluster may have gone through.
+	Scenario *scenario.Scenario
 	// Replay says how they were applied. Its To is the release to look ahead to;
 	// its Born stands in for a birth that the cluster does not record.
-	Replay replay.Options
+	Replay scenario.Options
 	// Version overrides the release that the cluster records, or seems to be at.
 	Version string
 	// NoLookahead makes Replay.To only the newest release that the cluster can be at.
@@ -39,7 +40,7 @@ type Result struct {
 	// Engine replays the history, and Current is its release that the cluster
 	// is at. Engine is nil if there is no history or it does not fit.
 	Engine  *replay.Engine
-	Current string
+	Current *scenario.Operation
 	Install Install
 }
 
@@ -49,11 +50,15 @@ type auditor struct {
 	report   *finding.Report
 	past     past
 	engine   *replay.Engine
-	current  string
-	install  Install
-	cluster  *rule.Cluster
-	observed *observed
-	rules    map[string]rule.Rule
+	current  *scenario.Operation
+	// history is the scenario's, or nil.
+	history *history.History
+	// converging holds, for each release, the operation that stands in for vestige apply, if that is the tool.
+	converging map[*history.Release]*scenario.Operation
+	install    Install
+	cluster    *rule.Cluster
+	observed   *observed
+	rules      map[string]rule.Rule
 	// exhibits are the replayed objects that predicted findings refer to.
 	exhibits map[string]object.Object
 }
@@ -63,9 +68,13 @@ func newAuditor(s *snapshot.Snapshot, options Options) *auditor {
 	for _, r := range append(rule.All(), rule.Outcomes()...) {
 		rules[r.ID] = r
 	}
-	return &auditor{options: options, snapshot: s, rules: rules, report: &finding.Report{
+	a := &auditor{options: options, snapshot: s, rules: rules, report: &finding.Report{
 		ObjectCount: s.Seen, SkippedFiles: s.SkippedFiles, Unread: slices.Clone(s.Unread), Unknown: slices.Clone(s.Unknown),
 	}}
+	if options.Scenario != nil {
+		a.history = options.Scenario.History
+	}
+	return a
 }
 
 // Run audits a snapshot. With a history, the snapshot must have been read with Wanted.
@@ -89,9 +98,7 @@ func Run(ctx context.Context, s *snapshot.Snapshot, options Options) (*Result, e
 		a.report.Findings = append(a.report.Findings, a.finding(hit))
 	}
 	a.addResidue()
-	if err := a.traceOrigins(); err != nil {
-		return nil, err
-	}
+	a.traceOrigins()
 	if err := a.lookAhead(ctx); err != nil {
 		return nil, err
 	}

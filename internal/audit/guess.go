@@ -14,25 +14,20 @@ type shipped = map[object.ID][]history.Manifest
 
 // guessRelease returns the newest release whose additions and changes the cluster
 // has, or "". What a release drops is no evidence: that may be the residue.
-func (a *auditor) guessRelease() (string, error) {
-	h, to := a.options.History, a.options.Replay.To
-	engine, err := replay.New(h, a.options.Replay)
-	if err != nil {
-		return "", err
-	}
+func (a *auditor) guessRelease(engine *replay.Engine) (string, error) {
+	h, to := a.history, a.options.Replay.To
 	last := len(h.Releases) - 1
 	if to != "" {
-		if last, err = h.Find(to); err != nil {
+		found, err := h.Find(to)
+		if err != nil {
 			return "", fmt.Errorf("--to: %w", err)
 		}
+		last = found
 	}
 	var previous shipped
 	guess := -1
-	for i, release := range h.Releases[:last+1] {
-		next, err := engine.Shipped(release.Name)
-		if err != nil {
-			return "", err
-		}
+	for i, op := range a.options.Scenario.Operations[:last+1] {
+		next := engine.Shipped(op)
 		// A release that only drops things looks like the one before, unless it is said to be still ahead.
 		ahead := i == last && to != "" && !a.options.NoLookahead
 		if score := a.evidence(previous, next); score > 0 || score == 0 && i > 0 && guess == i-1 && !ahead {
@@ -47,10 +42,12 @@ func (a *auditor) guessRelease() (string, error) {
 }
 
 // whereElse points to the namespace with the most objects that are named like the history's.
-func (a *auditor) whereElse() string {
+func (a *auditor) whereElse(engine *replay.Engine) string {
 	names := map[object.ID]bool{}
-	for _, m := range newest(a.options.History).Manifests {
-		names[m.Object.ID()] = true
+	for id := range engine.Shipped(a.options.Scenario.Operations.Last()) {
+		if id.Namespace == a.options.Scenario.Namespace {
+			names[object.ID{Group: id.Group, Kind: id.Kind, Name: id.Name}] = true
+		}
 	}
 	counts, best := map[string]int{}, ""
 	for _, id := range a.snapshot.Objects.IDs() {

@@ -35,10 +35,10 @@ func (a *auditor) findInstall() Install {
 	if a.past.tool == vestigeApply {
 		in.Manager = removal.Manager(a.past.namespace, a.past.name)
 	}
-	o := a.options.Replay
-	in.HelmNames = []string{cmp.Or(a.past.namespace, o.Namespace) + "/" + cmp.Or(a.past.name, o.ReleaseName, newest(a.options.History).InstallName)}
+	s := a.options.Scenario
+	in.HelmNames = []string{cmp.Or(a.past.namespace, s.Namespace) + "/" + cmp.Or(a.past.name, s.Name)}
 	// Another tool may have upgraded it since Helm did.
-	if recorded := a.releaseOf(a.past.Version); len(in.Helm) == 0 || recorded != "" && recorded != a.current {
+	if recorded := a.releaseOf(a.past.Version); len(in.Helm) == 0 || recorded != "" && recorded != a.current.Name {
 		return in
 	}
 	if now, err := in.Helm.Current().Stored(); err == nil {
@@ -49,7 +49,7 @@ func (a *auditor) findInstall() Install {
 
 // knownRoute also has what a failed upgrade or a rollback went through, which a replay leaves out.
 func (a *auditor) knownRoute() []string {
-	h := a.options.History
+	h := a.history
 	if born := a.options.Replay.Born; len(born) > 0 {
 		first, index := len(h.Releases), history.NewIndex(h.Names())
 		for _, version := range born {
@@ -60,7 +60,7 @@ func (a *auditor) knownRoute() []string {
 	if !a.past.bornKnown {
 		return nil
 	}
-	route := []string{a.current}
+	route := []string{a.current.Name}
 	for _, entry := range a.past.History {
 		route = append(route, a.releaseOf(entry.Version))
 	}

@@ -12,17 +12,14 @@ import (
 
 // traceOrigins finds the release that shipped each unwanted field which replay did not predict.
 // Such a field is left when the releases were applied in another way than the one replayed.
-func (a *auditor) traceOrigins() error {
+func (a *auditor) traceOrigins() {
 	if a.engine == nil {
-		return nil
+		return
 	}
 	predicted := a.residueFields()
 	releases := make([]shipped, len(a.report.Releases))
 	for i, name := range a.report.Releases {
-		var err error
-		if releases[i], err = a.engine.Shipped(name); err != nil {
-			return err
-		}
+		releases[i] = a.engine.Shipped(a.operation(name))
 	}
 	for i := range a.report.Findings {
 		f := &a.report.Findings[i]
@@ -30,14 +27,13 @@ func (a *auditor) traceOrigins() error {
 			a.traceOrigin(f, releases)
 		}
 	}
-	return nil
 }
 
 // traceOrigin goes by the last release to ship the field: if that had another value, someone else wrote this one.
 func (a *auditor) traceOrigin(f *finding.Finding, releases []shipped) {
 	current := len(releases) - 1
 	// What a payload no longer ships at all, an operator may have taken over.
-	if len(releases[current][f.ID]) == 0 && newest(a.options.History).Format == history.Payload {
+	if len(releases[current][f.ID]) == 0 && newest(a.history).Format == history.Payload {
 		return
 	}
 	for i, release := range slices.Backward(releases) {

@@ -10,6 +10,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/rollout/record"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/snapshot"
 )
 
@@ -137,7 +138,7 @@ func (a *auditor) choosePast() {
 	if len(candidates) > 0 && !ambiguous {
 		a.past = candidates[0]
 	}
-	if ambiguous && a.options.History != nil {
+	if ambiguous && a.history != nil {
 		a.notice("Several releases could be this history's; choose one with --namespace and --release-name.")
 	}
 	if name := a.options.Release.Name; name != "" && len(candidates) == 0 && !a.installedWithoutRecord(name) {
@@ -173,7 +174,7 @@ func (a *auditor) installedWithoutRecord(name string) bool {
 
 // concerns reports whether a record is about the software that the user asks about.
 func (a *auditor) concerns(p past) bool {
-	asked, h := a.options.Release, a.options.History
+	asked, h := a.options.Release, a.history
 	switch {
 	case p.tool == clusterVersion:
 		return asked.Name == "" && (h == nil || newest(h).Format == history.Payload || newest(h).Format == history.Plain && a.releaseOf(p.Version) != "")
@@ -182,7 +183,7 @@ func (a *auditor) concerns(p past) bool {
 	case h == nil || asked.Name != "":
 		return true
 	case p.tool == helm:
-		return p.chart != "" && p.chart == newest(h).InstallName
+		return p.chart != "" && p.chart == newest(h).ChartName
 	}
 	return slices.ContainsFunc(p.inventory, func(item record.Item) bool { return a.snapshot.Whole(item.ID) })
 }
@@ -194,8 +195,8 @@ type Release struct{ Namespace, Name string }
 
 // HelmRelease finds the one release of a chart's history that fits what was
 // asked, and whether Helm 4 applies it server-side.
-func HelmRelease(s *snapshot.Snapshot, h *history.History, asked Release) (found Release, serverSide, ok bool) {
-	a := newAuditor(s, Options{History: h, Release: asked})
+func HelmRelease(s *snapshot.Snapshot, replayed *scenario.Scenario, asked Release) (found Release, serverSide, ok bool) {
+	a := newAuditor(s, Options{Scenario: replayed, Release: asked})
 	a.choosePast()
 	return Release{a.past.namespace, a.past.name}, a.past.serverSide, a.past.tool == helm
 }

@@ -9,7 +9,10 @@ import (
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/removal"
 	"github.com/vestige-k8s/vestige/internal/replay"
+	"github.com/vestige-k8s/vestige/internal/scenario"
+	"github.com/vestige-k8s/vestige/internal/schema"
 )
 
 // Prediction is what is unread if the history does not fit the cluster.
@@ -17,27 +20,26 @@ const Prediction = "the residue that the history predicts"
 
 // Wanted returns the objects that any release ships, each with its newest API
 // version, for a snapshot to keep whole.
-func Wanted(h *history.History, options replay.Options) (map[object.ID]string, error) {
-	engine, err := replay.New(h, options)
-	if err != nil {
-		return nil, err
+func Wanted(s *scenario.Scenario) (map[object.ID]string, error) {
+	releases, err := s.Installs()
+	var scopes schema.Scopes
+	for _, release := range releases {
+		for _, m := range release.Manifests {
+			scopes.Learn(m.Object)
+		}
 	}
 	wanted := map[object.ID]string{}
-	for _, release := range h.Names() {
-		shipped, err := engine.Shipped(release)
-		if err != nil {
-			return nil, err
-		}
-		for id, manifests := range shipped {
-			wanted[id] = manifests[len(manifests)-1].Object.APIVersion()
+	for _, release := range releases {
+		for _, m := range release.Manifests {
+			wanted[s.Place(&scopes, release.Format, m.Object).ID()] = m.Object.APIVersion()
 		}
 	}
-	return wanted, nil
+	return wanted, err
 }
 
 // releaseOf returns the history's release that a cluster's version means, or "".
 func (a *auditor) releaseOf(version string) string {
-	h := a.options.History
+	h := a.history
 	if i, err := h.Find(version); err == nil {
 		return h.Releases[i].Name
 	}
@@ -54,15 +56,19 @@ func (a *auditor) releaseOf(version string) string {
 }
 
 func (a *auditor) position(release string) int {
-	return slices.Index(a.options.History.Names(), release)
+	return slices.Index(a.history.Names(), release)
 }
 
 // predict replays the cluster's route, and returns how it should differ from a fresh install.
 func (a *auditor) predict(ctx context.Context) ([]finding.Finding, error) {
-	if a.options.History == nil {
+	if a.history == nil {
 		return nil, nil
 	}
-	why, err := a.locate()
+	engine, err := a.newEngine()
+	if err != nil {
+		return nil, err
+	}
+	release, why, err := a.locate(engine)
 	switch {
 	case err != nil:
 		return nil, err
@@ -72,59 +78,87 @@ func (a *auditor) predict(ctx context.Context) ([]finding.Finding, error) {
 		a.unread(Prediction, why)
 		return nil, nil
 	}
-	options := a.options.Replay
-	options.To, options.NewOnly = a.current, new(false)
-	if len(options.Born) == 0 {
-		options.Route = a.route()
-	}
-	if a.engine, err = replay.New(a.options.History, options); err != nil {
+	a.engine, a.current = engine, a.operation(release)
+	routes, err := a.routes()
+	if err != nil {
 		return nil, err
 	}
-	replayed, err := a.engine.Report(ctx)
+	replayed, err := engine.ReportOn(ctx, routes)
 	if err != nil {
 		return nil, err
 	}
 	r := a.report
 	r.Target, r.TargetRoot, r.Releases, r.Births, r.Appliers = replayed.Target, replayed.TargetRoot, replayed.Releases, replayed.Births, replayed.Appliers
-	r.Cluster.Version = cmp.Or(r.Cluster.Version, a.current)
-	r.Unknown, r.Notices = append(r.Unknown, replayed.Unknown...), append(r.Notices, a.options.History.Notices...)
-	_, notices := a.options.History.UnreadFor(a.options.History.Releases[a.position(a.current)])
+	r.Cluster.Version = cmp.Or(r.Cluster.Version, release)
+	r.Unknown, r.Notices = append(r.Unknown, replayed.Unknown...), append(r.Notices, a.options.Scenario.Notices...)
+	_, notices := a.history.UnreadFor(a.current.Release)
 	r.Unread, r.Notices = append(r.Unread, replayed.Unread...), append(r.Notices, notices...)
 	a.exhibits = replayed.Objects
 	return replayed.Findings, nil
 }
 
+// newEngine first adds the operations that a look-ahead needs.
+func (a *auditor) newEngine() (*replay.Engine, error) {
+	s := *a.options.Scenario
+	if a.past.tool == vestigeApply && len(a.options.Replay.Appliers) == 0 && a.options.Replay.To != "" && !a.options.NoLookahead {
+		a.converging, s.Operations = map[*history.Release]*scenario.Operation{}, slices.Clone(s.Operations)
+		for _, op := range a.options.Scenario.Operations {
+			twin := *op
+			a.converging[op.Release] = &twin
+			if err := s.Add(&twin, "ssa:"+removal.Manager(a.past.namespace, a.past.name), a.options.Replay); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return replay.New(&s)
+}
+
+// operation returns the upgrade to one of the history's releases.
+func (a *auditor) operation(release string) *scenario.Operation {
+	return a.options.Scenario.Operations[a.position(release)]
+}
+
 // locate finds the release that the cluster is at, or says why it cannot.
-func (a *auditor) locate() (why string, err error) {
-	h := a.options.History
+func (a *auditor) locate(engine *replay.Engine) (release, why string, err error) {
 	switch {
 	case a.options.Version != "":
-		if _, err := h.Find(a.options.Version); err != nil {
-			return "", fmt.Errorf("--cluster-version: %w", err)
+		if _, err := a.history.Find(a.options.Version); err != nil {
+			return "", "", fmt.Errorf("--cluster-version: %w", err)
 		}
-		a.current = a.releaseOf(a.options.Version)
+		return a.releaseOf(a.options.Version), "", nil
 	case a.past.Version != "":
-		if a.current = a.releaseOf(a.past.Version); a.current == "" {
-			return fmt.Sprintf("the cluster is at %s, which the history lacks; add that release, or name the nearest with --cluster-version", a.past.Version), nil
+		release = a.releaseOf(a.past.Version)
+		if release == "" {
+			why = fmt.Sprintf("the cluster is at %s, which the history lacks; add that release, or name the nearest with --cluster-version", a.past.Version)
 		}
-	default:
-		if a.current, err = a.guessRelease(); err != nil {
-			return "", err
-		}
-		if a.current == "" {
-			return "the cluster has none of the history's objects; " + a.whereElse(), nil
-		}
-		a.notice(fmt.Sprintf("The cluster records no version. Its objects match release %s best; if that is wrong, pass --cluster-version.", a.current))
+		return release, why, nil
 	}
-	return "", nil
+	release, err = a.guessRelease(engine)
+	if err != nil || release == "" {
+		return "", "the cluster has none of the history's objects; " + a.whereElse(engine), err
+	}
+	a.notice(fmt.Sprintf("The cluster records no version. Its objects match release %s best; if that is wrong, pass --cluster-version.", release))
+	return release, "", nil
+}
+
+// routes returns the cluster's own route if it is known, and otherwise those of every birth.
+func (a *auditor) routes() (*scenario.Routes, error) {
+	options := a.options.Replay
+	if len(options.Born) == 0 {
+		if route := a.route(); route != nil {
+			return scenario.Along(route), nil
+		}
+	}
+	options.To, options.NewOnly = a.current.Name, new(false)
+	return a.options.Scenario.Plan(options)
 }
 
 // route returns the releases that the cluster went through, or nil if every birth must be tried.
-func (a *auditor) route() []string {
+func (a *auditor) route() scenario.Route {
 	if !a.past.bornKnown {
 		return nil
 	}
-	var route []string
+	var route scenario.Route
 	whole := true
 	for _, entry := range slices.Backward(a.past.History) {
 		release := a.releaseOf(entry.Version)
@@ -132,10 +166,10 @@ func (a *auditor) route() []string {
 		case a.past.tool == helm && entry.State != "Completed":
 		case release == "":
 			a.unknown("residue from release "+entry.Version, "the cluster went through it and the history lacks it")
-		case len(route) > 0 && a.position(release) < a.position(route[len(route)-1]), a.position(release) > a.position(a.current):
+		case len(route) > 0 && a.position(release) < a.position(route.Last().Name), a.position(release) > a.position(a.current.Name):
 			whole = false // a rollback, which is not replayed
 		default:
-			route = append(route, release)
+			route = append(route, a.operation(release))
 		}
 	}
 	if !whole || a.releaseOf(a.past.BornIn) == "" {

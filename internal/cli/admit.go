@@ -28,6 +28,8 @@ type admitFlags struct {
 	openshift, born string
 	inspect         bool
 	source          source.Options
+	charts          chartFlags
+	releaseName     string
 	options         admit.Options
 }
 
@@ -72,9 +74,9 @@ func (f *admitFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&cluster.EnforcePodSecurity, "enforce-pod-security", false, "turn on the feature gate OpenShiftPodSecurityAdmission")
 	addImageUsers(flags, (*map[string]string)(&cluster.ImageUsers))
 	flags.BoolVar(&f.inspect, "inspect-images", false, "ask registries for the USER of the images on which a verdict depends")
-	flags.StringVar(&f.source.Chart.ReleaseName, "release-name", "", "`NAME` that a chart is installed under (default: the chart's)")
+	flags.StringVar(&f.releaseName, "release-name", "", "`NAME` that a chart is installed under (default: the chart's)")
 	addShowValues(flags)
-	addChartFlags(flags, &f.source.Chart)
+	f.charts.add(flags)
 	addDownloadFlags(flags, &f.source)
 	f.outputFlags.add(flags)
 	flags.Lookup("fail-on").Usage = "exit 1 from this `SEVERITY`: a stopped pod is high; one that may not start, or is bypassed, is low"
@@ -90,7 +92,6 @@ func (f *admitFlags) parse(flags *pflag.FlagSet) (err error) {
 	if len(validation.IsDNS1123Label(f.options.Namespace)) > 0 {
 		return fmt.Errorf("--namespace: %q is not a namespace's name: use lower-case letters, digits and hyphens", f.options.Namespace)
 	}
-	f.source.Chart.Namespace = f.options.Namespace
 	if cluster.Release, err = ocp.Parse(f.openshift); err != nil {
 		return fmt.Errorf("--openshift: %w", err)
 	}
@@ -117,13 +118,17 @@ func (f *admitFlags) run(cmd *cobra.Command) error {
 	if err := f.parse(cmd.Flags()); err != nil {
 		return err
 	}
-	if slices.Contains(f.files, "-") && slices.Contains(f.source.Chart.Values.Files, "-") {
+	if slices.Contains(f.files, "-") && slices.Contains(f.charts.values.Files, "-") {
 		return errors.New("-f and --values cannot both read standard input; put one in a file")
 	}
-	readValues(cmd, &f.source.Chart.Values)
+	values, err := f.charts.read(cmd)
+	if err != nil {
+		return err
+	}
 	f.source.Progress = cmd.ErrOrStderr()
 	loader := admit.Loader{Stdin: cmd.InOrStdin(), Source: f.source, Release: f.options.Cluster.Release}
-	loader.Opened = func(release *history.Release) { addInput(maskOf(cmd), release) }
+	loader.Env = history.Env{Name: f.releaseName, Namespace: f.options.Namespace, Values: values, APIVersions: f.charts.apiVersions}
+	loader.Opened = func(release *history.Release, env history.Env) { addInput(maskOf(cmd), release, env) }
 	loaded, err := loader.Load(cmd.Context(), f.files)
 	if err != nil {
 		return err

@@ -82,11 +82,11 @@ type namespaceSource struct {
 
 func (f *allocateFlags) open(cmd *cobra.Command, path string) (namespaceSource, error) {
 	s := namespaceSource{path: path, dir: path}
-	release, err := source.OpenRelease(cmd.Context(), path, f.source)
-	if errors.Is(err, source.ErrNoObjects) {
+	release, err := source.OpenRendered(cmd.Context(), path, f.source, history.Env{})
+	if errors.Is(err, history.ErrNoObjects) {
 		// An empty folder is where new files go, but a file was meant to be read.
 		if !isDir(path) {
-			printWarning(cmd.ErrOrStderr(), fmt.Sprintf("skipped %s: %v", path, source.ErrNoObjects))
+			printWarning(cmd.ErrOrStderr(), fmt.Sprintf("skipped %s: %v", path, history.ErrNoObjects))
 		}
 		return s, nil
 	} else if err != nil {

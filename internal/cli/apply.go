@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/interrupt"
 	"github.com/vestige-k8s/vestige/internal/mask"
 	"github.com/vestige-k8s/vestige/internal/report"
@@ -71,7 +72,7 @@ Exit status: 0 applied, 1 blocked before the first write, 2 a file is unread, ba
 	flags.Var(ranges, "uid-ranges", "`WHETHER` workloads wait for their namespace's UID range: "+ranges.list())
 	addImageUsers(flags, &o.ImageUsers)
 	flags.StringVar(&f.history.source.Payload.ReleaseImage, "release-image", "", "the `IMAGE` for {{.ReleaseImage}} in a payload's own manifests")
-	addSourceFlags(flags, &f.history.source)
+	addSourceFlags(flags, &f.history.source, &f.history.charts)
 	return cmd
 }
 
@@ -140,7 +141,7 @@ func (f *applyFlags) prepare(cmd *cobra.Command, arg string) (*rollout.Rollout, 
 	if o.Namespace, err = f.namespaceOrCurrent(); err != nil {
 		return nil, err
 	}
-	release, err := source.OpenRelease(cmd.Context(), arg, source.Options{Payload: o.Cluster, Progress: cmd.ErrOrStderr()})
+	release, err := source.OpenRendered(cmd.Context(), arg, source.Options{Payload: o.Cluster, Progress: cmd.ErrOrStderr()}, history.Env{Namespace: o.Namespace})
 	if err != nil {
 		return nil, err
 	}
@@ -151,11 +152,14 @@ func (f *applyFlags) prepare(cmd *cobra.Command, arg string) (*rollout.Rollout, 
 	var unread []finding.Unread
 	if len(f.sources) > 0 {
 		f.history.replay.Namespace, f.history.replay.ReleaseName = o.Namespace, f.name
-		h, err := f.history.read(cmd, f.sources)
+		s, err := f.history.open(cmd, f.sources)
+		if err == nil {
+			o.History, err = s.Installs()
+		}
 		if err != nil {
 			return nil, fmt.Errorf("--history: %w", err)
 		}
-		o.History, unread = h.Releases, h.Unread
+		o.HistoryName, unread = s.Name, s.History.Unread
 	}
 	maskPlan(cmd, release)
 	r, err := rollout.Prepare(cmd.Context(), config, release, o)

@@ -13,6 +13,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/audit"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/kube"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/snapshot"
 	"github.com/vestige-k8s/vestige/internal/snapshot/dump"
 	"github.com/vestige-k8s/vestige/internal/snapshot/live"
@@ -55,9 +56,24 @@ func (f *auditFlags) run(cmd *cobra.Command) (*audit.Result, error) {
 	}
 	f.options.Release = audit.Release{Namespace: f.namespace, Name: f.history.replay.ReleaseName}
 	f.history.replay.Namespace = cmp.Or(f.namespace, history.DefaultNamespace)
-	s, err := f.read(cmd)
-	if err == nil && f.hasHistory() {
+	// A wrong kubeconfig should not cost the download of a history.
+	if err := f.connect(cmd); err != nil {
+		return nil, err
+	}
+	var h *history.History
+	if f.hasHistory() {
+		read, err := f.history.read(cmd, f.sources)
+		if err != nil {
+			return nil, err
+		}
+		h = read
+	}
+	s, err := f.read(cmd, h)
+	if err == nil && h != nil {
 		s, err = f.followHelmRelease(cmd, s)
+	}
+	if err == nil && h != nil {
+		err = announce(cmd, f.options.Scenario)
 	}
 	if err != nil {
 		return nil, err
@@ -77,32 +93,42 @@ func (f *auditFlags) hasHistory() bool {
 // followHelmRelease reads again if the chart turns out to be installed under a
 // name or namespace that the user did not give, since its objects are named by them.
 func (f *auditFlags) followHelmRelease(cmd *cobra.Command, s *snapshot.Snapshot) (*snapshot.Snapshot, error) {
-	h, o := f.options.History, &f.history.replay
-	release, serverSide, ok := audit.HelmRelease(s, h, f.options.Release)
+	replayed, o := f.options.Scenario, &f.history.replay
+	release, serverSide, ok := audit.HelmRelease(s, replayed, f.options.Release)
 	if ok && serverSide && len(o.Appliers) == 0 {
 		o.Appliers = []string{"helm4"}
+		if err := f.prepare(cmd, replayed.History); err != nil {
+			return nil, err
+		}
 	}
-	if !ok || release.Namespace == o.Namespace && release.Name == cmp.Or(o.ReleaseName, h.Releases[len(h.Releases)-1].InstallName) {
+	if !ok || release.Namespace == o.Namespace && release.Name == replayed.Name {
 		return s, nil
 	}
 	if slices.Contains(f.from, dump.Stdin) {
 		return nil, fmt.Errorf("the chart is installed as %s in %s; pass --release-name %[1]s --namespace %[2]s --all-namespaces", release.Name, release.Namespace)
 	}
 	o.Namespace, o.ReleaseName, f.options.Release = release.Namespace, release.Name, release
-	return f.read(cmd)
+	return f.read(cmd, replayed.History)
 }
 
-func (f *auditFlags) read(cmd *cobra.Command) (*snapshot.Snapshot, error) {
-	// A wrong kubeconfig should not cost the download of a history.
-	err := f.connect(cmd)
+// prepare makes the scenario. The audit plans its own routes.
+func (f *auditFlags) prepare(cmd *cobra.Command, h *history.History) (err error) {
+	options := f.history.replay
+	options.To, options.Born = "", nil
+	f.options.Scenario, err = scenario.New(cmd.Context(), h, options)
+	return err
+}
+
+func (f *auditFlags) read(cmd *cobra.Command, h *history.History) (*snapshot.Snapshot, error) {
 	var options snapshot.Options
-	if err == nil && f.hasHistory() {
-		if f.options.History, err = f.history.read(cmd, f.sources); err == nil {
-			options.Whole, err = audit.Wanted(f.options.History, f.history.replay)
+	if h != nil {
+		err := f.prepare(cmd, h)
+		if err == nil {
+			options.Whole, err = audit.Wanted(f.options.Scenario)
 		}
-	}
-	if err != nil {
-		return nil, err
+		if err != nil {
+			return nil, err
+		}
 	}
 	if namespace := f.namespace; namespace != "" && !f.allNamespaces {
 		namespaces := map[string]bool{namespace: true}

@@ -2,51 +2,45 @@ package cli
 
 import (
 	"io"
-	"sync"
+	"log"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/manifest"
 	"github.com/vestige-k8s/vestige/internal/source/chart"
 )
 
-// addChartFlags binds the flags that Helm has for rendering a chart.
-func addChartFlags(to *pflag.FlagSet, options *chart.Options) {
-	flags := &pflag.FlagSet{}
-	v := &options.Values
+// chartFlags are the flags that Helm has for rendering a chart.
+type chartFlags struct {
+	values      chart.Values
+	apiVersions []string
+}
+
+func (f *chartFlags) add(to *pflag.FlagSet) {
+	flags, v := &pflag.FlagSet{}, &f.values
 	flags.StringSliceVar(&v.Files, "values", nil, "values `FILE` for every release of a chart, or - for standard input (repeatable)")
 	flags.StringArrayVar(&v.Set, "set", nil, "set a chart's value, as `KEY=VALUE` (repeatable)")
 	flags.StringArrayVar(&v.SetString, "set-string", nil, "set a chart's value to a string, as `KEY=VALUE` (repeatable)")
 	flags.StringArrayVar(&v.SetFile, "set-file", nil, "set a chart's value from a file, as `KEY=PATH` (repeatable)")
 	flags.StringArrayVar(&v.SetJSON, "set-json", nil, "set a chart's value from JSON, as `KEY=JSON` (repeatable)")
 	flags.StringArrayVar(&v.SetLiteral, "set-literal", nil, "set a chart's value to a string, commas included, as `KEY=VALUE` (repeatable)")
-	flags.StringSliceVar(&options.APIVersions, "api-versions", nil, "an `API` that a chart sees in .Capabilities beside the built-in ones (repeatable)")
+	flags.StringSliceVar(&f.apiVersions, "api-versions", nil, "an `API` that a chart sees in .Capabilities beside the built-in ones (repeatable)")
 	addUnder("Flags for charts", to, flags)
 }
 
-// readValues prepares a command's chart values, and tells its mask of them.
-func readValues(cmd *cobra.Command, v *chart.Values) {
-	readValuesOnce(v, cmd.InOrStdin())
-	// Reading the source reports a fault in them.
-	if values, err := v.Merge(); err == nil {
-		maskOf(cmd).AddValues(values)
+// read merges the values, and tells the command's mask of them.
+func (f *chartFlags) read(cmd *cobra.Command) (history.Values, error) {
+	// Helm's libraries log a warning for each rendering, and some quote the user's values.
+	log.SetOutput(io.Discard)
+	f.values.ReadFile = func(name string) ([]byte, error) {
+		if name == "-" {
+			return readLimited(name, cmd.InOrStdin(), manifest.MaxFileSize)
+		}
+		return readFile(name, manifest.MaxFileSize)
 	}
-}
-
-// readValuesOnce lets every release have the same values from a pipe, which can be read only once.
-func readValuesOnce(v *chart.Values, stdin io.Reader) {
-	if v.ReadFile != nil {
-		return
-	}
-	var files sync.Map
-	v.ReadFile = func(name string) ([]byte, error) {
-		read, _ := files.LoadOrStore(name, sync.OnceValues(func() ([]byte, error) {
-			if name == "-" {
-				return readLimited(name, stdin, manifest.MaxFileSize)
-			}
-			return readFile(name, manifest.MaxFileSize)
-		}))
-		return read.(func() ([]byte, error))()
-	}
+	values, err := f.values.Merge()
+	maskOf(cmd).AddValues(values)
+	return values, err
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -109,8 +108,6 @@ func (f *fixClusterFlags) run(cmd *cobra.Command, ids []string) error {
 	if f.apply && !f.incomplete.refuses(audited.Report.Unread) {
 		f.request.UndoFile = cmp.Or(f.undoFile, guard.NewUndoName())
 	}
-	v := f.subject.history.source.Chart.Values
-	f.request.ValuesGiven = len(slices.Concat(v.Files, v.Set, v.SetString, v.SetFile, v.SetJSON, v.SetLiteral)) > 0
 	defer interrupt.Hold()()
 	summary, err := repair.Run(cmd.Context(), f.subject.client, audited, f.request)
 	if err := f.output.finish(cmd, summary, err); err != nil {

@@ -63,13 +63,13 @@ func (f *fixManifestsFlags) run(cmd *cobra.Command, sources []string) error {
 	if err != nil {
 		return err
 	}
-	h, err := f.history.read(cmd, sources)
+	s, err := f.history.open(cmd, sources)
 	if err != nil {
 		return err
 	}
 	f.options.Replay, f.options.Profile, f.options.Open = f.history.replay, f.history.source.Payload.Profile, readUnder
 	f.options.Waive = func(r *finding.Report) { waiver.Apply(r, f.config.file.Waivers, time.Now()) }
-	plan, err := remedy.New(cmd.Context(), h, f.options)
+	plan, err := remedy.New(cmd.Context(), s.History, f.options)
 	if err != nil {
 		return err
 	}

@@ -2,29 +2,29 @@ package cli
 
 import (
 	"fmt"
-	"io"
-	"log"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/vestige-k8s/vestige/internal/applier/catalog"
 	"github.com/vestige-k8s/vestige/internal/history"
-	"github.com/vestige-k8s/vestige/internal/replay"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/source"
 )
 
 // historyFlags say how to read a history and how it was applied, for every command that replays one.
 type historyFlags struct {
 	source source.Options
-	replay replay.Options
+	charts chartFlags
+	replay scenario.Options
 }
 
 // add binds the flags. A cluster command that has bound --namespace or
 // --release-name already keeps its own, and copies them into f.replay.
 func (f *historyFlags) add(flags *pflag.FlagSet) {
 	o := &f.replay
-	flags.StringArrayVar(&o.Appliers, "applier", nil, "the tool that applies the releases, as `[VERSION=]NAME` (repeatable): "+catalog.Names)
+	flags.StringArrayVar(&o.Appliers, "applier", nil, "the tool that applies the releases, as `[VERSION=]NAME` (repeatable): "+catalog.Names())
 	if flags.Lookup("namespace") == nil {
 		flags.StringVarP(&o.Namespace, "namespace", "n", history.DefaultNamespace, "the `NAME` of the namespace for objects that name none")
 	}
@@ -35,7 +35,7 @@ func (f *historyFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.ReuseValues, "reuse-values", false, "upgrade charts as helm upgrade --reuse-values does")
 	flags.StringArrayVar(&o.KubeVersions, "kube-version", nil, "the cluster's Kubernetes version, as `[VERSION=]KUBE` (repeatable)")
 	flags.StringVar(&o.CVOVersion, "cvo-version", "", "use the cluster-version operator's rules of this `4.N` for every release (default each release's own, else the newest)")
-	addSourceFlags(flags, &f.source)
+	addSourceFlags(flags, &f.source, &f.charts)
 }
 
 // addRoutes binds the flags that choose the routes and what is checked at their end.
@@ -53,58 +53,50 @@ func addImageUsers(flags *pflag.FlagSet, users *map[string]string) {
 	flags.Lookup("image-user").DefValue = "" // or the help shows "(default [])"
 }
 
-// sourceOptions returns f.source with the settings that sources share with the replay.
-func (f *historyFlags) sourceOptions(cmd *cobra.Command) (source.Options, error) {
-	kubeVersions, err := history.ParseSchedule(f.replay.KubeVersions)
-	if err != nil {
-		return source.Options{}, fmt.Errorf("--kube-version: %w", err)
-	}
-	readValues(cmd, &f.source.Chart.Values)
-	o := f.source
-	o.Progress, o.Until = cmd.ErrOrStderr(), f.replay.To
-	o.Chart.Namespace, o.Chart.ReleaseName = f.replay.Namespace, f.replay.ReleaseName
-	o.Chart.ReuseValues, o.Chart.KubeVersion = f.replay.ReuseValues, kubeVersions.At
-	return o, nil
-}
-
-// read loads the history, and warns of what Kubernetes tolerates in it.
+// read loads the history and the values.
 func (f *historyFlags) read(cmd *cobra.Command, sources []string) (*history.History, error) {
-	options, err := f.sourceOptions(cmd)
+	values, err := f.charts.read(cmd)
 	if err != nil {
 		return nil, err
 	}
-	// Helm's libraries log a warning for each rendering, and some quote the user's values.
-	log.SetOutput(io.Discard)
-	h, err := source.Open(cmd.Context(), sources, options)
-	if err != nil {
-		return nil, err
-	}
-	addReleases(maskOf(cmd), h.Releases...)
-	warn(cmd, h)
-	return h, nil
+	f.replay.Values, f.replay.APIVersions = values, f.charts.apiVersions
+	o := f.source
+	o.Progress, o.Until, o.Namespace = cmd.ErrOrStderr(), f.replay.To, f.replay.Namespace
+	return source.Open(cmd.Context(), sources, o)
 }
 
-// open loads the history and prepares its replay.
-func (f *historyFlags) open(cmd *cobra.Command, sources []string) (*replay.Engine, error) {
+// open loads the history and returns its scenario.
+func (f *historyFlags) open(cmd *cobra.Command, sources []string) (*scenario.Scenario, error) {
 	h, err := f.read(cmd, sources)
 	if err != nil {
 		return nil, err
 	}
-	return replay.New(h, f.replay)
+	s, err := scenario.New(cmd.Context(), h, f.replay)
+	if err != nil {
+		return nil, err
+	}
+	return s, announce(cmd, s)
 }
 
-// warn prints the newest warnings only, since old releases cannot be mended.
-func warn(cmd *cobra.Command, h *history.History) {
+// announce tells the mask what the releases hold, and warns of what Kubernetes tolerates
+// in them. It prints the newest warnings only, since old releases cannot be mended.
+func announce(cmd *cobra.Command, s *scenario.Scenario) error {
 	const shown = 3
+	releases, err := s.Installs()
+	for i, release := range releases {
+		addRelease(maskOf(cmd), release, s.Env(s.Operations[i]))
+	}
 	w, count := cmd.ErrOrStderr(), 0
-	for i := len(h.Releases) - 1; i >= 0; i-- {
-		for _, warning := range h.Releases[i].Warnings {
-			if count++; count <= shown {
-				printWarning(w, "release "+h.Releases[i].Name+": "+masked(cmd, warning.Error()))
+	for _, release := range slices.Backward(releases) {
+		for _, warning := range release.Warnings {
+			count++
+			if count <= shown {
+				printWarning(w, "release "+release.Name+": "+masked(cmd, warning.Error()))
 			}
 		}
 	}
 	if count > shown {
 		fmt.Fprintf(w, "warning: and %d more in this and older releases\n", count-shown)
 	}
+	return err
 }

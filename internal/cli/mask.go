@@ -8,6 +8,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/mask"
+	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/source/chart"
 )
 
@@ -40,28 +41,25 @@ func maskPlan(cmd *cobra.Command, targets ...*history.Release) {
 	m := maskOf(cmd)
 	m.DropSources()
 	m.AddCluster()
-	addReleases(m, targets...)
-}
-
-// addReleases tells the mask what the releases hold by themselves.
-func addReleases(m *mask.Mask, releases ...*history.Release) {
-	for _, release := range releases {
-		var s mask.Source
-		for _, manifest := range release.Manifests {
-			s.Objects = append(s.Objects, manifest.Object)
-		}
-		if c := chart.Of(release); c != nil {
-			s.Holds = c.Holds
-			if c.HasValues() {
-				s.Bare = c.Bare
-			}
-		}
-		m.AddSource(s)
+	for _, target := range targets {
+		addRelease(m, target, history.Env{})
 	}
 }
 
-// addInput is addReleases for input that may be the output of kubectl get. Only a server gives an object a UID.
-func addInput(m *mask.Mask, release *history.Release) {
+// addRelease tells the mask what a rendered release holds by itself.
+func addRelease(m *mask.Mask, release *history.Release, env history.Env) {
+	s := mask.Source{Objects: history.Objects(release.Manifests)}
+	if c := chart.Of(release); c != nil {
+		s.Holds = c.Holds
+		if len(env.Values) > 0 {
+			s.Bare = func() []object.Object { return c.Bare(env) }
+		}
+	}
+	m.AddSource(s)
+}
+
+// addInput is addRelease for input that may be the output of kubectl get. Only a server gives an object a UID.
+func addInput(m *mask.Mask, release *history.Release, env history.Env) {
 	written := *release
 	written.Manifests = nil
 	for _, manifest := range release.Manifests {
@@ -71,5 +69,5 @@ func addInput(m *mask.Mask, release *history.Release) {
 			written.Manifests = append(written.Manifests, manifest)
 		}
 	}
-	addReleases(m, &written)
+	addRelease(m, &written, env)
 }

@@ -1,12 +1,16 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/vestige-k8s/vestige/internal/replaycmd"
+)
 
 func newReplayCommand() *cobra.Command {
 	var (
 		history historyFlags
 		output  reportFlags
-		runs    runFlags
+		options replaycmd.Options
 		newOnly bool
 	)
 	cmd := &cobra.Command{
@@ -40,11 +44,12 @@ or an OLM catalog. Several sources merge, in version order.`,
 			if cmd.Flags().Changed("new-only") {
 				history.replay.NewOnly = &newOnly
 			}
-			engine, err := history.open(cmd, sources)
+			s, err := history.open(cmd, sources)
 			if err != nil {
 				return err
 			}
-			result, err := runs.report(cmd, engine)
+			options.Scenario, options.Progress = history.replay, cmd.ErrOrStderr()
+			result, err := replaycmd.Run(cmd.Context(), s, options)
 			if err != nil {
 				return err
 			}
@@ -54,7 +59,9 @@ or an OLM catalog. Several sources merge, in version order.`,
 	history.addRoutes(cmd.Flags())
 	history.add(cmd.Flags())
 	cmd.Flags().BoolVar(&newOnly, "new-only", false, "fail only on findings that the release before the target lacked (default if the target is a working tree)")
-	runs.add(cmd.Flags())
+	cmd.Flags().BoolVar(&options.CIValues, "ci-values", false, "also replay a chart with each of the target's ci/*-values.yaml")
+	cmd.Flags().BoolVar(&options.Verify, "verify", false, "run each finding's route on a throwaway kube-apiserver and etcd, and mark it confirmed or not")
+	cmd.Flags().StringVar(&options.BinDir, "verify-bin-dir", "", "the `DIR` that holds kube-apiserver and etcd (default $KUBEBUILDER_ASSETS, PATH, then .tools/bin)")
 	output.add(cmd.Flags())
 	return cmd
 }

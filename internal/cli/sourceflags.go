@@ -8,7 +8,7 @@ import (
 )
 
 // addSourceFlags adds the flags that say which releases to read, and how.
-func addSourceFlags(to *pflag.FlagSet, o *source.Options) {
+func addSourceFlags(to *pflag.FlagSet, o *source.Options, charts *chartFlags) {
 	flags := &pflag.FlagSet{}
 	flags.StringVar(&o.Since, "since", "", "leave out the releases before this `VERSION`, the oldest that you support")
 	flags.StringSliceVar(&o.Skip, "skip", nil, "leave out this `VERSION` (repeatable)")
@@ -23,7 +23,7 @@ func addSourceFlags(to *pflag.FlagSet, o *source.Options) {
 	addUnder("Flags that choose releases", to, flags)
 	addShowValues(to)
 	addDownloadFlags(to, o)
-	addChartFlags(to, &o.Chart)
+	charts.add(to)
 	addPayloadFlags(to, &o.Payload)
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/replay"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/source/payload"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
@@ -40,7 +41,7 @@ func Report(ctx context.Context) (*finding.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	engine, err := replay.New(h, replay.Options{})
+	engine, err := replay.Open(ctx, h, scenario.Options{})
 	if err != nil {
 		return nil, err
 	}

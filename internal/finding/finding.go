@@ -75,6 +75,10 @@ type Detail struct {
 	FreshValue any         `json:"freshValue"`
 }
 
+// IsDescription relies on maps being followed to their leaves: a property that
+// is itself called description differs at description.type or deeper.
+func (d Detail) IsDescription() bool { return d.Path.Last() == "description" }
+
 // Cause is how a finding came about.
 type Cause struct {
 	Summary string `json:"summary"`

@@ -58,18 +58,27 @@ func Last(manifests []Manifest) Manifest {
 	return manifests[len(manifests)-1]
 }
 
+// Objects returns the object of each manifest.
+func Objects(manifests []Manifest) []object.Object {
+	objects := make([]object.Object, len(manifests))
+	for i, m := range manifests {
+		objects[i] = m.Object
+	}
+	return objects
+}
+
 // NamedAnew reports whether each rendering or create names a new object. In a replay they all share one name.
 func (m Manifest) NamedAnew() bool {
 	return m.Object.Name() == "" || slices.ContainsFunc(m.Generated, func(p object.Path) bool { return p.HasPrefix("metadata", "name") })
 }
 
-// Release is one version of the software.
+// Release is one version of the software, as it is packaged: a chart is not yet rendered.
 type Release struct {
 	// Name is the directory, tag or chart version.
 	Name   string
 	Format Format
-	// InstallName is the Helm release name that a chart was rendered for.
-	InstallName string
+	// ChartName is the name in a chart's metadata.
+	ChartName string
 	// Origin says where the release came from, for messages.
 	Origin string
 	// Dir is the root on disk, as the user gave it; "" if the release is not on disk.
@@ -79,12 +88,10 @@ type Release struct {
 	// WorkingTree marks the unreleased state, which sorts last.
 	WorkingTree bool
 
-	// Manifests is what a fresh install applies, in order. Namespaces are as written.
+	// Manifests are the objects of a release that is not a chart, in order. Namespaces are as written.
 	Manifests []Manifest
-	// Template renders the release again where the result can depend on the cluster; nil otherwise.
+	// Template makes the manifests where they depend on values or on the cluster; nil otherwise.
 	Template Template
-	// Chart is the Helm chart behind the release, even where Template is nil; nil for other formats.
-	Chart Template
 	// Previous names the versions that declare a hop to this one; nil if the source declares no hops.
 	Previous []string
 
@@ -115,19 +122,4 @@ func (r *Release) Anchor() *object.Position {
 	}
 	position, _ := r.Manifests[0].Locate(nil)
 	return &position
-}
-
-// Template renders a release. The same Env must give the same result, and calls may be concurrent.
-type Template interface {
-	Render(Env) ([]Manifest, error)
-}
-
-// Env is what a template can learn of the cluster.
-type Env struct {
-	Install bool
-	// ValuesFrom is the release whose default values stay in force, as under
-	// Helm's --reuse-values; nil for the release's own.
-	ValuesFrom *Release
-	// Lookup returns the live objects that match; an empty Namespace or Name matches any. Nil finds nothing.
-	Lookup func(object.ID) []object.Object
 }

@@ -3,6 +3,7 @@ package remedy
 import (
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/manifest/edit"
@@ -13,9 +14,9 @@ func (p *planner) edited(edits []*Edit) *history.History {
 	target := *p.target
 	target.Manifests = applyEdits(target.Manifests, edits)
 	if target.Template != nil {
-		target.Template = editedTemplate{target.Template, edits}
+		target.Template = &editedTemplate{Template: target.Template, edits: edits}
 	}
-	h := *p.before.engine.History()
+	h := *p.before.engine.Scenario().History
 	h.Releases = slices.Clone(h.Releases)
 	h.Releases[slices.Index(h.Releases, p.target)] = &target
 	return &h
@@ -24,11 +25,17 @@ func (p *planner) edited(edits []*Edit) *history.History {
 type editedTemplate struct {
 	history.Template
 	edits []*Edit
+	// edited holds the one result for each of the template's own renderings.
+	edited sync.Map
 }
 
-func (t editedTemplate) Render(env history.Env) ([]history.Manifest, error) {
-	manifests, err := t.Template.Render(env)
-	return applyEdits(manifests, t.edits), err
+func (t *editedTemplate) Render(env history.Env) (*history.Rendering, error) {
+	rendering, err := t.Template.Render(env)
+	if err != nil {
+		return nil, err
+	}
+	edited, _ := t.edited.LoadOrStore(rendering, &history.Rendering{Manifests: applyEdits(rendering.Manifests, t.edits), Static: rendering.Static})
+	return edited.(*history.Rendering), nil
 }
 
 func applyEdits(manifests []history.Manifest, edits []*Edit) []history.Manifest {

@@ -24,7 +24,7 @@ type outcome struct {
 }
 
 func (p *planner) replay(ctx context.Context, h *history.History) (*outcome, error) {
-	engine, err := replay.New(h, p.Replay)
+	engine, err := replay.Open(ctx, h, p.Replay)
 	if err != nil {
 		return nil, err
 	}
@@ -35,15 +35,12 @@ func (p *planner) replay(ctx context.Context, h *history.History) (*outcome, err
 	if p.Waive != nil {
 		p.Waive(r)
 	}
-	fresh, err := engine.Cluster(ctx, []string{r.Target})
+	target := engine.Scenario().Routes.Operations.Last()
+	fresh, err := engine.Cluster(ctx, target)
 	if err != nil {
 		return nil, err
 	}
-	pods, err := engine.PodAdmission(r.Target)
-	if err != nil {
-		return nil, err
-	}
-	return &outcome{r, engine, rule.Run(&rule.Cluster{Objects: fresh.Objects, Pods: pods}, rule.InScope(rule.Anywhere)...)}, nil
+	return &outcome{r, engine, rule.Run(&rule.Cluster{Objects: fresh.Objects, Pods: engine.PodAdmission(target)}, rule.InScope(rule.Anywhere)...)}, nil
 }
 
 // harm is something that goes wrong with an edit and did not without.

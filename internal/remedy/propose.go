@@ -16,7 +16,7 @@ import (
 )
 
 // propose gathers the findings' edits, one for each field of each object.
-func (p *planner) propose() ([]*Edit, error) {
+func (p *planner) propose() []*Edit {
 	edits := []*Edit{}
 	for i := range p.before.Findings {
 		f := &p.before.Findings[i]
@@ -35,14 +35,12 @@ func (p *planner) propose() ([]*Edit, error) {
 			continue
 		}
 		e := &Edit{ID: f.ID, Edit: *f.Fix.Edit, Findings: []string{f.Key}, Status: Ready}
-		if err := p.place(e, f); err != nil {
-			return nil, err
-		}
+		p.place(e, f)
 		if e.added != nil || len(e.targets) > 0 {
 			edits = append(edits, e)
 		}
 	}
-	return edits, nil
+	return edits
 }
 
 // passOver says why a finding's edit is not to be tried, or "".
@@ -66,10 +64,10 @@ func (p *planner) passOver(f *finding.Finding) string {
 }
 
 // place finds the manifests that an edit changes, or makes the one that it adds.
-func (p *planner) place(e *Edit, f *finding.Finding) error {
-	shipped, release, err := p.lastShipped(e.ID)
-	if err != nil || len(shipped) == 0 {
-		return err
+func (p *planner) place(e *Edit, f *finding.Finding) {
+	shipped, release := p.lastShipped(e.ID)
+	if len(shipped) == 0 {
+		return
 	}
 	last := shipped[len(shipped)-1]
 	switch inTarget := release == p.target.Name; {
@@ -87,7 +85,6 @@ func (p *planner) place(e *Edit, f *finding.Finding) error {
 	if unread := p.target.Unread; len(unread) > 0 && (f.Type == finding.Orphan || f.Type == finding.LeftoverField) {
 		e.Caution = unread[0].File + " was not read, and may still ship it"
 	}
-	return nil
 }
 
 // withholdUnproven leaves to the user the edits whose effect no replay can judge.
@@ -105,14 +102,13 @@ func (e *Edit) add(o object.Object, file string) {
 }
 
 // lastShipped returns an object's manifests in the newest release, up to the target, that has any.
-func (p *planner) lastShipped(id object.ID) (manifests []history.Manifest, release string, err error) {
-	for _, name := range slices.Backward(p.before.Releases) {
-		shipped, err := p.before.engine.Shipped(name)
-		if err != nil || len(shipped[id]) > 0 {
-			return shipped[id], name, err
+func (p *planner) lastShipped(id object.ID) (manifests []history.Manifest, release string) {
+	for _, op := range slices.Backward(p.before.engine.Scenario().Routes.Operations) {
+		if shipped := p.before.engine.Shipped(op)[id]; len(shipped) > 0 {
+			return shipped, op.Name
 		}
 	}
-	return nil, "", nil
+	return nil, ""
 }
 
 // deleteManifest is for the profiles that had the object, and for the one replayed.

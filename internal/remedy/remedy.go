@@ -12,13 +12,13 @@ import (
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/manifest/edit"
 	"github.com/vestige-k8s/vestige/internal/object"
-	"github.com/vestige-k8s/vestige/internal/replay"
 	"github.com/vestige-k8s/vestige/internal/rule"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 )
 
 // Options say which findings to repair, and how to reach the target's files.
 type Options struct {
-	Replay replay.Options
+	Replay scenario.Options
 	// Floor is the least severity that is worth an edit.
 	Floor finding.Severity
 	// Only, if not empty, names the findings to repair by ID.
@@ -115,10 +115,7 @@ func New(ctx context.Context, h *history.History, options Options) (*Plan, error
 		}
 	}
 	p.target = h.Releases[slices.Index(h.Names(), p.before.Target)]
-	edits, err := p.propose()
-	if err != nil {
-		return nil, err
-	}
+	edits := p.propose()
 	p.withholdUnproven(edits)
 	plan := &Plan{SchemaVersion: finding.SchemaVersion, Target: p.target.Name, Edits: edits, Unread: p.before.Unread, Before: p.before.Report}
 	p.sortOutManual(plan.With(Ready))

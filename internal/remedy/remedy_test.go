@@ -13,9 +13,9 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/manifest/edit"
-	"github.com/vestige-k8s/vestige/internal/replay"
 	"github.com/vestige-k8s/vestige/internal/report"
 	"github.com/vestige-k8s/vestige/internal/rule"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/source"
 	"github.com/vestige-k8s/vestige/internal/source/payload"
 	"github.com/vestige-k8s/vestige/internal/testenv"
@@ -104,7 +104,7 @@ func TestPlans(t *testing.T) {
 		file("4.11/release-manifests/a.yaml", simple("Namespace", "shop", ""))
 	sticky := file("1.0/a.yaml", web("web:latest", "")) + file("2.0/a.yaml", web("web:2", ""))
 	claim := simple("PersistentVolumeClaim", "data", "\nspec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}")
-	helm := Options{Replay: replay.Options{Appliers: []string{"helm3"}}}
+	helm := Options{Replay: scenario.Options{Appliers: []string{"helm3"}}}
 	tests := []struct {
 		name, files string
 		options     Options
@@ -130,7 +130,7 @@ func TestPlans(t *testing.T) {
 		{name: "leaves orphans unless asked", files: orphans, says: "only with --delete-orphans"},
 		{name: "withholds the deletion of what an operator may have adopted", files: orphans, options: Options{DeleteOrphans: true}, says: "an operator may have adopted it"},
 		{name: "deletes orphans that are certain, but no Namespace", files: strings.ReplaceAll(orphans, "release-manifests/", ""), says: "would destroy data",
-			options: Options{DeleteOrphans: true, Replay: replay.Options{Appliers: []string{"cvo"}}},
+			options: Options{DeleteOrphans: true, Replay: scenario.Options{Appliers: []string{"cvo"}}},
 			lines:   []string{"+apiVersion: v1", "+kind: ConfigMap", "+metadata:", "+annotations:", "+" + inProfile, `+release.openshift.io/delete: "true"`, "+name: old", "+namespace: shop"}},
 		{name: "prints the change for a template", says: "imagePullPolicy: IfNotPresent",
 			files: chart("1.0.0") + file("1.0.0/templates/a.yaml", web("web:latest", "")) + chart("2.0.0") + file("2.0.0/templates/a.yaml", web("web:{{ .Chart.Version }}", ""))},
@@ -138,7 +138,7 @@ func TestPlans(t *testing.T) {
 			files: chart("1.0.0") + file("1.0.0/templates/a.yaml", claim) + chart("2.0.0")},
 		{name: "withholds the keep policy once the data is lost", options: helm, says: useless,
 			files: file("1.0/a.yaml", claim, web("web:1", "")) + file("2.0/a.yaml", web("web:1", "")) + file("3.0/a.yaml", web("web:1", ""))},
-		{name: "leaves to a person what an anchor shares", says: "YAML anchor", options: Options{Replay: replay.Options{Appliers: []string{"cvo"}}},
+		{name: "leaves to a person what an anchor shares", says: "YAML anchor", options: Options{Replay: scenario.Options{Appliers: []string{"cvo"}}},
 			files: file("1.0/a.yaml", simple("ConfigMap", "c", "\n  namespace: shop\n  labels: {a: b, c: d}")) + file("2.0/a.yaml", simple("ConfigMap", "c", "\n  namespace: shop\n  labels: &l {a: b}\ndata: *l"))},
 	}
 	for _, test := range tests {
@@ -192,7 +192,7 @@ func TestAnEditThatBreaksFreshInstallsTooIsAHarm(t *testing.T) {
 	}
 	var outcomes []*outcome
 	for _, target := range h.Names() {
-		p := planner{Options: Options{Replay: replay.Options{To: target, OpenShift: "4.20"}}}
+		p := planner{Options: Options{Replay: scenario.Options{To: target, OpenShift: "4.20"}}}
 		o, err := p.replay(t.Context(), h)
 		if err != nil {
 			t.Fatal(err)
@@ -209,7 +209,7 @@ func TestTheOpenShiftRunLevelBugIsRepairedExceptWhereThatWouldHarm(t *testing.T)
 	if err := os.CopyFS(target, os.DirFS(testenv.Shared(t, "corpus", "openshift-4.11-fc"))); err != nil {
 		t.Fatal(err)
 	}
-	options := Options{Replay: replay.Options{To: "4.11.0-fc.3"}}
+	options := Options{Replay: scenario.Options{To: "4.11.0-fc.3"}}
 	p := plan(t, options, older, target)
 	if removed := slices.DeleteFunc(touched(p), func(line string) bool { return line[0] == '+' }); len(removed) > 0 {
 		t.Errorf("disturbed %q", removed)

@@ -3,14 +3,15 @@ package repair
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/applier/cvo"
+	"github.com/vestige-k8s/vestige/internal/applier/replace"
 	"github.com/vestige-k8s/vestige/internal/audit"
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/kube"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/ownership"
 	"github.com/vestige-k8s/vestige/internal/podsecurity/runlevel"
 	"github.com/vestige-k8s/vestige/internal/repair/guard"
 	"github.com/vestige-k8s/vestige/internal/rule"
@@ -90,21 +91,6 @@ func (p *planner) manifest(id object.ID) object.Object {
 	return history.Last(p.evidence.current[id]).Object
 }
 
-// managerOf returns the field manager that an applier writes as, or "" if that is each operator's own choice.
-func managerOf(applier string) string {
-	switch tool, manager, _ := strings.Cut(applier, ":"); {
-	case manager != "":
-		return manager
-	case tool == "kubectl", tool == "ssa", tool == "replace":
-		return "kubectl"
-	case tool == "helm3", tool == "helm4":
-		return "helm"
-	case tool == "cvo":
-		return cvo.Manager
-	}
-	return ""
-}
-
 func (p *planner) change(action guard.Action, id object.ID, reason string) guard.Change {
 	live := p.Snapshot.Objects[id]
 	return guard.Change{Action: action, Target: kube.Target{ID: id, APIVersion: live.APIVersion()}, UID: live.Text("metadata", "uid"), Reason: reason}
@@ -154,12 +140,15 @@ func (p *planner) considerUntracked(f *finding.Finding, named bool) string {
 	}
 	manager := p.request.Manager
 	if p.manifest(f.ID) != nil && (manager == "" || len(p.request.Adopt) > 0) {
-		owner, _ := p.Engine.Applier(p.Current, f.ID)
-		manager = managerOf(owner.Traits().Name)
+		manager = p.Current.Owner(p.Engine.Shipped(p.Current)[f.ID]).Traits().Manager
+		if manager == ownership.ClientSideApply || manager == replace.Manager {
+			// An adoption is a server-side apply, which kubectl sends under its own name.
+			manager = "kubectl"
+		}
 	}
 	switch {
 	case manager != "" && p.manifest(f.ID) != nil:
-		p.adopt(f.ID, manager, "untracked, and shipped in "+p.Current)
+		p.adopt(f.ID, manager, "untracked, and shipped in "+p.Current.Name)
 	case manager != "" && named:
 		p.adopt(f.ID, manager, "named by its ID")
 	case named || p.manifest(f.ID) != nil || f.Severity.AtLeast(finding.Medium):

@@ -48,37 +48,29 @@ type rendering struct {
 	onRoute   bool
 }
 
-func gather(audited *audit.Result, request Request) (*evidence, error) {
+func gather(audited *audit.Result) *evidence {
 	e := &evidence{Install: audited.Install, objects: audited.Snapshot.Objects, inventory: map[object.ID]record.Item{}}
 	if audited.Engine == nil {
-		return e, nil
+		return e
 	}
-	var err error
-	if e.current, err = audited.Engine.Shipped(audited.Current); err != nil {
-		return nil, err
-	}
-	h := audited.Engine.History()
-	at := slices.Index(h.Names(), audited.Current)
-	valuesKnown := h.Releases[at].Format != history.Chart || request.ValuesGiven
+	at, operations := audited.Current, audited.Engine.Scenario().Operations
+	e.current = audited.Engine.Shipped(at)
+	valuesKnown := at.Format != history.Chart || len(at.Values) > 0
 	switch {
 	case e.Now != nil:
 		// A revision that cannot be read only takes evidence away.
 		e.stored, _ = e.Helm.Stored()
 		valuesKnown = valuesKnown || len(e.Helm[0].Values()) == 0
-	case len(h.Releases[at].Unread) > 0:
-		e.unread = fmt.Sprintf("%s of release %s was not read, and may ship it", h.Releases[at].Unread[0].File, audited.Current)
+	case len(at.Unread) > 0:
+		e.unread = fmt.Sprintf("%s of release %s was not read, and may ship it", at.Unread[0].File, audited.Current)
 	case !valuesKnown:
 		e.unread = "no Helm record gives the chart's values, and its defaults prove nothing; give them with --values"
 	}
-	for _, release := range h.Releases[:at+1] {
-		if release.Format == history.Chart && (!valuesKnown || e.Now != nil && e.Helm.Whole()) {
+	for _, op := range operations[:slices.Index(operations, at)+1] {
+		if op.Format == history.Chart && (!valuesKnown || e.Now != nil && e.Helm.Whole()) {
 			continue
 		}
-		manifests, err := audited.Engine.Shipped(release.Name)
-		if err != nil {
-			return nil, err
-		}
-		e.renderings = append(e.renderings, rendering{manifests, slices.Contains(e.Route, release.Name)})
+		e.renderings = append(e.renderings, rendering{audited.Engine.Shipped(op), slices.Contains(e.Route, op.Name)})
 	}
 	for _, item := range e.Inventory {
 		e.inventory[item.ID] = item
@@ -91,7 +83,7 @@ func gather(audited *audit.Result, request Request) (*evidence, error) {
 		}
 	}
 	e.isApplier, e.otherHelm = removal.Appliers(shipped, e.pastOf), audited.Snapshot.OtherHelm(e.HelmNames)
-	return e, nil
+	return e
 }
 
 // readOrphans reads what a snapshot leaves out and a deletion depends on.

@@ -21,8 +21,6 @@ type Request struct {
 	// IDs, if any, are the only findings to repair, and need no proof.
 	IDs           []string
 	DeleteOrphans bool
-	// ValuesGiven means that a chart was rendered with values that the user gave.
-	ValuesGiven bool
 	// Adopt names untracked objects for Manager to own.
 	Adopt   []object.ID
 	Manager string
@@ -52,12 +50,11 @@ type Restart struct {
 // Run plans the repair, dry-runs and checks it, and makes it if the request has
 // an undo file. If it fails midway, the summary still says what was done.
 func Run(ctx context.Context, client *kube.Client, audited *audit.Result, request Request) (*Summary, error) {
-	e, err := gather(audited, request)
-	if err == nil && request.DeleteOrphans {
-		err = e.readOrphans(ctx, client, audited.Report.Findings)
-	}
-	if err != nil {
-		return nil, err
+	e := gather(audited)
+	if request.DeleteOrphans {
+		if err := e.readOrphans(ctx, client, audited.Report.Findings); err != nil {
+			return nil, err
+		}
 	}
 	changes, skipped := plan(audited, e, request)
 	writer := guard.Writer{Client: client}

@@ -23,6 +23,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/ownership"
 	"github.com/vestige-k8s/vestige/internal/replay"
 	"github.com/vestige-k8s/vestige/internal/rule"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/source"
 	"github.com/vestige-k8s/vestige/internal/testenv"
 	"github.com/vestige-k8s/vestige/internal/testenv/clitest"
@@ -216,11 +217,15 @@ func TestOpenShiftBornIn43IsRepairedAt411(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	engine, err := replay.New(h, replay.Options{})
+	engine, err := replay.Open(t.Context(), h, scenario.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	upgraded, err := engine.Cluster(t.Context(), route)
+	operations, err := engine.Scenario().Route(route...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	upgraded, err := engine.Cluster(t.Context(), operations...)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,26 +10,35 @@ import (
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/manifest"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/server"
 	"github.com/vestige-k8s/vestige/internal/server/builtin"
 )
 
-// apply takes one object through one release, and on past a refusal.
-func (e *Engine) apply(id object.ID, key stepKey, crd object.Object) (state, []event, error) {
-	s, from, manifests := key.content.stage, key.from.state, key.content.manifests[id]
-	step := applier.Step{ID: id, Manifests: manifests, Memory: from.memory, Install: key.install, Installer: key.installer, CRD: crd}
-	next, err := e.passes(s, step, from.stored)
-	if key.kindMissing && next.stored != nil && installs(manifests) {
-		return next, []event{{kind: refused, id: id, before: from.stored, refusal: noSuchKind(next.stored)}}, nil
+func newStep(id object.ID, key stepKey, crd object.Object) applier.Step {
+	return applier.Step{
+		ID: id, Manifests: key.content.manifests[id], Memory: key.from.memory, CRD: crd,
+		Attempt: applier.Attempt{Verb: key.verb, Failed: key.content.op.Failed}, Record: key.record,
 	}
+}
+
+// apply takes one object through one operation, and on past a refusal.
+func (e *Engine) apply(id object.ID, key stepKey, crd object.Object) (state, []event, error) {
+	op, from, step := key.content.op, key.from.state, newStep(id, key, crd)
+	next, writes, err := e.passes(op, step, from.stored)
 	refusal := server.AsRefusal(err)
 	switch {
+	case op.Failed && (refusal != nil || key.kindMissing):
+		// That may be why the operation failed, and nobody went on to create the object again.
+		return from, nil, nil
+	case key.kindMissing && next.stored != nil && installs(step.Manifests):
+		return next, []event{{kind: refused, id: id, before: from.stored, refusal: noSuchKind(next.stored)}}, nil
 	case err == nil:
-		return next, sideEffects(s, from, next, step), nil
+		return next, sideEffects(op.Tool, step, from, next, writes), nil
 	case refusal == nil:
-		return state{}, nil, e.inputError(s, step, err)
-	case key.install && from.stored == nil:
-		from.halted = fmt.Sprintf("release %s cannot install it: %s", s.Name, refusal.Message)
+		return state{}, nil, e.inputError(op, step, err)
+	case key.verb == applier.Install && from.stored == nil:
+		from.halted = fmt.Sprintf("release %s cannot install it: %s", op.Name, refusal.Message)
 		return from, nil, nil
 	}
 	events := []event{{kind: refused, id: id, before: from.stored, refusal: refusal}}
@@ -41,24 +50,37 @@ func (e *Engine) apply(id object.ID, key stepKey, crd object.Object) (state, []e
 	if refusal.Reason == server.NoSuchKind {
 		step.CRD = nil
 	}
-	next, err = e.passes(s, step, nil)
+	next, _, err = e.passes(op, step, nil)
 	if again := server.AsRefusal(err); again != nil {
-		from.halted = fmt.Sprintf("release %s cannot install it: %s", s.Name, again.Message)
-		next, err = from, nil
+		from.halted = fmt.Sprintf("release %s cannot install it: %s", op.Name, again.Message)
+		return from, events, nil
 	}
 	if err != nil {
-		return state{}, nil, e.inputError(s, step, err)
+		return state{}, nil, e.inputError(op, step, err)
 	}
 	return next, events, nil
 }
 
-// passes applies once, or twice for a tool that keeps reconciling.
-func (e *Engine) passes(s *stage, step applier.Step, stored object.Object) (state, error) {
-	api := &server.Slot{
-		Server: e.server, Stored: stored, CRD: step.CRD, Manifest: history.Last(step.Manifests).Object, ShippedCRD: e.shippedCRD(s, step.ID),
+// writeLog notes the writes that pass through it.
+type writeLog struct {
+	server.Slot
+	writes []server.Request
+}
+
+func (l *writeLog) Do(r server.Request) (object.Object, error) {
+	if r.Verb != server.Get {
+		l.writes = append(l.writes, r)
 	}
+	return l.Slot.Do(r)
+}
+
+// passes applies once, or twice for a tool that keeps reconciling. It also returns the writes.
+func (e *Engine) passes(op *scenario.Operation, step applier.Step, stored object.Object) (state, []server.Request, error) {
+	api := &writeLog{Slot: server.Slot{
+		Server: e.server, Stored: stored, CRD: step.CRD, Manifest: history.Last(step.Manifests).Object, ShippedCRD: e.shippedCRD(op, step.ID),
+	}}
 	regular, operands := step.Manifests, []history.Manifest(nil)
-	if s.operator != nil {
+	if op.Operator != nil {
 		if i := slices.IndexFunc(regular, func(m history.Manifest) bool { return m.Role == history.Operand }); i >= 0 {
 			regular, operands = regular[:i], regular[i:]
 		}
@@ -66,47 +88,48 @@ func (e *Engine) passes(s *stage, step applier.Step, stored object.Object) (stat
 	pass := func() (err error) {
 		if len(regular) > 0 || len(operands) == 0 {
 			step.Manifests = regular
-			step.Memory, err = s.applier.Apply(api, step)
+			step.Memory, err = op.Tool.Apply(api, step)
 		}
 		if len(operands) > 0 && err == nil {
 			step.Manifests = operands
-			step.Memory, err = s.operator.Apply(api, step)
+			step.Memory, err = op.Operator.Apply(api, step)
 		}
 		return err
 	}
 	err := pass()
-	if err == nil && (s.applier.Traits().Reconciles || len(operands) > 0) && !object.Same(api.Stored, stored) {
+	if err == nil && (op.Tool.Traits().Reconciles || len(operands) > 0) && !object.Same(api.Stored, stored) {
 		err = pass()
 	}
 	if err != nil {
-		return state{}, err
+		return state{}, api.writes, err
 	}
-	return state{stored: api.Stored, memory: step.Memory}, nil
+	return state{stored: api.Stored, memory: step.Memory}, api.writes, nil
 }
 
 // shippedCRD returns a custom resource's definition as a release ships it, or nil.
-func (e *Engine) shippedCRD(s *stage, id object.ID) object.Object {
+func (e *Engine) shippedCRD(op *scenario.Operation, id object.ID) object.Object {
 	crd, _ := e.scopes.CRD(id)
-	return history.Last(s.fresh.manifests[crd]).Object
+	return history.Last(e.Shipped(op)[crd]).Object
 }
 
 // inputError gives a fault its line and, unless it is in the target, the way round it.
-func (e *Engine) inputError(s *stage, step applier.Step, err error) error {
+func (e *Engine) inputError(op *scenario.Operation, step applier.Step, err error) error {
 	where := step.ID.String()
 	if located, ok := errors.AsType[*manifest.Error](err); ok {
-		where, err = s.OnDisk(located.Position).String()+": "+where, errors.New(located.Cause)
+		where, err = op.OnDisk(located.Position).String()+": "+where, errors.New(located.Cause)
 	} else if len(step.Manifests) > 0 {
 		var field object.Path
 		if wrong, ok := errors.AsType[*builtin.TypeError](err); ok {
 			field = wrong.Path
 		}
 		position, _ := history.Last(step.Manifests).Locate(field)
-		where = s.OnDisk(position).String() + ": " + where
+		where = op.OnDisk(position).String() + ": " + where
 	}
-	if err = fmt.Errorf("release %s: %s: %w", s.Name, where, err); s == e.stages[len(e.stages)-1] {
+	err = fmt.Errorf("release %s: %s: %w", op.Name, where, err)
+	if op == e.scenario.Operations.Last() {
 		return err
 	}
-	return fmt.Errorf("%w\nLeave it out with --skip %s", err, s.Name)
+	return fmt.Errorf("%w\nLeave it out with --skip %s", err, op.Name)
 }
 
 func noSuchKind(o object.Object) *server.Refusal {

@@ -8,14 +8,15 @@ import (
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 )
 
-// story is a finding told in fresh installs. Indexes are into the plan's releases.
-type story struct {
+// trace follows a finding through the fresh install of each release. Indexes are into the plan's releases.
+type trace struct {
 	// has marks the releases whose fresh install has the finding's value.
 	has []bool
-	// turn is the release where the difference began; 0 if no release's change explains it.
-	turn int
+	// changedAt is the release where the difference began; 0 if no release's change explains it.
+	changedAt int
 }
 
 // explainDifference fills in everything about a difference from the fresh install.
@@ -29,31 +30,31 @@ func (s *subject) explainDifference(r *result) {
 	} else if r.Type == finding.StaleValue {
 		r.Details = details(r.Path, r.value, r.freshValue)
 	}
-	var st story
+	var tr trace
 	if r.Type == finding.MissingField || r.Type == finding.MissingObject {
-		st = s.storyOfLack(r)
+		tr = s.traceLack(r)
 	} else {
-		st = s.storyOfResidue(r)
+		tr = s.traceResidue(r)
 	}
-	identity := []string{strconv.Itoa(s.episode(r, st))}
+	identity := []string{strconv.Itoa(s.earlierChanges(r, tr))}
 	if r.Type != finding.MissingField {
 		identity = append(identity, finding.Text(r.Value))
 	}
 	r.Key = findingKey(&r.Finding, identity...)
-	r.Timeline = s.timeline(st.has, func(o object.Object) bool { return holds(o, r.Path) })
-	s.conclude(r, st.turn, applier.Case{Defaulted: r.Cause.Defaulted})
+	r.Timeline = s.timeline(tr.has, func(o object.Object) bool { return o.HasSpelling(r.Path) })
+	s.conclude(r, tr.changedAt, applier.Case{Defaulted: r.Cause.Defaulted})
 }
 
 func findingKey(f *finding.Finding, identity ...string) string {
 	return finding.NewKey(slices.Concat([]string{string(f.Type), f.Group, f.Kind, f.Namespace, f.Name}, f.Path, identity)...)
 }
 
-// episode counts the earlier times that the history took the same turn. Unlike
+// earlierChanges counts the earlier times that the history made the same change. Unlike
 // a release's name, that survives tagging the working tree and adding releases.
-func (s *subject) episode(r *result, st story) int {
+func (s *subject) earlierChanges(r *result, tr trace) int {
 	count := 0
-	for i := 1; i < st.turn; i++ {
-		if st.has[i-1] == st.has[st.turn-1] && st.has[i] != st.has[i-1] {
+	for i := 1; i < tr.changedAt; i++ {
+		if tr.has[i-1] == tr.has[tr.changedAt-1] && tr.has[i] != tr.has[i-1] {
 			count++
 		} else if r.Redacted && r.Type != finding.MissingField {
 			// With no value in the key, only the count tells two old values apart.
@@ -74,16 +75,11 @@ func (s *subject) mark(test func(object.Object) bool) []bool {
 	return marks
 }
 
-func (s *subject) indexOf(at *stage) int {
-	i, _ := slices.BinarySearchFunc(s.plan.stages, at, byIndex)
-	return i
-}
-
-// storyOfResidue follows something that the upgraded cluster has back to the last release that gave it.
-func (s *subject) storyOfResidue(r *result) story {
+// traceResidue follows something that the upgraded cluster has back to the last release that gave it.
+func (s *subject) traceResidue(r *result) trace {
 	onRoute := func(has []bool) int {
 		for _, at := range slices.Backward(r.via[:len(r.via)-1]) {
-			if i := s.indexOf(at); has[i] {
+			if i := s.plan.index[at]; has[i] {
 				return i
 			}
 		}
@@ -96,17 +92,17 @@ func (s *subject) storyOfResidue(r *result) story {
 	last := onRoute(has)
 	if last < 0 && r.Type == finding.LeftoverField {
 		// A merge can make a value that no one release held.
-		has = s.mark(func(o object.Object) bool { return holds(o, r.Path) })
+		has = s.mark(func(o object.Object) bool { return o.HasSpelling(r.Path) })
 		last = onRoute(has)
 	}
 	if last < 0 {
-		return s.storyOfUpgradeOnly(r, has)
+		return s.traceUpgradeOnly(r, has)
 	}
-	turn := last + 1
-	for turn < len(has)-1 && has[turn] {
-		turn++
+	changedAt := last + 1
+	for changedAt < len(has)-1 && has[changedAt] {
+		changedAt++
 	}
-	setter, changer := s.plan.stages[turn-1], s.plan.stages[turn]
+	setter, changer := s.plan.Operations[changedAt-1], s.plan.Operations[changedAt]
 	if r.Type != finding.StaleValue {
 		r.Cause.DroppedIn = changer.Name
 	}
@@ -114,14 +110,14 @@ func (s *subject) storyOfResidue(r *result) story {
 		r.Cause.LastSet = line
 		r.Cause.Changed, _ = s.locate(changer, r.Path)
 	} else {
-		r.Cause.Defaulted, r.Cause.Changed = true, s.exposingLine(turn, r.Path)
+		r.Cause.Defaulted, r.Cause.Changed = true, s.exposingLine(changedAt, r.Path)
 		r.Cause.LastSet = r.Cause.Changed
 	}
-	return story{has, turn}
+	return trace{has, changedAt}
 }
 
-// storyOfUpgradeOnly covers what no fresh install has: an upgrade hook, or the product of a merge.
-func (s *subject) storyOfUpgradeOnly(r *result, has []bool) story {
+// traceUpgradeOnly covers what no fresh install has: an upgrade hook, or the product of a merge.
+func (s *subject) traceUpgradeOnly(r *result, has []bool) trace {
 	for _, at := range slices.Backward(r.via) {
 		if line, exact := s.locate(at, r.Path); exact {
 			r.Cause.LastSet = line
@@ -129,39 +125,39 @@ func (s *subject) storyOfUpgradeOnly(r *result, has []bool) story {
 		}
 	}
 	if r.Type != finding.StaleValue {
-		return story{has: has}
+		return trace{has: has}
 	}
 	// The merged value parts from the fresh one where the fresh one last changed.
-	if turn := s.lastChange(len(has)-1, func(a, b object.Object) bool { return !object.Equal(project(a, r.Path), project(b, r.Path)) }); turn > 0 {
-		r.Cause.Changed, _ = s.locate(s.plan.stages[turn], r.Path)
-		r.Cause.LastSet, _ = s.locate(s.plan.stages[s.shippedBefore(turn)], r.Path)
+	if changedAt := s.lastChange(len(has)-1, func(a, b object.Object) bool { return !object.Equal(project(a, r.Path), project(b, r.Path)) }); changedAt > 0 {
+		r.Cause.Changed, _ = s.locate(s.plan.Operations[changedAt], r.Path)
+		r.Cause.LastSet, _ = s.locate(s.plan.Operations[s.shippedBefore(changedAt)], r.Path)
 	}
-	return story{has: has}
+	return trace{has: has}
 }
 
-// storyOfLack follows something that only the fresh install has back to the release that brought it.
-func (s *subject) storyOfLack(r *result) story {
+// traceLack follows something that only the fresh install has back to the release that brought it.
+func (s *subject) traceLack(r *result) trace {
 	has := s.mark(func(o object.Object) bool { return o.Has(r.Path) })
-	turn := len(has) - 1
-	for turn > 0 && has[turn-1] {
-		turn--
+	changedAt := len(has) - 1
+	for changedAt > 0 && has[changedAt-1] {
+		changedAt--
 	}
 	line, exact := s.locate(s.plan.target, r.Path)
 	r.Cause.LastSet, r.Cause.Defaulted = line, !exact
 	switch {
-	case turn > 0 && exact:
-		r.Cause.Changed, _ = s.locate(s.plan.stages[turn], r.Path)
-	case turn > 0:
-		r.Cause.Changed = s.exposingLine(turn, r.Path)
+	case changedAt > 0 && exact:
+		r.Cause.Changed, _ = s.locate(s.plan.Operations[changedAt], r.Path)
+	case changedAt > 0:
+		r.Cause.Changed = s.exposingLine(changedAt, r.Path)
 		r.Cause.LastSet = r.Cause.Changed
 	}
-	return story{has, turn}
+	return trace{has, changedAt}
 }
 
 // locate finds a field in a release's last manifest that holds it, or else the nearest line; nil if the release lacks the object.
-func (s *subject) locate(at *stage, path object.Path) (line *finding.Source, exact bool) {
+func (s *subject) locate(at *scenario.Operation, path object.Path) (line *finding.Source, exact bool) {
 	for _, m := range slices.Backward(s.manifests(at)) {
-		for _, spelling := range spellings(s.id, path) {
+		for _, spelling := range object.Spellings(s.id, path) {
 			if m.Object.Has(spelling) {
 				position, _ := m.Locate(spelling)
 				return &finding.Source{Release: at.Name, Position: position}, true
@@ -196,7 +192,7 @@ func (s *subject) lastChange(i int, differ func(before, after object.Object) boo
 // lastManifests returns the object's newest manifests up to release i.
 func (s *subject) lastManifests(i int) []history.Manifest {
 	for ; i >= 0; i-- {
-		if manifests := s.manifests(s.plan.stages[i]); len(manifests) > 0 {
+		if manifests := s.manifests(s.plan.Operations[i]); len(manifests) > 0 {
 			return manifests
 		}
 	}

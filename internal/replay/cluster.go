@@ -1,11 +1,13 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"maps"
 
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/server"
 	"github.com/vestige-k8s/vestige/internal/server/builtin"
 )
@@ -17,6 +19,8 @@ type Outcome struct {
 	Refusals []Refusal
 	// Lost lists the CRDs, Namespaces and claims that a hop pruned.
 	Lost []Loss
+	// Findings are those of the hop rules, which only Advance runs.
+	Findings []finding.Finding
 	// Unknown lists the objects that could not be followed to the end.
 	Unknown []finding.Unknown
 }
@@ -34,55 +38,42 @@ type Loss struct {
 	At string
 }
 
-// Cluster replays one route alone: an install of its first release, then an upgrade to each of the others.
-func (e *Engine) Cluster(ctx context.Context, versions []string) (*Outcome, error) {
-	r, err := e.route(versions)
-	if err != nil {
-		return nil, err
-	}
-	return e.outcome(ctx, r, nil)
+// Cluster replays one route alone: an install of its first operation, then each of the others.
+func (e *Engine) Cluster(ctx context.Context, route ...*scenario.Operation) (*Outcome, error) {
+	return e.outcome(ctx, route, nil)
 }
 
-// Advance upgrades live objects along a route, whose first release is the one
-// that they are at. Objects that the history never names stay as they are.
-func (e *Engine) Advance(ctx context.Context, live object.Set, versions []string) (*Outcome, error) {
-	r, err := e.route(versions)
-	if err != nil {
-		return nil, err
-	}
-	result, err := e.outcome(ctx, r, live)
-	if err != nil {
-		return nil, err
-	}
-	others := maps.Clone(live)
-	maps.DeleteFunc(others, func(id object.ID, _ object.Object) bool { return e.ledgers[id] != nil })
-	maps.Copy(result.Objects, others)
-	return result, nil
+// Advance takes live objects along a route, whose first operation is the one that made them, and
+// runs the hop rules on the way. Objects that no operation names stay as they are.
+func (e *Engine) Advance(ctx context.Context, live object.Set, route ...*scenario.Operation) (*Outcome, error) {
+	return e.outcome(ctx, route, live)
 }
 
-func (e *Engine) outcome(ctx context.Context, r route, live object.Set) (result *Outcome, err error) {
+func (e *Engine) outcome(ctx context.Context, route scenario.Route, live object.Set) (result *Outcome, err error) {
 	err = e.untilSettled(func() error {
-		result = &Outcome{Objects: object.Set{}}
-		t := e.newTrack(e.objectIDs())
-		w := t.empty()
-		for i, s := range r {
-			if err := ctx.Err(); err != nil {
-				return err
+		result = &Outcome{}
+		g, others := e.newGroup(e.objectIDs()), maps.Clone(live)
+		maps.DeleteFunc(others, func(id object.ID, _ object.Object) bool { return e.caches[id] != nil })
+		at := g.empty()
+		for i, op := range route {
+			h, err := e.hop(g, at, op, i == 0)
+			if err != nil || ctx.Err() != nil {
+				return cmp.Or(err, ctx.Err())
 			}
-			next, events, err := e.hop(t, w, s, i == 0)
-			if err != nil {
-				return err
+			at = h.to
+			result.note(op, h.events)
+			switch {
+			case live == nil:
+			case i == 0:
+				overlay(g, at, op, live)
+			default:
+				result.Findings = append(result.Findings, e.checkHop(route[i-1], &h, others, e.hopRules)...)
 			}
-			if w = next; i == 0 && live != nil {
-				overlay(t, w, s, live)
-			}
-			result.note(s, events)
 		}
-		for i, m := range t.members {
-			if o := e.read(t, w, i, ""); o != nil {
-				result.Objects[m.id] = o
-			}
-			if why := w.cells[i].halted; why != "" {
+		result.Objects = e.readAll(g, at)
+		maps.Copy(result.Objects, others)
+		for i, m := range g.members {
+			if why := at.states[i].halted; why != "" {
 				result.Unknown = append(result.Unknown, finding.Unknown{What: m.id.String(), Why: why})
 			}
 		}
@@ -91,20 +82,20 @@ func (e *Engine) outcome(ctx context.Context, r route, live object.Set) (result 
 	return result, err
 }
 
-func (o *Outcome) note(s *stage, events []event) {
+func (o *Outcome) note(op *scenario.Operation, events []event) {
 	for _, ev := range events {
 		switch ev.kind {
 		case refused:
-			o.Refusals = append(o.Refusals, Refusal{ev.id, s.Name, ev.refusal})
+			o.Refusals = append(o.Refusals, Refusal{ev.id, op.Name, ev.refusal})
 		case dataLost:
-			o.Lost = append(o.Lost, Loss{ev.id, s.Name})
+			o.Lost = append(o.Lost, Loss{ev.id, op.Name})
 		}
 	}
 }
 
 // overlay puts live objects in the place of a fresh install's, keeping what its applier remembers.
-func overlay(t *track, w world, s *stage, live object.Set) {
-	for i, m := range t.members {
+func overlay(g *objectGroup, at groupState, op *scenario.Operation, live object.Set) {
+	for i, m := range g.members {
 		stored := withDefaults(live[m.id])
 		for _, field := range [...]string{"uid", "resourceVersion", "creationTimestamp", "generation"} {
 			stored = stored.Without("metadata", field)
@@ -112,7 +103,7 @@ func overlay(t *track, w world, s *stage, live object.Set) {
 		if !m.id.IsCRD() {
 			stored = stored.Without("status")
 		}
-		w.cells[i] = m.intern(s, state{stored: stored, memory: w.cells[i].memory})
+		at.states[i] = m.share(op, state{stored: stored, memory: at.states[i].memory})
 	}
 }
 

@@ -1,45 +1,44 @@
 package replay
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/applier"
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/scenario"
+	"github.com/vestige-k8s/vestige/internal/severity"
 )
 
-// conclude asks the applier for its account, and words the cause.
-func (s *subject) conclude(r *result, turn int, c applier.Case) {
-	r.BornIn, r.Via, r.Cause.HandOvers = r.births.names(s.plan), r.via.names(), s.handOvers(r.via)
+// conclude asks the applier for its explanation, and words the cause.
+func (s *subject) conclude(r *result, changedAt int, c applier.Case) {
+	r.BornIn, r.Via, r.Cause.HandOvers = s.plan.names(r.births, s.plan.Births), r.via.Names(), s.handOvers(r.via)
 	if line, _ := s.locate(s.plan.target, r.Path); line != nil && r.Location == nil {
 		r.Location = &line.Position
 	}
-	now, earlier := s.plan.target, r.via[0]
-	if r.At != "" {
-		now = r.via[slices.Index(r.Via, r.At)]
+	now, earlier := cmp.Or(r.at, s.plan.target), r.via[0]
+	if changedAt > 0 {
+		earlier = s.plan.Operations[changedAt-1]
 	}
-	if turn > 0 {
-		earlier = s.plan.stages[turn-1]
-	}
-	c.Finding, c.Upgraded, c.Fresh, c.CRD = &r.Finding, r.upgraded, r.fresh, s.shippedCRD(now, s.id)
-	c.Manifests, c.Earlier = s.lastManifests(s.indexOf(now)), s.manifests(earlier)
-	c.EarlierApplier = earlier.owner(c.Earlier).Traits().Name
-	owner := now.owner(c.Manifests)
+	c.Finding, c.Upgraded, c.Fresh, c.CRD = &r.Finding, r.upgraded, r.fresh, s.engine.shippedCRD(now, s.id)
+	c.Manifests, c.Earlier = s.lastManifests(s.plan.index[now]), s.manifests(earlier)
+	c.EarlierApplier = earlier.Owner(c.Earlier).Traits().Name
+	owner := now.Owner(c.Manifests)
 	r.Cause.Applier = owner.Traits().Name
-	account := accountOf(owner, c)
-	if edit := account.Fix.Edit; edit != nil && edit.Value != nil && object.IsSecretValue(s.id, edit.Path) {
-		account.Fix.Edit = nil
+	explanation := explanationOf(owner, c)
+	if edit := explanation.Fix.Edit; edit != nil && edit.Value != nil && object.IsSecretValue(s.id, edit.Path) {
+		explanation.Fix.Edit = nil
 	}
-	r.Cause.Why, r.Fix, r.byDesign = account.Why, account.Fix, account.ByDesign
-	r.Cause.Summary = summarize(&r.Finding)
-	r.Uncertain = account.Uncertain || r.Type == finding.Orphan && s.plan.target.Format == history.Payload
-	r.Severity = severity(r)
+	r.Cause.Why, r.Fix = explanation.Why, explanation.Fix
+	r.Cause.Summary = summarize(&r.Finding) + detours(r.via)
+	r.Uncertain = explanation.Uncertain || r.Type == finding.Orphan && s.plan.target.Format == history.Payload
+	r.Severity = severity.Of(severity.Difference{Finding: &r.Finding, Kept: r.value, Wanted: r.freshValue, Object: r.upgraded, ByDesign: explanation.ByDesign})
 }
 
-func (s *subject) handOvers(via route) []finding.HandOver {
+func (s *subject) handOvers(via scenario.Route) []finding.HandOver {
 	var handOvers []finding.HandOver
 	previous := ""
 	for _, at := range via {
@@ -47,7 +46,7 @@ func (s *subject) handOvers(via route) []finding.HandOver {
 		if len(manifests) == 0 {
 			continue
 		}
-		name := at.owner(manifests).Traits().Name
+		name := at.Owner(manifests).Traits().Name
 		if previous != "" && name != previous {
 			handOvers = append(handOvers, finding.HandOver{Release: at.Name, From: previous, To: name})
 		}
@@ -58,8 +57,8 @@ func (s *subject) handOvers(via route) []finding.HandOver {
 
 func (s *subject) timeline(has []bool, hasField func(object.Object) bool) []finding.Span {
 	var spans []finding.Span
-	for i, at := range s.plan.stages {
-		span := finding.Span{From: at.Name, To: at.Name, Applier: at.owner(s.manifests(at)).Traits().Name}
+	for i, at := range s.plan.Operations {
+		span := finding.Span{From: at.Name, To: at.Name, Applier: at.Owner(s.manifests(at)).Traits().Name}
 		switch o := s.installed[i]; {
 		case o == nil:
 			span.State, span.Applier = finding.SpanNotShipped, ""
@@ -77,6 +76,19 @@ func (s *subject) timeline(has []bool, hasField func(object.Object) bool) []find
 		}
 	}
 	return spans
+}
+
+// detours names the failures and rollbacks that a route needs, in sentences that each begin with a space.
+func detours(via scenario.Route) (text string) {
+	for _, op := range via {
+		switch {
+		case op.Failed:
+			text += fmt.Sprintf(" It follows an attempt at %s that failed after its writes.", op.Name)
+		case op.Verb == applier.Rollback:
+			text += fmt.Sprintf(" It comes with the rollback to %s.", op.Name)
+		}
+	}
+	return text
 }
 
 // summarize tells the cause in a few sentences.

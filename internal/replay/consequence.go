@@ -3,17 +3,15 @@ package replay
 import (
 	"context"
 	"encoding/binary"
-	"fmt"
 	"runtime"
 	"slices"
 
 	"github.com/vestige-k8s/vestige/internal/finding"
-	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/parallel"
-	"github.com/vestige-k8s/vestige/internal/podsecurity"
-	"github.com/vestige-k8s/vestige/internal/podsecurity/ocp"
 	"github.com/vestige-k8s/vestige/internal/rule"
+	"github.com/vestige-k8s/vestige/internal/scenario"
+	"github.com/vestige-k8s/vestige/internal/severity"
 )
 
 // upgraded is a whole cluster at the target: one view of each subject.
@@ -38,12 +36,9 @@ func (a *analysis) findConsequences(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	j, err := a.newJudge()
-	if err != nil {
-		return err
-	}
+	rules := a.newRuleRunner()
 	err = parallel.Each(ctx, runtime.GOMAXPROCS(0), clusters, func(_ context.Context, c *upgraded) error {
-		c.blames = j.blame(c)
+		c.blames = rules.blame(c)
 		return nil
 	})
 	if err == nil {
@@ -69,7 +64,7 @@ func (a *analysis) attachConsequences(clusters []*upgraded) {
 					r.Consequences = append(r.Consequences, finding.Consequence{
 						Rule: b.hit.Rule, ID: b.hit.Subject, Severity: b.hit.Severity, Certain: b.hit.Certain && !r.Uncertain, Message: b.hit.Message,
 					})
-					raise(r, b.hit.Severity)
+					severity.Raise(&r.Finding, b.hit.Severity)
 					a.unknown = append(a.unknown, b.hit.Unknown...)
 				}
 				born[e] = born[e].union(c.births)
@@ -77,7 +72,7 @@ func (a *analysis) attachConsequences(clusters []*upgraded) {
 		}
 	}
 	for e, i := range index {
-		e.result.Consequences[i].BornIn = born[e].names(a.plan)
+		e.result.Consequences[i].BornIn = a.plan.names(born[e], a.plan.Births)
 	}
 	for _, r := range a.results() {
 		slices.SortStableFunc(r.Consequences, func(a, b finding.Consequence) int { return a.Severity.Rank() - b.Severity.Rank() })
@@ -88,7 +83,7 @@ func (a *analysis) attachConsequences(clusters []*upgraded) {
 func (a *analysis) clusters() ([]*upgraded, error) {
 	var clusters []*upgraded
 	byViews, serials, shown := map[string]*upgraded{}, map[*view]uint64{}, map[*result]bool{}
-	add := func(birth *stage, views []*view) {
+	add := func(birth *scenario.Operation, views []*view) {
 		var key []byte
 		for _, v := range views {
 			if serials[v] == 0 {
@@ -104,11 +99,11 @@ func (a *analysis) clusters() ([]*upgraded, error) {
 			c = &upgraded{views: views}
 			byViews[string(key)], clusters = c, append(clusters, c)
 		}
-		c.births = c.births.union(bornIn(birth))
+		c.births = c.births.union(a.plan.bornIn(birth))
 	}
-	for i, g := range a.plan.graphs {
-		for _, birth := range a.plan.births {
-			if !g.branches && g.next[birth] != nil {
+	for i, g := range a.plan.Graphs {
+		for _, birth := range a.plan.Births {
+			if !g.Branches && g.Next[birth] != nil {
 				add(birth, a.viewsOfBirth(i, birth))
 			}
 		}
@@ -125,60 +120,32 @@ func (a *analysis) clusters() ([]*upgraded, error) {
 	return clusters, nil
 }
 
-func (a *analysis) viewsOfBirth(graph int, birth *stage) []*view {
+func (a *analysis) viewsOfBirth(graph int, birth *scenario.Operation) []*view {
 	views := make([]*view, len(a.subjects))
 	for i, s := range a.subjects {
 		finals := s.finals[graph]
-		n := finals[slices.IndexFunc(finals, func(n *node) bool { return n.births.has(birth) })]
-		views[i] = s.views[s.viewKey(n.world)]
+		n := finals[slices.IndexFunc(finals, func(n *node) bool { return n.births.has(a.plan.index[birth]) })]
+		views[i] = s.views[s.viewKey(n.groupState)]
 	}
 	return views
 }
 
-func (a *analysis) viewsOfRoute(r route) ([]*view, error) {
+func (a *analysis) viewsOfRoute(r scenario.Route) ([]*view, error) {
 	views := make([]*view, len(a.subjects))
 	for i, s := range a.subjects {
-		w, err := a.follow(s.track, r)
+		end, err := a.engine.follow(s.group, r...)
 		if err != nil {
 			return nil, err
 		}
 		// A state past the limit has no view, and is already listed as unknown.
-		if views[i] = s.views[s.viewKey(w)]; views[i] == nil {
+		if views[i] = s.views[s.viewKey(end)]; views[i] == nil {
 			views[i] = s.fresh
 		}
 	}
 	return views, nil
 }
 
-// isOpenShift reports whether the SCC rules apply.
-func (e *Engine) isOpenShift() bool {
-	return e.options.OpenShift != "" || slices.ContainsFunc(e.objectIDs(), podsecurity.IsSCC) ||
-		slices.ContainsFunc(e.stages, func(s *stage) bool {
-			name := s.applier.Traits().Name
-			return s.Format == history.Payload || name == "cvo" || name == "library-go"
-		})
-}
-
-// PodAdmission describes how a cluster at one of the history's releases admits pods.
-func (e *Engine) PodAdmission(release string) (podsecurity.Options, error) {
-	s, err := e.stage(release)
-	if err != nil {
-		return podsecurity.Options{}, err
-	}
-	options := podsecurity.Options{ImageUsers: e.options.ImageUsers, NoSCC: !e.isOpenShift(), Decoder: &e.decoder}
-	switch {
-	case e.options.OpenShift != "":
-		if options.Release, err = ocp.Parse(e.options.OpenShift); err != nil {
-			return options, fmt.Errorf("--openshift: %w", err)
-		}
-	case s.Format == history.Payload || s.applier.Traits().Name == "cvo":
-		// A history that is not numbered like OpenShift gets the default release.
-		options.Release, _ = ocp.Parse(s.Name)
-	}
-	return options, nil
-}
-
 // shippedOnce reports whether an object is the history's own, so that its absence means that it is gone.
 func (a *analysis) shippedOnce(id object.ID) bool {
-	return slices.ContainsFunc(a.plan.stages, func(s *stage) bool { return len(s.fresh.manifests[id]) > 0 })
+	return slices.ContainsFunc(a.plan.Operations, func(op *scenario.Operation) bool { return len(a.engine.Shipped(op)[id]) > 0 })
 }

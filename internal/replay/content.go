@@ -1,87 +1,66 @@
 package replay
 
 import (
-	"slices"
-
+	"github.com/vestige-k8s/vestige/internal/applier"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 )
 
-// content is a release's manifests by object. A chart can have several.
+// content is what an operation applies, by object. One that renders on the cluster can have several.
 type content struct {
-	stage     *stage
+	op        *scenario.Operation
 	manifests map[object.ID][]history.Manifest
+	static    bool
 }
 
-func (e *Engine) newContent(s *stage, manifests []history.Manifest) *content {
-	c := &content{s, make(map[object.ID][]history.Manifest, len(manifests))}
-	namespace := e.options.Namespace
-	if s.Format == history.Payload {
-		namespace = ""
-	}
-	for _, m := range manifests {
-		m.Object = e.scopes.Place(m.Object, namespace)
-		id := m.Object.ID()
-		c.manifests[id] = append(c.manifests[id], m)
-	}
+type contentKey struct {
+	op        *scenario.Operation
+	rendering *history.Rendering
+}
+
+func (e *Engine) contentOf(op *scenario.Operation, rendering *history.Rendering) *content {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for id := range c.manifests {
-		if e.ledgers[id] == nil {
-			e.ledgers[id] = newLedger(id)
+	key := contentKey{op, rendering}
+	if known := e.contents[key]; known != nil {
+		return known
+	}
+	c := &content{op, make(map[object.ID][]history.Manifest, len(rendering.Manifests)), rendering.Static}
+	for _, m := range rendering.Manifests {
+		m.Object = e.scenario.Place(&e.scopes, op.Format, m.Object)
+		id := m.Object.ID()
+		c.manifests[id] = append(c.manifests[id], m)
+		if e.caches[id] == nil {
+			e.caches[id] = newStateCache(id)
 			e.revision++
 		}
 	}
+	e.contents[key] = c
 	return c
 }
 
-type renderKey struct {
-	install    bool
-	valuesFrom *history.Release
-}
-
-// rendering is a template's output, with the answers that it depended on.
-type rendering struct {
-	answers []answer
-	content *content
-	err     error
-}
-
-type answer struct {
-	query   object.ID
-	objects []object.Object
-}
-
-// render returns what a release applies to a cluster. A template that fails
-// only there yields its error beside the fresh install's content.
-func (e *Engine) render(s *stage, t *track, w world, install bool) (*content, error) {
-	if s.Template == nil || !s.applier.Traits().KeepsRelease {
-		return s.fresh, nil
+// render returns what a hop applies. A template that fails only on this cluster yields its error beside the
+// fresh install's content. A rollback renders nothing, as it applies a manifest that was stored.
+func (e *Engine) render(h *hop) (*content, error) {
+	fresh, env := e.fresh[h.op], e.scenario.Env(h.op)
+	env.Upgrade = h.verb == applier.Upgrade
+	if env.Upgrade && h.op.ReuseValues && h.op.Template != nil {
+		env.DefaultsFrom = h.from.defaultsFrom
 	}
-	key := renderKey{install, w.valuesFrom}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, known := range s.renderings[key] {
-		if !slices.ContainsFunc(known.answers, func(a answer) bool { return !equalObjects(a.objects, t.lookup(w, a.query)) }) {
-			return known.content, known.err
-		}
+	if fresh.static && env.DefaultsFrom == nil || !h.op.Tool.Traits().RendersOnCluster || h.verb == applier.Rollback {
+		return fresh, nil
 	}
-	r := &rendering{content: s.fresh}
-	manifests, err := s.Template.Render(history.Env{Install: install, ValuesFrom: w.valuesFrom, Lookup: func(query object.ID) []object.Object {
+	group, from := h.group, h.from
+	env.Lookup = func(query object.ID) []object.Object {
 		e.noteLookup(query)
-		found := t.lookup(w, query)
-		r.answers = append(r.answers, answer{query, found})
-		return found
-	}})
-	if r.err = err; err == nil {
-		r.content = e.newContent(s, manifests)
+		return group.lookup(from, query)
 	}
-	s.renderings[key] = append(s.renderings[key], r)
-	return r.content, r.err
-}
-
-func equalObjects(a, b []object.Object) bool {
-	return slices.EqualFunc(a, b, func(a, b object.Object) bool { return object.Equal(a, b) })
+	rendering, err := h.op.Render(env)
+	if err != nil {
+		return fresh, err
+	}
+	return e.contentOf(h.op, rendering), nil
 }
 
 func (e *Engine) noteLookup(query object.ID) {
@@ -99,7 +78,7 @@ func matches(query, id object.ID) bool {
 		(query.Namespace == "" || id.Namespace == "" || query.Namespace == id.Namespace)
 }
 
-// untilSettled runs work again while rendering turns up objects or lookups that its tracks lacked.
+// untilSettled runs work again while rendering turns up objects or lookups that its groups lacked.
 func (e *Engine) untilSettled(work func() error) error {
 	for {
 		before := e.revision

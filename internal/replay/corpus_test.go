@@ -10,6 +10,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/podsecurity/runlevel"
 	"github.com/vestige-k8s/vestige/internal/rule"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/source"
 	"github.com/vestige-k8s/vestige/internal/testenv"
 )
@@ -56,7 +57,7 @@ func TestRunLevelLabelsInTheCorpus(t *testing.T) {
 		"4.20": nil,
 	} {
 		t.Run(target, func(t *testing.T) {
-			report := run(t, corpus(t), Options{To: target})
+			report := run(t, corpus(t), scenario.Options{To: target})
 			sameSet(t, runLevels(report), want)
 			for i, f := range report.Findings {
 				if isLabel := f.Path.Last() == runlevel.Label; isLabel != (i < len(want)) {
@@ -74,7 +75,7 @@ func TestRunLevelLabelsInTheCorpus(t *testing.T) {
 }
 
 func TestTheCauseSpansAHandOver(t *testing.T) {
-	report := run(t, corpus(t), Options{To: "4.11.0-fc.3", Born: []string{"4.3.18"}})
+	report := run(t, corpus(t), scenario.Options{To: "4.11.0-fc.3", Born: []string{"4.3.18"}})
 	f := report.Findings[slices.IndexFunc(report.Findings, func(f finding.Finding) bool { return f.Name == "openshift-controller-manager" })]
 	c := f.Cause
 	if c.LastSet.Release != "4.3" || c.DroppedIn != "4.4" || !slices.Equal(c.HandOvers, []finding.HandOver{{Release: "4.6", From: "cvo", To: "library-go"}}) {
@@ -92,7 +93,7 @@ func TestTheWorkloadsThatFailedOnTheRealCluster(t *testing.T) {
 		"Deployment openshift-insights/insights-operator [4.1 4.2]",
 	}
 	var got []string
-	for _, f := range run(t, corpus(t), Options{To: "4.11.0-fc.3"}).Findings {
+	for _, f := range run(t, corpus(t), scenario.Options{To: "4.11.0-fc.3"}).Findings {
 		for _, c := range f.Consequences {
 			if c.Rule == rule.PodWillNotStart {
 				got = append(got, fmt.Sprint(c.ID, " ", c.BornIn))
@@ -119,7 +120,7 @@ func TestUpstreamBugsAreRediscovered(t *testing.T) {
 	} {
 		t.Run(bug.name, func(t *testing.T) {
 			find := func(target string) *finding.Finding {
-				for _, f := range run(t, corpus(t), Options{To: target}).Findings {
+				for _, f := range run(t, corpus(t), scenario.Options{To: target}).Findings {
 					if f.Kind == "Deployment" && f.Name == bug.deployment && f.Type == bug.kind && strings.Contains(f.Path.String(), bug.field) {
 						return &f
 					}

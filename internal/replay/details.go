@@ -32,7 +32,7 @@ func details(path object.Path, value, freshValue any) []finding.Detail {
 	if len(found) == 1 && len(found[0].Path) == len(path) {
 		return nil
 	}
-	slices.SortStableFunc(found, func(a, b finding.Detail) int { return rankOf(isDescription(a)) - rankOf(isDescription(b)) })
+	slices.SortStableFunc(found, func(a, b finding.Detail) int { return rankOf(a.IsDescription()) - rankOf(b.IsDescription()) })
 	return found[:min(len(found), maxDetails)]
 }
 
@@ -61,7 +61,3 @@ func rankOf(last bool) int {
 	}
 	return 0
 }
-
-// isDescription relies on maps being followed to their leaves: a property that
-// is itself called description differs at description.type or deeper.
-func isDescription(d finding.Detail) bool { return d.Path.Last() == "description" }

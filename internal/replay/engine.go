@@ -1,160 +1,83 @@
-// Package replay folds a history through its appliers, for every birth and
-// route, and compares each resulting cluster with a fresh install.
+// Package replay takes a scenario's operations through their appliers, for every birth
+// and route, and compares each resulting cluster with a fresh install.
 //
 // Objects are walked one at a time, each with the few others that it depends
-// on (see track). Births and routes that reach the same state merge, and every
+// on (see objectGroup). Births and routes that reach the same state merge, and every
 // step is remembered, so the cost follows the number of distinct states.
 package replay
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
+	"context"
 	"slices"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/util/validation"
-
-	"github.com/vestige-k8s/vestige/internal/applier"
-	"github.com/vestige-k8s/vestige/internal/applier/catalog"
 	"github.com/vestige-k8s/vestige/internal/history"
-	"github.com/vestige-k8s/vestige/internal/kubeapi"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/podsecurity"
+	"github.com/vestige-k8s/vestige/internal/podsecurity/ocp"
+	"github.com/vestige-k8s/vestige/internal/rule"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/schema"
 	"github.com/vestige-k8s/vestige/internal/server"
 )
 
-// Options are the settings of a replay. The zero value is the default.
-type Options struct {
-	// To is the target; Born limits the births.
-	To   string
-	Born []string
-	// Paths holds any of chain, direct, any and graph.
-	Paths []string
-	// Route, if set, is the one route to replay, in place of To, Born and Paths.
-	Route []string
-	// NewOnly suppresses what the release before the target already had; nil
-	// means only if the target is a working tree.
-	NewOnly *bool
-
-	// Appliers and KubeVersions hold VALUE or VERSION=VALUE.
-	Appliers, KubeVersions []string
-	Namespace, ReleaseName string
-	Prune, ReuseValues     bool
-	CVOVersion             string
-
-	// OpenShift turns the SCC rules on, with that release's behaviour.
-	OpenShift string
-	// ImageUsers maps an image to its USER.
-	ImageUsers map[string]string
-}
-
-// Engine replays one history. Its methods share what they compute, and must not run concurrently.
+// Engine replays one scenario. Its methods share what they compute, and must not run concurrently.
 type Engine struct {
-	history *history.History
-	options Options
-	server  server.Responder
-	scopes  schema.Scopes
-	stages  []*stage
-	decoder object.Decoder
+	scenario *scenario.Scenario
+	server   server.Responder
+	scopes   schema.Scopes
+	decoder  object.Decoder
+	hopRules []rule.Rule
+	// fresh is what each operation applies to an empty cluster.
+	fresh map[*scenario.Operation]*content
 	// reserving holds the manifests of the Services that name a node port or an address, one for each distinct spec.
 	reserving map[object.ID][]object.Object
+	// reusesValues is set if some operation keeps the defaults of an earlier one.
+	reusesValues bool
 
-	// mu guards what rendering a chart can add to in the middle of a walk.
+	// mu guards what rendering can add to in the middle of a walk. Each new object or lookup counts as a revision.
 	mu       sync.Mutex
-	ledgers  map[object.ID]*ledger
+	contents map[contentKey]*content
+	caches   map[object.ID]*stateCache
 	lookups  map[object.ID]bool
 	revision int
 }
 
-// stage is a release with the tools that apply it.
-type stage struct {
-	*history.Release
-	index int
-	// kubeMinor is the cluster's minor version; 0 if not given.
-	kubeMinor         int
-	applier, operator applier.Applier
-	// fresh is what an install on an empty cluster applies.
-	fresh *content
-
-	mu         sync.Mutex
-	renderings map[renderKey][]*rendering
+// Open prepares the replay of a history.
+func Open(ctx context.Context, h *history.History, options scenario.Options) (*Engine, error) {
+	s, err := scenario.New(ctx, h, options)
+	if err != nil {
+		return nil, err
+	}
+	return New(s)
 }
 
-// New checks the options against the history and prepares a replay.
-func New(h *history.History, options Options) (*Engine, error) {
-	if len(h.Releases) == 0 {
-		return nil, errors.New("the history has no releases")
+// New prepares the replay of a scenario.
+func New(s *scenario.Scenario) (*Engine, error) {
+	e := &Engine{
+		scenario: s, hopRules: rule.InScope(rule.LastHop, rule.EveryHop), fresh: map[*scenario.Operation]*content{}, reserving: map[object.ID][]object.Object{},
+		contents: map[contentKey]*content{}, caches: map[object.ID]*stateCache{}, lookups: map[object.ID]bool{},
 	}
-	options.Namespace = cmp.Or(options.Namespace, history.DefaultNamespace)
-	if len(validation.IsDNS1123Label(options.Namespace)) > 0 {
-		return nil, fmt.Errorf("--namespace: %q is not a namespace's name, which has up to 63 lower-case letters, digits and hyphens", options.Namespace)
-	}
-	e := &Engine{history: h, options: options, ledgers: map[object.ID]*ledger{}, lookups: map[object.ID]bool{}, reserving: map[object.ID][]object.Object{}}
-	appliers, err := e.schedule("--applier", options.Appliers)
-	if err != nil {
-		return nil, err
-	}
-	kubeVersions, err := e.schedule("--kube-version", options.KubeVersions)
-	if err != nil {
-		return nil, err
-	}
-	for _, release := range h.Releases {
-		for _, m := range release.Manifests {
+	renderings, serverSide := make([]*history.Rendering, len(s.Operations)), false
+	for i, op := range s.Operations {
+		rendering, err := op.Render(s.Env(op))
+		if err != nil {
+			return nil, op.Locate(err)
+		}
+		for _, m := range rendering.Manifests {
 			e.scopes.Learn(m.Object)
 		}
-	}
-	serverSide := false
-	for i, release := range h.Releases {
-		s, err := e.newStage(i, cmp.Or(appliers.At(release.Name), defaultApplier(release.Format)), kubeVersions.At(release.Name))
-		if err != nil {
-			return nil, err
-		}
-		serverSide = serverSide || s.applier.Traits().ServerSide
-		e.stages = append(e.stages, s)
+		renderings[i] = rendering
+		serverSide, e.reusesValues = serverSide || op.Tool.Traits().ServerSide, e.reusesValues || op.ReuseValues
 	}
 	e.server = &server.Server{TrackOwnership: serverSide}
+	for i, op := range s.Operations {
+		e.fresh[op] = e.contentOf(op, renderings[i])
+		for id, manifests := range e.Shipped(op) {
+			e.noteReservations(id, history.Last(manifests).Object)
+		}
+	}
 	return e, nil
-}
-
-func (e *Engine) schedule(flag string, specs []string) (history.Schedule, error) {
-	schedule, err := history.ParseSchedule(specs)
-	for _, change := range schedule {
-		if err == nil && change.From != "" && history.NewIndex(e.history.Listed).Find(change.From) < 0 {
-			_, err = e.history.Find(change.From)
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", flag, err)
-	}
-	return schedule, nil
-}
-
-func (e *Engine) newStage(index int, applierName, kubeVersion string) (*stage, error) {
-	s := &stage{Release: e.history.Releases[index], index: index, renderings: map[renderKey][]*rendering{}}
-	var err error
-	if kubeVersion != "" {
-		if s.kubeMinor, err = kubeapi.Minor(kubeVersion); err != nil {
-			return nil, fmt.Errorf("--kube-version: %w", err)
-		}
-	}
-	options := applier.Options{
-		Release: s.Name, Namespace: e.options.Namespace, ReleaseName: cmp.Or(e.options.ReleaseName, s.InstallName),
-		Prune: e.options.Prune, CVOVersion: e.options.CVOVersion, KubeMinor: s.kubeMinor,
-	}
-	if s.applier, err = catalog.New(applierName, options); err != nil {
-		return nil, err
-	}
-	if s.Format == history.Payload {
-		if s.operator, err = catalog.New("library-go", options); err != nil {
-			return nil, err
-		}
-	}
-	s.fresh = e.newContent(s, s.Manifests)
-	for id, manifests := range s.fresh.manifests {
-		e.noteReservations(id, history.Last(manifests).Object)
-	}
-	return s, nil
 }
 
 func (e *Engine) noteReservations(id object.ID, o object.Object) {
@@ -163,74 +86,31 @@ func (e *Engine) noteReservations(id object.ID, o object.Object) {
 	}
 }
 
-func defaultApplier(format history.Format) string {
-	switch format {
-	case history.Payload:
-		return "cvo"
-	case history.Chart:
-		return "helm3"
-	case history.Bundle:
-		return "olm"
-	default:
-		return "kubectl"
-	}
-}
+// Scenario returns what is being replayed.
+func (e *Engine) Scenario() *scenario.Scenario { return e.scenario }
 
-// owner returns the tool that has the last word on an object with these manifests.
-func (s *stage) owner(manifests []history.Manifest) applier.Applier {
-	if history.Last(manifests).Role == history.Operand && s.operator != nil {
-		return s.operator
-	}
-	return s.applier
-}
-
-func (e *Engine) stage(version string) (*stage, error) {
-	i, err := e.history.Find(version)
-	if err != nil {
-		return nil, err
-	}
-	return e.stages[i], nil
-}
-
-// route resolves versions, dropping those that mean the same release as the one before.
-func (e *Engine) route(versions []string) (route, error) {
-	var r route
-	for _, version := range versions {
-		s, err := e.stage(version)
-		if err != nil {
-			return nil, err
-		}
-		if len(r) == 0 || r[len(r)-1] != s {
-			r = append(r, s)
-		}
-	}
-	if len(r) == 0 {
-		return nil, errors.New("a route needs at least one release")
-	}
-	return r, nil
-}
-
-// Options returns the settings, with their defaults filled in.
-func (e *Engine) Options() Options { return e.options }
-
-// History returns the history being replayed.
-func (e *Engine) History() *history.History { return e.history }
-
-// Shipped returns the manifests that a fresh install of a release applies, with
+// Shipped returns the manifests that an operation applies to an empty cluster, with
 // their namespaces filled in. The map must not be changed.
-func (e *Engine) Shipped(release string) (map[object.ID][]history.Manifest, error) {
-	s, err := e.stage(release)
-	if err != nil {
-		return nil, err
-	}
-	return s.fresh.manifests, nil
+func (e *Engine) Shipped(op *scenario.Operation) map[object.ID][]history.Manifest {
+	return e.fresh[op].manifests
 }
 
-// Applier returns the tool that applies one object in a release.
-func (e *Engine) Applier(release string, id object.ID) (applier.Applier, error) {
-	s, err := e.stage(release)
-	if err != nil {
-		return nil, err
+func (e *Engine) releaseID() object.ID {
+	return history.ReleaseID(e.scenario.Namespace, e.scenario.Name)
+}
+
+// isOpenShift reports whether the SCC rules apply.
+func (e *Engine) isOpenShift() bool {
+	return e.scenario.OpenShift != 0 || slices.ContainsFunc(e.objectIDs(), podsecurity.IsSCC) ||
+		slices.ContainsFunc(e.scenario.Operations, func(op *scenario.Operation) bool { return op.Format == history.Payload || op.Tool.Traits().OpenShift })
+}
+
+// PodAdmission describes how a cluster admits pods after an operation.
+func (e *Engine) PodAdmission(op *scenario.Operation) podsecurity.Options {
+	options := podsecurity.Options{Release: e.scenario.OpenShift, ImageUsers: e.scenario.ImageUsers, NoSCC: !e.isOpenShift(), Decoder: &e.decoder}
+	if options.Release == 0 && (op.Format == history.Payload || op.Tool.Traits().Platform) {
+		// A history that is not numbered like OpenShift gets the default release.
+		options.Release, _ = ocp.Parse(op.Name)
 	}
-	return s.owner(s.fresh.manifests[id]), nil
+	return options
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/schema"
 	"github.com/vestige-k8s/vestige/internal/server"
 )
@@ -12,23 +13,23 @@ import (
 // maxSuspects bounds the changes that are tried as the cause of a default.
 const maxSuspects = 20
 
-// exposingLine finds the line in release turn whose change made the server
+// exposingLine finds the line in release changedAt whose change made the server
 // default a field otherwise: the nearest change whose reversal brings the old default back.
-func (s *subject) exposingLine(turn int, path object.Path) *finding.Source {
-	at := s.plan.stages[turn]
-	before, after := s.manifests(s.plan.stages[turn-1]), s.manifests(at)
+func (s *subject) exposingLine(changedAt int, path object.Path) *finding.Source {
+	at := s.plan.Operations[changedAt]
+	before, after := s.manifests(s.plan.Operations[changedAt-1]), s.manifests(at)
 	if line := s.schemaDefault(at, path); line != nil {
 		return line
 	}
 	culprit := path
 	if len(before) > 0 && len(after) > 0 {
 		changed := after[len(after)-1].Object
-		oldValue, _ := s.installed[turn-1].At(path)
+		oldValue, _ := s.installed[changedAt-1].At(path)
 		suspects := object.Diff(before[len(before)-1].Object, changed, s.shape)
 		slices.SortStableFunc(suspects, func(a, b object.Difference) int { return sharedPrefix(b.Path, path) - sharedPrefix(a.Path, path) })
 		for _, suspect := range suspects[:min(len(suspects), maxSuspects)] {
 			reverted := changed.WithAt(suspect.Path, suspect.Left)
-			created, err := s.server.Do(nil, nil, server.Request{Verb: server.Create, ID: s.id, APIVersion: reverted.APIVersion(), Body: reverted})
+			created, err := s.engine.server.Do(nil, nil, server.Request{Verb: server.Create, ID: s.id, APIVersion: reverted.APIVersion(), Body: reverted})
 			if v, _ := created.Stored.At(path); err == nil && object.Equal(v, oldValue) {
 				culprit = suspect.Path
 				break
@@ -40,9 +41,9 @@ func (s *subject) exposingLine(turn int, path object.Path) *finding.Source {
 }
 
 // schemaDefault finds a custom resource's field in its CRD's manifest.
-func (s *subject) schemaDefault(at *stage, path object.Path) *finding.Source {
-	crdID, _ := s.scopes.CRD(s.id)
-	crds, resources := at.fresh.manifests[crdID], s.manifests(at)
+func (s *subject) schemaDefault(at *scenario.Operation, path object.Path) *finding.Source {
+	crdID, _ := s.engine.scopes.CRD(s.id)
+	crds, resources := s.engine.Shipped(at)[crdID], s.manifests(at)
 	if len(crds) == 0 || len(resources) == 0 {
 		return nil
 	}

@@ -11,6 +11,8 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/scenario"
+	"github.com/vestige-k8s/vestige/internal/severity"
 	"github.com/vestige-k8s/vestige/internal/source"
 	"github.com/vestige-k8s/vestige/internal/testenv"
 )
@@ -49,7 +51,7 @@ func keys(report *finding.Report) (all []string) {
 
 func TestARefusalBelongsToTheReleaseThatChangedTheField(t *testing.T) {
 	h := plainHistory(t, selecting("a"), selecting("b"), selecting("b"), selecting("b"))
-	both, direct := only(t, run(t, h, Options{})), only(t, run(t, h, Options{Paths: []string{"direct"}}))
+	both, direct := only(t, run(t, h, scenario.Options{})), only(t, run(t, h, scenario.Options{Paths: []string{"direct"}}))
 	if both.At != "2" || direct.At != "4" || both.Key != direct.Key {
 		t.Errorf("chain and direct give %s at %s, direct alone %s at %s", both.Key, both.At, direct.Key, direct.At)
 	}
@@ -61,12 +63,12 @@ func TestARefusalBelongsToTheReleaseThatChangedTheField(t *testing.T) {
 func TestAFieldAddedAndRemovedBlocksOnlyThoseWhoPassThrough(t *testing.T) {
 	h := plainHistory(t, selecting("a"), selecting("b"), selecting("a"))
 	const blocked = "upgrade-blocked Deployment shop/web spec.selector at "
-	sameSet(t, lines(run(t, h, Options{Paths: []string{"direct"}})), []string{blocked + "3 born 2"})
-	sameSet(t, lines(run(t, h, Options{Paths: []string{"any"}})), []string{blocked + "2 born 1", blocked + "3 born 1,2"})
+	sameSet(t, lines(run(t, h, scenario.Options{Paths: []string{"direct"}})), []string{blocked + "3 born 2"})
+	sameSet(t, lines(run(t, h, scenario.Options{Paths: []string{"any"}})), []string{blocked + "2 born 1", blocked + "3 born 1,2"})
 }
 
 func TestAKeySurvivesNewReleasesButNotASecondChange(t *testing.T) {
-	cvo, with, without := Options{Appliers: []string{"cvo"}}, namespace("a: x"), namespace("")
+	cvo, with, without := scenario.Options{Appliers: []string{"cvo"}}, namespace("a: x"), namespace("")
 	first := keys(run(t, plainHistory(t, with, without), cvo))
 	for name, releases := range map[string][]string{
 		"a later release":   {with, without, without},
@@ -81,13 +83,13 @@ func TestAKeySurvivesNewReleasesButNotASecondChange(t *testing.T) {
 	if again := keys(run(t, plainHistory(t, with, without, with, without), cvo)); slices.Equal(again, first) {
 		t.Error("a label that is dropped a second time keeps its key")
 	}
-	if got := keys(run(t, plainHistory(t, selecting("a"), selecting("b"), selecting("a"), selecting("b")), Options{})); len(slices.Compact(got)) != 3 {
+	if got := keys(run(t, plainHistory(t, selecting("a"), selecting("b"), selecting("a"), selecting("b")), scenario.Options{})); len(slices.Compact(got)) != 3 {
 		t.Errorf("three changes of a selector have the keys %v", got)
 	}
 }
 
 func TestNewOnly(t *testing.T) {
-	options := Options{Appliers: []string{"cvo"}, NewOnly: new(true)}
+	options := scenario.Options{Appliers: []string{"cvo"}, NewOnly: new(true)}
 	labelled, dropped := namespace(`openshift.io/run-level: "1"`)+selecting("a"), namespace("")+selecting("a")
 	for name, c := range map[string]struct {
 		releases []string
@@ -107,7 +109,7 @@ func TestNewOnly(t *testing.T) {
 }
 
 func TestAStickyDefaultPointsAtTheLineThatExposedIt(t *testing.T) {
-	f := only(t, run(t, plainHistory(t, deployment("a", "web:latest", ""), deployment("a", "web:2", ""), deployment("a", "web:3", "")), Options{}))
+	f := only(t, run(t, plainHistory(t, deployment("a", "web:latest", ""), deployment("a", "web:2", ""), deployment("a", "web:3", "")), scenario.Options{}))
 	if c := f.Cause; !c.Defaulted || c.LastSet.Release != "2" || c.LastSet.Line != 13 {
 		t.Errorf("got %+v at %+v", c, c.LastSet)
 	}
@@ -115,7 +117,7 @@ func TestAStickyDefaultPointsAtTheLineThatExposedIt(t *testing.T) {
 
 func TestPruningANamespaceLosesWhatIsInIt(t *testing.T) {
 	h := plainHistory(t, namespace("")+selecting("a"), selecting("a"))
-	report := run(t, h, Options{Prune: true})
+	report := run(t, h, scenario.Options{Prune: true})
 	sameSet(t, lines(report), []string{"data-loss Namespace shop at 2 born 1", "missing-object Deployment shop/web born 1"})
 	if report.Findings[0].Severity != finding.Critical {
 		t.Errorf("data loss is %s", report.Findings[0].Severity)
@@ -124,14 +126,14 @@ func TestPruningANamespaceLosesWhatIsInIt(t *testing.T) {
 
 func TestADeleteManifestIsNoFinding(t *testing.T) {
 	deleted := "apiVersion: v1\nkind: Namespace\nmetadata: {name: shop, annotations: {release.openshift.io/delete: 'true'}}"
-	sameSet(t, lines(run(t, plainHistory(t, namespace("")+selecting("a"), deleted), Options{Appliers: []string{"cvo"}})), nil)
+	sameSet(t, lines(run(t, plainHistory(t, namespace("")+selecting("a"), deleted), scenario.Options{Appliers: []string{"cvo"}})), nil)
 }
 
 func TestARefusedClaimIsUnknownFromThenOn(t *testing.T) {
 	claim := func(class string) string {
 		return "apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: db}\nspec: {storageClassName: " + class + ", accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"
 	}
-	report := run(t, plainHistory(t, claim("slow"), claim("fast"), claim("fast")), Options{})
+	report := run(t, plainHistory(t, claim("slow"), claim("fast"), claim("fast")), scenario.Options{})
 	if only(t, report).Type != finding.UpgradeBlocked || len(report.Unknown) != 1 || !strings.Contains(report.Unknown[0].What, "born in 1") {
 		t.Errorf("got %q, unknown %v", lines(report), report.Unknown)
 	}
@@ -144,7 +146,7 @@ func TestSecretValuesReachNoPartOfTheReport(t *testing.T) {
 		secret("immutable: true\nstringData: {a: hushhush5}"), secret("immutable: true\nstringData: {a: hushhush6}"))
 	for _, name := range []string{"kubectl", "ssa", "helm3", "cvo"} {
 		for _, to := range []string{"3", "4"} {
-			report := run(t, h, Options{Appliers: []string{name}, To: to})
+			report := run(t, h, scenario.Options{Appliers: []string{name}, To: to})
 			text := finding.Text(report)
 			if strings.Contains(text, "hushhush") || strings.Contains(text, "aHVzaGh1") {
 				t.Errorf("%s to %s: %s", name, to, text)
@@ -163,43 +165,43 @@ func TestAConsequenceBelongsToTheFindingsWhoseReversalEndsIt(t *testing.T) {
 	}
 	nonRoot := deployment("a", "web:1", "securityContext: {runAsNonRoot: true}")
 	for name, c := range map[string]struct {
-		options  Options
+		options  scenario.Options
 		releases []string
 		want     []string
 	}{
 		"one of two labels": {
-			Options{Appliers: []string{"cvo"}},
+			scenario.Options{Appliers: []string{"cvo"}},
 			[]string{namespace(`a: x, openshift.io/run-level: "1"`) + selecting("a"), namespace("") + nonRoot},
 			[]string{"critical openshift.io/run-level: scc-bypassed shop true", "critical openshift.io/run-level: pod-will-not-start web false"},
 		},
 		"a known image user makes it certain": {
-			Options{Appliers: []string{"cvo"}, ImageUsers: map[string]string{"web:1": "root"}},
+			scenario.Options{Appliers: []string{"cvo"}, ImageUsers: map[string]string{"web:1": "root"}},
 			[]string{namespace(`openshift.io/run-level: "1"`) + selecting("a"), namespace("") + nonRoot},
 			[]string{"critical openshift.io/run-level: scc-bypassed shop true", "critical openshift.io/run-level: pod-will-not-start web true"},
 		},
 		"no SCC rules off OpenShift": {
-			Options{Appliers: []string{"ssa", "2=kubectl"}},
+			scenario.Options{Appliers: []string{"ssa", "2=kubectl"}},
 			[]string{namespace(`openshift.io/run-level: "1"`) + selecting("a"), namespace("") + nonRoot}, nil,
 		},
 		"what a fresh install suffers too": {
-			Options{Appliers: []string{"cvo"}},
+			scenario.Options{Appliers: []string{"cvo"}},
 			[]string{namespace(`a: x, openshift.io/run-level: "1"`) + nonRoot, namespace(`openshift.io/run-level: "1"`) + nonRoot}, nil,
 		},
 		"Pod Security on any cluster": {
-			Options{Appliers: []string{"ssa", "2=kubectl"}},
+			scenario.Options{Appliers: []string{"ssa", "2=kubectl"}},
 			[]string{namespace("pod-security.kubernetes.io/enforce: restricted") + selecting("a"), namespace("") + selecting("a")},
 			[]string{"high pod-security.kubernetes.io/enforce: pod-refused web true"},
 		},
 		"a pruned account that sticks under two names": {
-			Options{Appliers: []string{"helm3"}},
+			scenario.Options{Appliers: []string{"helm3"}},
 			[]string{deployment("a", "web:1", "serviceAccountName: old") + account, selecting("a")},
 			[]string{"high serviceAccount: reference-gone web true", "high serviceAccountName: reference-gone web true"},
 		},
 		"an account that no release shipped is not gone": {
-			Options{Appliers: []string{"helm3"}}, []string{deployment("a", "web:1", "serviceAccountName: old"), selecting("a")}, nil,
+			scenario.Options{Appliers: []string{"helm3"}}, []string{deployment("a", "web:1", "serviceAccountName: old"), selecting("a")}, nil,
 		},
 		"egress rules that do not count": {
-			Options{}, []string{policy(""), policy(", egress: [{ports: [{port: 53}]}]")},
+			scenario.Options{}, []string{policy(""), policy(", egress: [{ports: [{port: 53}]}]")},
 			[]string{"critical policyTypes: network-policy-differs p true"},
 		},
 	} {
@@ -235,7 +237,7 @@ spec:
 		"{type: integer, description: new}": "info description",
 		"{type: string, description: new}":  "low type description",
 	} {
-		f := only(t, run(t, plainHistory(t, old, crd(size)), Options{Appliers: []string{"cvo"}}))
+		f := only(t, run(t, plainHistory(t, old, crd(size)), scenario.Options{Appliers: []string{"cvo"}}))
 		got := string(f.Severity)
 		for _, d := range f.Details {
 			got += " " + strings.TrimPrefix(d.Path.String(), "spec.versions[name=v1].schema.openAPIV3Schema.properties.size.")
@@ -249,22 +251,22 @@ spec:
 func TestBadOptionsAndInputSayWhatToDo(t *testing.T) {
 	good := []string{selecting("a"), selecting("a")}
 	for want, c := range map[string]struct {
-		options  Options
+		options  scenario.Options
 		releases []string
 	}{
-		`--to: no release "9"; the releases are 1, 2`: {Options{To: "9"}, good},
-		"--born: release 2 has no route":              {Options{To: "1", Born: []string{"2"}}, good},
-		`--applier: no release "9"`:                   {Options{Appliers: []string{"9=ssa"}}, good},
-		`unknown applier "argo"; choose from`:         {Options{Appliers: []string{"argo"}}, good},
-		`--paths: unknown path "all"`:                 {Options{Paths: []string{"all"}}, good},
-		"--paths graph: the sources declare no hops":  {Options{Paths: []string{"graph"}}, good},
-		`--kube-version: "new" is not`:                {Options{KubeVersions: []string{"new"}}, good},
-		"--openshift:":                                {Options{OpenShift: "new"}, good},
+		`--to: no release "9"; the releases are 1, 2`: {scenario.Options{To: "9"}, good},
+		"--born: release 2 has no route":              {scenario.Options{To: "1", Born: []string{"2"}}, good},
+		`--applier: no release "9"`:                   {scenario.Options{Appliers: []string{"9=ssa"}}, good},
+		`unknown applier "argo"; choose from`:         {scenario.Options{Appliers: []string{"argo"}}, good},
+		`--paths: unknown path "all"`:                 {scenario.Options{Paths: []string{"all"}}, good},
+		"--paths graph: the sources declare no hops":  {scenario.Options{Paths: []string{"graph"}}, good},
+		`--kube-version: "new" is not`:                {scenario.Options{KubeVersions: []string{"new"}}, good},
+		"--openshift:":                                {scenario.Options{OpenShift: "new"}, good},
 		"release 2: test.yaml:14: Deployment shop/web: spec.template.spec.hostPID must be": {
-			Options{}, []string{selecting("a"), deployment("a", "web:1", "hostPID: [1]")},
+			scenario.Options{}, []string{selecting("a"), deployment("a", "web:1", "hostPID: [1]")},
 		},
 	} {
-		e, err := New(plainHistory(t, c.releases...), c.options)
+		e, err := Open(t.Context(), plainHistory(t, c.releases...), c.options)
 		if err == nil {
 			_, err = e.Report(t.Context())
 		}
@@ -277,7 +279,7 @@ func TestBadOptionsAndInputSayWhatToDo(t *testing.T) {
 func TestAFaultNamesItsFileAsTheUserOpensIt(t *testing.T) {
 	h := plainHistory(t, deployment("a", "web:1", "hostPID: [1]"))
 	h.Releases[0].Dir = "releases"
-	if _, err := engine(t, h, Options{}).Report(t.Context()); err == nil || !strings.Contains(err.Error(), filepath.Join("releases", "test.yaml:14")) {
+	if _, err := engine(t, h, scenario.Options{}).Report(t.Context()); err == nil || !strings.Contains(err.Error(), filepath.Join("releases", "test.yaml:14")) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -285,20 +287,21 @@ func TestAFaultNamesItsFileAsTheUserOpensIt(t *testing.T) {
 func TestACancelledReplayStops(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := engine(t, plainHistory(t, selecting("a"), selecting("b")), Options{}).Report(ctx); !errors.Is(err, context.Canceled) {
+	if _, err := engine(t, plainHistory(t, selecting("a"), selecting("b")), scenario.Options{}).Report(ctx); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestAdvanceStartsFromLiveObjects(t *testing.T) {
-	e := engine(t, plainHistory(t, selecting("b"), selecting("b")), Options{})
+	e := engine(t, plainHistory(t, selecting("b"), selecting("b")), scenario.Options{})
 	other := object.Object{"apiVersion": "v1", "kind": "ConfigMap"}.With("other", "metadata", "name")
-	drifted, err := engine(t, plainHistory(t, selecting("a")), Options{}).Cluster(t.Context(), []string{"1"})
+	earlier := engine(t, plainHistory(t, selecting("a")), scenario.Options{})
+	drifted, err := earlier.Cluster(t.Context(), earlier.scenario.Operations...)
 	if err != nil {
 		t.Fatal(err)
 	}
 	drifted.Objects[other.ID()] = other
-	next, err := e.Advance(t.Context(), drifted.Objects, []string{"1", "2"})
+	next, err := e.Advance(t.Context(), drifted.Objects, e.scenario.Operations...)
 	if err != nil || len(next.Refusals) != 1 || next.Objects[other.ID()] == nil {
 		t.Errorf("got %+v, %v", next, err)
 	}
@@ -307,8 +310,8 @@ func TestAdvanceStartsFromLiveObjects(t *testing.T) {
 func TestAdvanceGivesLiveObjectsTheDefaultsThatTheyLack(t *testing.T) {
 	const secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: a, namespace: example, labels: {version: %q}}\n"
 	const service = "---\napiVersion: v1\nkind: Service\nmetadata: {name: a, namespace: example}\nspec: {ports: [{port: 80}]%s}\n"
-	e := engine(t, plainHistory(t, fmt.Sprintf(secret+service, "1", ""), fmt.Sprintf(secret+service, "2", ", selector: {a: b}")), Options{})
-	next, err := e.Advance(t.Context(), testenv.Set(t, fmt.Sprintf(secret+service, "1", ", clusterIP: 10.0.0.9")), []string{"1", "2"})
+	e := engine(t, plainHistory(t, fmt.Sprintf(secret+service, "1", ""), fmt.Sprintf(secret+service, "2", ", selector: {a: b}")), scenario.Options{})
+	next, err := e.Advance(t.Context(), testenv.Set(t, fmt.Sprintf(secret+service, "1", ", clusterIP: 10.0.0.9")), e.scenario.Operations...)
 	if err != nil || len(next.Refusals) > 0 {
 		t.Fatalf("got %+v, %v", next, err)
 	}
@@ -321,9 +324,9 @@ func TestAdvanceHoldsACRDToItsLiveStoredVersions(t *testing.T) {
 	const crd = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: ws.x.io}\n" +
 		"spec: {group: x.io, scope: Namespaced, names: {kind: W, plural: ws}, versions: [%s{name: v2, served: true, storage: true}]}\n"
 	both := fmt.Sprintf(crd, "{name: v1, served: true, storage: false}, ")
-	e := engine(t, plainHistory(t, both, fmt.Sprintf(crd, "")), Options{})
+	e := engine(t, plainHistory(t, both, fmt.Sprintf(crd, "")), scenario.Options{})
 	for stored, want := range map[string]int{"[v1, v2]": 1, "[v2]": 0} {
-		next, err := e.Advance(t.Context(), testenv.Set(t, both+"status: {storedVersions: "+stored+"}\n"), []string{"1", "2"})
+		next, err := e.Advance(t.Context(), testenv.Set(t, both+"status: {storedVersions: "+stored+"}\n"), e.scenario.Operations...)
 		if err != nil || len(next.Refusals) != want {
 			t.Errorf("stored as %s: got %+v, %v; want %d refusals", stored, next, err, want)
 		}
@@ -333,7 +336,7 @@ func TestAdvanceHoldsACRDToItsLiveStoredVersions(t *testing.T) {
 func TestAControlThatIsOffIsCritical(t *testing.T) {
 	const enforce = "pod-security.kubernetes.io/enforce: "
 	privileged := strings.Replace(selecting("a"), "        image:", "        securityContext: {privileged: true}\n        image:", 1)
-	handOver := Options{Appliers: []string{"ssa", "2=kubectl"}}
+	handOver := scenario.Options{Appliers: []string{"ssa", "2=kubectl"}}
 	for name, c := range map[string]struct {
 		releases []string
 		want     finding.Severity
@@ -345,16 +348,16 @@ func TestAControlThatIsOffIsCritical(t *testing.T) {
 			t.Errorf("%s: got %s", name, f.Severity)
 		}
 	}
-	stale := &result{Finding: finding.Finding{Type: finding.StaleValue, ID: object.NamespaceID("shop")}, value: "privileged", freshValue: "restricted"}
+	stale := severity.Difference{Finding: &finding.Finding{Type: finding.StaleValue, ID: object.NamespaceID("shop")}, Kept: "privileged", Wanted: "restricted"}
 	stale.Path = object.Path{"metadata", "labels", "pod-security.kubernetes.io/enforce"}
-	if got := severity(stale); got != finding.Critical {
+	if got := severity.Of(stale); got != finding.Critical {
 		t.Errorf("Pod Security that is not enforced is %s", got)
 	}
 }
 
 func TestAnApplierMayChangeAtAReleaseThatWasNotRead(t *testing.T) {
 	h := open(t, source.Options{Since: "2.0.0"}, filepath.Join(testenv.Root(), "examples", "manifests"))
-	if got := run(t, h, Options{Appliers: []string{"1.0.0=ssa"}}).Appliers; len(got) != 1 || got[0].Name != "ssa" {
+	if got := run(t, h, scenario.Options{Appliers: []string{"1.0.0=ssa"}}).Appliers; len(got) != 1 || got[0].Name != "ssa" {
 		t.Errorf("got %v", got)
 	}
 }
@@ -362,7 +365,7 @@ func TestAnApplierMayChangeAtAReleaseThatWasNotRead(t *testing.T) {
 func TestASelectorChangeIsRefusedThoughTheTemplateDoesNotFollowIt(t *testing.T) {
 	unmatched := strings.Replace(selecting("a"), "matchLabels: {app: a}", "matchLabels: {app: a, tier: x}", 1)
 	for _, name := range []string{"kubectl", "ssa", "replace", "helm3", "helm4", "cvo"} {
-		report := run(t, plainHistory(t, selecting("a"), unmatched), Options{Appliers: []string{name}})
+		report := run(t, plainHistory(t, selecting("a"), unmatched), scenario.Options{Appliers: []string{name}})
 		sameSet(t, lines(report), []string{"upgrade-blocked Deployment shop/web spec.selector at 2 born 1"})
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/source"
 	"github.com/vestige-k8s/vestige/internal/testenv"
 )
@@ -35,13 +36,22 @@ func open(t testing.TB, options source.Options, paths ...string) *history.Histor
 	return h
 }
 
-func engine(t testing.TB, h *history.History, options Options) *Engine {
+func engine(t testing.TB, h *history.History, options scenario.Options) *Engine {
 	t.Helper()
-	e, err := New(h, options)
+	e, err := Open(t.Context(), h, options)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return e
+}
+
+func routeOf(t testing.TB, e *Engine, versions ...string) scenario.Route {
+	t.Helper()
+	route, err := e.scenario.Route(versions...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return route
 }
 
 func reportOf(t testing.TB, e *Engine) *finding.Report {
@@ -53,7 +63,7 @@ func reportOf(t testing.TB, e *Engine) *finding.Report {
 	return report
 }
 
-func run(t testing.TB, h *history.History, options Options) *finding.Report {
+func run(t testing.TB, h *history.History, options scenario.Options) *finding.Report {
 	t.Helper()
 	return reportOf(t, engine(t, h, options))
 }

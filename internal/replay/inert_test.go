@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/source"
 )
 
@@ -44,7 +45,7 @@ func TestAJobThatMakesWayDoesNotFailTheRun(t *testing.T) {
 			return "{apiVersion: batch/v1, kind: Job, metadata: {" + c.metadata + "}, spec: {" + c.spec + " template: {spec: {containers: [{name: c, image: '" + image + "'}]}}}}"
 		}
 		var got finding.Severity
-		if report := run(t, plainHistory(t, job("a:1"), job("a:2")), Options{Appliers: []string{c.applier}, Prune: c.applier == "ssa"}); len(report.Findings) > 0 {
+		if report := run(t, plainHistory(t, job("a:1"), job("a:2")), scenario.Options{Appliers: []string{c.applier}, Prune: c.applier == "ssa"}); len(report.Findings) > 0 {
 			got = only(t, report).Severity
 		}
 		if got != c.want {
@@ -57,7 +58,7 @@ func TestRulesThatAggregationOverwritesGrantNothing(t *testing.T) {
 	const role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: a}, roleRef: {kind: ClusterRole, name: a}, subjects: [{kind: User, name: a}]}\n---\n" +
 		"apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: a}\n"
 	h := plainHistory(t, role+"rules: [{apiGroups: [''], resources: [pods], verbs: [get]}]", role+"aggregationRule: {clusterRoleSelectors: [matchLabels: {a: b}]}")
-	if f := only(t, run(t, h, Options{Appliers: []string{"cvo"}})); f.Severity != finding.Low {
+	if f := only(t, run(t, h, scenario.Options{Appliers: []string{"cvo"}})); f.Severity != finding.Low {
 		t.Errorf("got %s, with %+v", f.Severity, f.Consequences)
 	}
 }
@@ -70,7 +71,7 @@ func TestATargetThatNoInstallAcceptsGetsANotice(t *testing.T) {
 		prefix + "spec.selector: Required value":                                                         strings.Replace(selecting("a"), "selector:", "unused:", 1),
 		prefix + "Kubernetes 1.25 does not serve it as batch/v1beta1":                                    "{apiVersion: batch/v1beta1, kind: CronJob, metadata: {name: a}}",
 	} {
-		got := run(t, plainHistory(t, namespace(""), target), Options{KubeVersions: []string{"1.25"}}).Notices
+		got := run(t, plainHistory(t, namespace(""), target), scenario.Options{KubeVersions: []string{"1.25"}}).Notices
 		if len(got) != min(len(want), 1) || !strings.Contains(strings.Join(got, ""), want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
@@ -92,7 +93,7 @@ func TestAnOrphanPolicyCountsForWhatItAdds(t *testing.T) {
 		"a narrowed denial":         {all, web, finding.High},
 		"an allowance that is gone": {web + open, all, finding.Medium},
 	} {
-		if f := only(t, run(t, plainHistory(t, policy("old", c.before), policy("new", c.after)), Options{})); f.Severity != c.want {
+		if f := only(t, run(t, plainHistory(t, policy("old", c.before), policy("new", c.after)), scenario.Options{})); f.Severity != c.want {
 			t.Errorf("%s: got %s, want %s", name, f.Severity, c.want)
 		}
 	}
@@ -108,7 +109,7 @@ func TestEachTemplateFailureIsAFinding(t *testing.T) {
 }
 
 func TestAnImpossibleNamespaceIsRefused(t *testing.T) {
-	if _, err := New(plainHistory(t, namespace("")), Options{Namespace: "My Shop"}); err == nil {
+	if _, err := Open(t.Context(), plainHistory(t, namespace("")), scenario.Options{Namespace: "My Shop"}); err == nil {
 		t.Error("got no error")
 	}
 }
@@ -128,5 +129,5 @@ func replayChart(t *testing.T, templates ...string) *finding.Report {
 			}
 		}
 	}
-	return run(t, open(t, source.Options{}, root), Options{})
+	return run(t, open(t, source.Options{}, root), scenario.Options{})
 }

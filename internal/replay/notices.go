@@ -6,35 +6,36 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vestige-k8s/vestige/internal/applier/helm/hook"
+	"github.com/vestige-k8s/vestige/internal/applier"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/kubeapi"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/podsecurity/runlevel"
 	"github.com/vestige-k8s/vestige/internal/rule"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/server/validation"
 )
 
 func (a *analysis) notices() []string {
 	p := a.plan
-	notices := slices.Clone(a.history.Notices)
-	for _, s := range p.stages {
-		if caveat := s.applier.Traits().Caveat; caveat != "" && !slices.Contains(notices, caveat) {
+	notices := slices.Clone(a.engine.scenario.Notices)
+	for _, op := range p.Operations {
+		if caveat := op.Tool.Traits().Caveat; caveat != "" && !slices.Contains(notices, caveat) {
 			notices = append(notices, caveat)
 		}
 	}
-	if len(p.leftOut) > 0 {
-		notices = append(notices, fmt.Sprintf("Left out, with no route to %s: %s.", p.target.Name, strings.Join(route(p.leftOut).names(), ", ")))
+	if len(p.LeftOut) > 0 {
+		notices = append(notices, fmt.Sprintf("Left out, with no route to %s: %s.", p.target.Name, strings.Join(p.LeftOut.Names(), ", ")))
 	}
-	if len(a.stages) == 1 {
+	if len(a.engine.scenario.Operations) == 1 {
 		notices = append(notices, "There is only one release, so there is no upgrade to replay.")
 	}
 	runLevel := slices.ContainsFunc(a.results(), func(r *result) bool { return r.Path.Last() == runlevel.Label })
-	if runLevel && !a.isOpenShift() {
+	if runLevel && !a.engine.isOpenShift() {
 		notices = append(notices, "The label "+runlevel.Label+" acts only on OpenShift; add --openshift VERSION to see what it breaks there.")
 	}
-	if empty := slices.DeleteFunc(slices.Clone(p.stages), func(s *stage) bool { return len(s.Manifests) > 0 }); len(empty) > 0 {
-		notices = append(notices, "With these values the chart renders no objects in "+route(empty).inWords()+".")
+	if empty := slices.DeleteFunc(slices.Clone(p.Operations), func(op *scenario.Operation) bool { return len(a.engine.Shipped(op)) > 0 }); len(empty) > 0 {
+		notices = append(notices, "With these values the chart renders no objects in "+inWords(empty)+".")
 	}
 	notices = append(notices, a.installFaults()...)
 	for _, s := range a.subjects {
@@ -47,10 +48,14 @@ func (a *analysis) notices() []string {
 func (a *analysis) installFaults() (notices []string) {
 	const shown = 5
 	target := a.plan.target
+	kubeMinor := 0
+	if target.KubeVersion != "" {
+		kubeMinor, _ = kubeapi.Minor(target.KubeVersion)
+	}
 	for _, s := range a.subjects {
 		o, path, why := s.fresh.object, object.Path{"apiVersion"}, ""
-		if kubeapi.IsRemoved(o.APIVersion(), o.Kind(), target.kubeMinor) {
-			why = fmt.Sprintf("Kubernetes 1.%d does not serve it as %s", target.kubeMinor, o.APIVersion())
+		if kubeapi.IsRemoved(o.APIVersion(), o.Kind(), kubeMinor) {
+			why = fmt.Sprintf("Kubernetes 1.%d does not serve it as %s", kubeMinor, o.APIVersion())
 		} else if faults := validation.Create(o); len(faults) > 0 {
 			path, why = faults[0].At, faults[0].Error.Error()
 		} else {
@@ -70,8 +75,8 @@ func (a *analysis) installFaults() (notices []string) {
 // eventNotices reports what hops do to the object that is no finding.
 func (s *subject) eventNotices() (notices []string) {
 	for _, kind := range [...]eventKind{secretRegenerated, frozenRegenerated, claimsAbandoned} {
-		paths, hops := map[string]bool{}, map[*stage]bool{}
-		for _, seen := range s.sightings {
+		paths, hops := map[string]bool{}, map[*scenario.Operation]bool{}
+		for _, seen := range s.routeEvents {
 			if seen.kind == kind {
 				paths[seen.path.String()], hops[seen.at] = true, true
 			}
@@ -95,14 +100,14 @@ func (s *subject) eventNotices() (notices []string) {
 
 // earlyHooks reports a pre-upgrade hook whose pod needs an object that the same upgrade creates only afterwards.
 func (s *subject) earlyHooks() (notices []string) {
-	hops := map[object.ID]map[*stage]bool{}
-	for _, at := range s.plan.stages {
+	hops := map[object.ID]map[*scenario.Operation]bool{}
+	for _, at := range s.plan.Operations {
 		for _, id := range s.needsOfHook(at) {
-			if !s.plan.hasHop(at, func(from *stage) bool { return len(from.fresh.manifests[id]) == 0 }) {
+			if !s.plan.HasHop(at, func(from *scenario.Operation) bool { return len(s.engine.Shipped(from)[id]) == 0 }) {
 				continue
 			}
 			if hops[id] == nil {
-				hops[id] = map[*stage]bool{}
+				hops[id] = map[*scenario.Operation]bool{}
 			}
 			hops[id][at] = true
 		}
@@ -115,19 +120,25 @@ func (s *subject) earlyHooks() (notices []string) {
 }
 
 // needsOfHook lists the release's ordinary objects that a pre-upgrade hook's pod cannot do without.
-func (s *subject) needsOfHook(at *stage) []object.ID {
+func (s *subject) needsOfHook(at *scenario.Operation) []object.ID {
 	m := history.Last(s.manifests(at))
-	if m.Role != history.Hook || !at.applier.Traits().KeepsRelease || !hook.Of(m.Object).Before(false) || s.id.Kind != "Job" && s.id.Kind != "Pod" {
+	if m.Role != history.Hook || at.Tool.Phase(m, applier.Upgrade) != applier.BeforeMain || s.id.Kind != "Job" && s.id.Kind != "Pod" {
 		return nil
 	}
 	return slices.DeleteFunc(rule.Needs(m.Object), func(id object.ID) bool {
-		manifests := at.fresh.manifests[id]
+		manifests := s.engine.Shipped(at)[id]
 		return len(manifests) == 0 || manifests[0].Role != history.Regular
 	})
 }
 
-func (s *subject) upgradeNotice(hops map[*stage]bool, what string) string {
-	return fmt.Sprintf("%s: an upgrade to %s %s", s.id, route(slices.SortedFunc(maps.Keys(hops), byIndex)).inWords(), what)
+func (s *subject) upgradeNotice(hops map[*scenario.Operation]bool, what string) string {
+	return fmt.Sprintf("%s: an upgrade to %s %s", s.id, inWords(slices.SortedFunc(maps.Keys(hops), s.plan.compare)), what)
 }
 
-func byIndex(a, b *stage) int { return a.index - b.index }
+// inWords lists a few operations, or counts many.
+func inWords(r scenario.Route) string {
+	if len(r) > 3 {
+		return fmt.Sprintf("%d releases from %s to %s", len(r), r[0], r.Last())
+	}
+	return strings.Join(r.Names(), ", ")
+}

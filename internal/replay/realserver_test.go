@@ -13,6 +13,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/applier"
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/server"
 	"github.com/vestige-k8s/vestige/internal/server/remote"
 	"github.com/vestige-k8s/vestige/internal/testenv/planetest"
@@ -44,12 +45,12 @@ func (s realServer) must(t *testing.T, verb server.Verb, o object.Object) object
 func TestResidueFilesWithServerDefaults(t *testing.T) {
 	for _, target := range []string{"4.11.0-fc.3", "4.20"} {
 		t.Run(target, func(t *testing.T) {
-			w := witness{t: t, model: engine(t, corpus(t), Options{To: target}), target: target, clusters: map[string]object.Set{}, real: map[residue]object.Object{}}
+			w := witness{t: t, model: engine(t, corpus(t), scenario.Options{To: target}), target: target, clusters: map[string]object.Set{}, real: map[residue]object.Object{}}
 			api, err := remote.New(t.Context(), plane.Get(t).Config)
 			if err != nil {
 				t.Fatal(err)
 			}
-			w.server, w.plain = realServer{api}, engine(t, corpus(t), Options{})
+			w.server, w.plain = realServer{api}, engine(t, corpus(t), scenario.Options{})
 			w.plain.server = plainStore{}
 			differing := mismatches(found(t, w.model), recorded(t, target))
 			t.Logf("%d records, counted by birth, differ with defaults on", len(differing))
@@ -77,11 +78,10 @@ type witness struct {
 // confirms reports whether the real server agrees with the model on the field, both upgraded and fresh.
 func (w *witness) confirms(m mismatch) bool {
 	return !slices.ContainsFunc([]string{m.birth, w.target}, func(birth string) bool {
-		p, _ := w.model.plan()
-		first, _ := w.model.stage(birth)
-		r := append(route{first}, p.graphs[0].onward(first)...)
+		r := routeOf(w.t, w.model, birth)
+		r = append(r, w.model.scenario.Routes.Graphs[0].Onward(r[0])...)
 		if w.clusters[birth] == nil {
-			outcome, err := w.model.Cluster(w.t.Context(), r.names())
+			outcome, err := w.model.Cluster(w.t.Context(), r...)
 			if err != nil {
 				w.t.Fatal(err)
 			}
@@ -102,7 +102,7 @@ func (w *witness) confirms(m mismatch) bool {
 }
 
 // onServer takes one object along a route on the real server, and removes it again.
-func (w *witness) onServer(id object.ID, r route) (final object.Object) {
+func (w *witness) onServer(id object.ID, r scenario.Route) (final object.Object) {
 	if namespace := object.NamespaceID(id.Namespace); id.Namespace != "" {
 		if live, _ := w.server.API.Do(server.Request{Verb: server.Get, ID: namespace, APIVersion: "v1"}); live == nil {
 			w.server.must(w.t, server.Create, object.Object{"apiVersion": "v1", "kind": "Namespace"}.With(id.Namespace, "metadata", "name"))
@@ -111,16 +111,20 @@ func (w *witness) onServer(id object.ID, r route) (final object.Object) {
 	if crd, ok := w.model.scopes.CRD(id); ok {
 		return w.underTargetCRD(id, crd, r)
 	}
-	driver := &Engine{server: w.server}
-	for i, s := range r {
-		if manifests := slices.Clone(s.fresh.manifests[id]); len(manifests) > 0 {
+	driver := &Engine{server: w.server, fresh: w.model.fresh}
+	for i, op := range r {
+		if manifests := slices.Clone(w.model.Shipped(op)[id]); len(manifests) > 0 {
 			// The server has only today's API versions.
 			for i := range manifests {
-				manifests[i].Object = manifests[i].Object.With(r[len(r)-1].fresh.manifests[id][0].Object.APIVersion(), "apiVersion")
+				manifests[i].Object = manifests[i].Object.With(w.model.Shipped(r.Last())[id][0].Object.APIVersion(), "apiVersion")
 			}
-			next, err := driver.passes(s, applier.Step{ID: id, Manifests: manifests, Install: i == 0}, nil)
+			step := applier.Step{ID: id, Manifests: manifests}
+			if i == 0 {
+				step.Verb = applier.Install
+			}
+			next, _, err := driver.passes(op, step, nil)
 			if err != nil {
-				w.t.Fatalf("%s in %s: %v", id, s.Name, err)
+				w.t.Fatalf("%s in %s: %v", id, op.Name, err)
 			}
 			final = next.stored
 		}
@@ -131,20 +135,19 @@ func (w *witness) onServer(id object.ID, r route) (final object.Object) {
 
 // underTargetCRD reads a custom resource as the files' store holds it through the
 // target's CRD, since the oldest CRDs are in a version that no current server takes.
-func (w *witness) underTargetCRD(id, crdID object.ID, r route) (final object.Object) {
-	t := w.plain.newTrack([]object.ID{id})
-	mirror, _ := w.plain.route(r.names())
-	world, err := w.plain.follow(t, mirror)
+func (w *witness) underTargetCRD(id, crdID object.ID, r scenario.Route) (final object.Object) {
+	g := w.plain.newGroup([]object.ID{id})
+	end, err := w.plain.follow(g, routeOf(w.t, w.plain, r.Names()...)...)
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	stored := t.lookup(world, id)[0]
+	stored := g.lookup(end, id)[0]
 	key := residue{id: id, path: finding.Text(stored["spec"])}
 	if w.real[key] != nil {
 		return w.real[key]
 	}
 	defer func() { w.real[key] = final }()
-	strict := r[len(r)-1].fresh.manifests[crdID][0].Object.Without("status")
+	strict := w.model.Shipped(r.Last())[crdID][0].Object.Without("status")
 	schemaPath := object.Path{"spec", "versions", "name=" + stored.GVK().Version, "schema", "openAPIV3Schema"}
 	open := strict.WithAt(schemaPath, object.Object{"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 	// A field that only the open schema keeps shows when the strict one has taken effect.

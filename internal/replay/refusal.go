@@ -11,59 +11,61 @@ import (
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/schema"
 	"github.com/vestige-k8s/vestige/internal/server"
 )
 
 var lineNumbers = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`:\d+`) })
 
-// explainSightings turns refused hops and data loss into findings, one for each
+// explainEvents turns refused hops and data loss into findings, one for each
 // change in the history, however many hops meet it.
-func (s *subject) explainSightings() {
-	type group struct {
+func (s *subject) explainEvents() {
+	type change struct {
 		*result
-		first sighting
-		story story
+		first routeEvent
+		trace trace
 	}
-	var groups []*group
-	byKey := map[string]*group{}
-	for _, seen := range s.sightings {
+	var changes []*change
+	byKey := map[string]*change{}
+	for _, seen := range s.routeEvents {
 		if seen.kind != refused && seen.kind != dataLost {
 			continue
 		}
-		r := &result{Finding: finding.Finding{Type: finding.DataLoss, ID: seen.id, At: seen.at.Name}}
-		var st story
+		r := &result{Finding: finding.Finding{Type: finding.DataLoss, ID: seen.id, At: seen.at.Name}, at: seen.at}
+		var tr trace
 		if seen.kind == refused {
 			r.Type, r.Path, r.Error = finding.UpgradeBlocked, seen.refusal.Path, seen.refusal.Message
-			st = s.storyOfRefusal(r, seen)
+			tr = s.traceRefusal(r, seen)
 		} else {
-			st = s.storyOfLoss(r, seen)
+			tr = s.traceLoss(r, seen)
 		}
-		g := byKey[r.Key]
-		if g == nil {
-			g = &group{r, seen, st}
-			byKey[r.Key], groups = g, append(groups, g)
+		c := byKey[r.Key]
+		if c == nil {
+			c = &change{r, seen, tr}
+			byKey[r.Key], changes = c, append(changes, c)
 		}
-		g.births = g.births.union(seen.from.births)
+		c.births = c.births.union(seen.from.births)
 	}
-	for _, g := range groups {
-		g.via, g.upgraded = g.first.route(), g.first.before
-		s.results = append(s.results, g.result)
-		if g.ID != s.id {
-			s.concludeTemplateFailure(g.result, g.first.refusal)
+	for _, c := range changes {
+		c.via, c.upgraded = c.first.route(), c.first.before
+		s.results = append(s.results, c.result)
+		if c.ID != s.id {
+			s.concludeTemplateFailure(c.result, c.first.refusal)
 			continue
 		}
-		if g.fresh = s.installed[s.indexOf(g.first.at)]; g.Type == finding.DataLoss {
-			s.locateLoss(g.result, g.story)
+		c.fresh = s.installed[s.plan.index[c.first.at]]
+		if c.Type == finding.DataLoss {
+			s.locateLoss(c.result, c.trace)
 		} else {
-			s.locateRefusal(g.result, g.first, g.story)
+			s.locateRefusal(c.result, c.first, c.trace)
 		}
-		s.conclude(g.result, g.story.turn, applier.Case{Refusal: g.first.refusal})
+		s.conclude(c.result, c.trace.changedAt, applier.Case{Refusal: c.first.refusal})
 	}
 }
 
-// storyOfRefusal finds the release that changed the refused field, which a hop may have skipped over.
-func (s *subject) storyOfRefusal(r *result, seen sighting) story {
+// traceRefusal finds the release that changed the refused field, which a hop may have skipped over.
+func (s *subject) traceRefusal(r *result, seen routeEvent) trace {
 	refusal := seen.refusal
 	if seen.id != s.id || len(refusal.Path) == 0 && len(refusal.Fields) == 0 {
 		// No field changed: the applier, the cluster's version or a template did.
@@ -73,7 +75,7 @@ func (s *subject) storyOfRefusal(r *result, seen sighting) story {
 			identity = append(identity, lineNumbers().ReplaceAllString(refusal.Message, ""))
 		}
 		r.Key = findingKey(&r.Finding, identity...)
-		return story{has: s.mark(func(object.Object) bool { return true })}
+		return trace{has: s.mark(func(object.Object) bool { return true })}
 	}
 	fields := refusedFields(refusal)
 	values := func(o object.Object) any {
@@ -87,14 +89,14 @@ func (s *subject) storyOfRefusal(r *result, seen sighting) story {
 	if refusal.Reason == server.StoredVersion {
 		differ = dropsVersion
 	}
-	at := s.indexOf(seen.at)
-	turn := s.lastChange(at, differ)
-	anchor := s.installed[cmp.Or(turn, at)]
-	st := story{s.mark(func(o object.Object) bool { return object.Equal(values(o), values(anchor)) }), turn}
+	at := s.plan.index[seen.at]
+	changedAt := s.lastChange(at, differ)
+	anchor := s.installed[cmp.Or(changedAt, at)]
+	tr := trace{s.mark(func(o object.Object) bool { return object.Equal(values(o), values(anchor)) }), changedAt}
 	r.Redacted = slices.ContainsFunc(fields, func(p object.Path) bool { return object.IsSecretValue(s.id, p) })
 	earlier, newValue := 0, ""
-	for i := s.lastChange(turn-1, differ); i > 0; i = s.lastChange(i-1, differ) {
-		if st.has[i] || r.Redacted {
+	for i := s.lastChange(changedAt-1, differ); i > 0; i = s.lastChange(i-1, differ) {
+		if tr.has[i] || r.Redacted {
 			earlier++
 		}
 	}
@@ -102,7 +104,7 @@ func (s *subject) storyOfRefusal(r *result, seen sighting) story {
 		newValue = finding.Text(values(anchor))
 	}
 	r.Key = findingKey(&r.Finding, string(refusal.Reason), newValue, strconv.Itoa(earlier))
-	return st
+	return tr
 }
 
 // refusedFields names the fields to watch, without item keys, so that every hop that meets one change agrees on them.
@@ -152,57 +154,57 @@ func project(v any, path object.Path) any {
 	return nil
 }
 
-// storyOfLoss finds the release from which the applier no longer kept the object.
-func (s *subject) storyOfLoss(r *result, seen sighting) story {
+// traceLoss finds the release from which the applier no longer kept the object.
+func (s *subject) traceLoss(r *result, seen routeEvent) trace {
 	role := func(i int) int {
-		if manifests := s.manifests(s.plan.stages[i]); len(manifests) > 0 {
+		if manifests := s.manifests(s.plan.Operations[i]); len(manifests) > 0 {
 			return int(manifests[0].Role)
 		}
 		return -1
 	}
-	st := story{has: make([]bool, len(s.installed))}
-	kept := role(s.indexOf(seen.from.stage))
-	for i := range st.has {
-		st.has[i] = role(i) == kept && s.installed[i] != nil
+	tr := trace{has: make([]bool, len(s.installed))}
+	kept := role(s.plan.index[seen.from.op])
+	for i := range tr.has {
+		tr.has[i] = role(i) == kept && s.installed[i] != nil
 	}
-	st.turn = s.indexOf(seen.at)
-	for st.turn > 1 && !st.has[st.turn-1] {
-		st.turn--
+	tr.changedAt = s.plan.index[seen.at]
+	for tr.changedAt > 1 && !tr.has[tr.changedAt-1] {
+		tr.changedAt--
 	}
-	r.Key = findingKey(&r.Finding, strconv.Itoa(s.episode(r, st)))
-	return st
+	r.Key = findingKey(&r.Finding, strconv.Itoa(s.earlierChanges(r, tr)))
+	return tr
 }
 
 // locateLoss points a loss at the release that dropped the object, or at a manifest that is still shipped:
 // a hook that replaces it, or a template that an upgrade does not render.
-func (s *subject) locateLoss(r *result, st story) {
-	r.Timeline = s.timeline(st.has, func(object.Object) bool { return true })
-	at := s.plan.stages[st.turn]
-	if st.has[st.turn] {
+func (s *subject) locateLoss(r *result, tr trace) {
+	r.Timeline = s.timeline(tr.has, func(object.Object) bool { return true })
+	at := s.plan.Operations[tr.changedAt]
+	if tr.has[tr.changedAt] {
 		r.Cause.LastSet, _ = s.locate(at, nil)
 		return
 	}
 	r.Cause.DroppedIn = at.Name
-	r.Cause.LastSet, _ = s.locate(s.plan.stages[st.turn-1], nil)
+	r.Cause.LastSet, _ = s.locate(s.plan.Operations[tr.changedAt-1], nil)
 	r.Cause.Changed, _ = s.locate(at, nil)
 }
 
 // locateRefusal points a refusal at the lines that brought it about.
-func (s *subject) locateRefusal(r *result, seen sighting, st story) {
+func (s *subject) locateRefusal(r *result, seen routeEvent, tr trace) {
 	fields := refusedFields(seen.refusal)
-	r.Timeline = s.timeline(st.has, func(o object.Object) bool { return project(o, fields[0]) != nil })
+	r.Timeline = s.timeline(tr.has, func(o object.Object) bool { return project(o, fields[0]) != nil })
 	at, path := seen.at, fields[0]
-	if st.turn > 0 {
-		at = s.plan.stages[st.turn]
-		changes := changesUnder(fields, s.installed[s.shippedBefore(st.turn)], s.installed[st.turn])
+	if tr.changedAt > 0 {
+		at = s.plan.Operations[tr.changedAt]
+		changes := changesUnder(fields, s.installed[s.shippedBefore(tr.changedAt)], s.installed[tr.changedAt])
 		path = s.changedPath(at, path, changes)
 		if !r.Redacted {
 			r.Details = changes
 		}
 	}
 	line, exact := s.locate(at, path)
-	if !exact && st.turn > 0 {
-		line = s.exposingLine(st.turn, path)
+	if !exact && tr.changedAt > 0 {
+		line = s.exposingLine(tr.changedAt, path)
 	}
 	r.Cause.LastSet, r.Cause.Changed = line, line
 	if line == nil {
@@ -237,9 +239,9 @@ func overlaps(a, b object.Path) bool {
 }
 
 // changedPath prefers a change that the release's manifest has a line for.
-func (s *subject) changedPath(at *stage, fallback object.Path, changes []finding.Detail) object.Path {
+func (s *subject) changedPath(at *scenario.Operation, fallback object.Path, changes []finding.Detail) object.Path {
 	for _, change := range changes {
-		if slices.ContainsFunc(s.manifests(at), func(m history.Manifest) bool { return holds(m.Object, change.Path) }) {
+		if slices.ContainsFunc(s.manifests(at), func(m history.Manifest) bool { return m.Object.HasSpelling(change.Path) }) {
 			return change.Path
 		}
 	}
@@ -250,7 +252,7 @@ func (s *subject) changedPath(at *stage, fallback object.Path, changes []finding
 }
 
 func (s *subject) concludeTemplateFailure(r *result, refusal *server.Refusal) {
-	account := generalAccount(applier.Case{Finding: &r.Finding, Refusal: refusal})
-	r.BornIn, r.Via, r.Fix, r.Severity = r.births.names(s.plan), r.via.names(), account.Fix, finding.High
-	r.Cause = finding.Cause{Summary: account.Why, Why: account.Why}
+	explanation := generalExplanation(applier.Case{Finding: &r.Finding, Refusal: refusal})
+	r.BornIn, r.Via, r.Fix, r.Severity = s.plan.names(r.births, s.plan.Births), r.via.Names(), explanation.Fix, finding.High
+	r.Cause = finding.Cause{Summary: explanation.Why + detours(r.via), Why: explanation.Why}
 }

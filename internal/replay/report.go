@@ -3,7 +3,6 @@ package replay
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"runtime"
@@ -11,33 +10,35 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/parallel"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 )
 
 // analysis is the replay of one plan.
 type analysis struct {
-	*Engine
-	plan     *plan
-	subjects []*subject
-	unknown  []finding.Unknown
+	engine     *Engine
+	plan       *plan
+	subjects   []*subject
+	hopResults []*result
+	unknown    []finding.Unknown
 }
 
-// Report replays every route and says how each cluster differs from a fresh install.
+// Report replays the scenario's routes, and says what each hop does and how each cluster differs from a fresh install.
 func (e *Engine) Report(ctx context.Context) (*finding.Report, error) {
-	p, err := e.plan()
+	return e.ReportOn(ctx, e.scenario.Routes)
+}
+
+// ReportOn is Report for other routes through the scenario's operations.
+func (e *Engine) ReportOn(ctx context.Context, routes *scenario.Routes) (*finding.Report, error) {
+	a, err := e.analyse(ctx, newPlan(routes))
 	if err != nil {
 		return nil, err
 	}
-	if _, err := e.PodAdmission(p.target.Name); err != nil {
-		return nil, err
-	}
-	a, err := e.analyse(ctx, p)
-	if err != nil {
-		return nil, err
-	}
-	if newOnly := e.options.NewOnly; newOnly == nil && p.target.WorkingTree || newOnly != nil && *newOnly {
-		if err := a.suppressReleased(ctx); err != nil {
+	if routes.Released != nil {
+		released, err := e.analyse(ctx, newPlan(routes.Released))
+		if err != nil {
 			return nil, err
 		}
+		a.suppressReleased(released)
 	}
 	return a.report(), nil
 }
@@ -45,16 +46,19 @@ func (e *Engine) Report(ctx context.Context) (*finding.Report, error) {
 func (e *Engine) analyse(ctx context.Context, p *plan) (*analysis, error) {
 	var a *analysis
 	err := e.untilSettled(func() error {
-		a = &analysis{Engine: e, plan: p}
-		for _, t := range e.tracks() {
-			a.subjects = append(a.subjects, &subject{analysis: a, track: t, id: t.id()})
+		a = &analysis{engine: e, plan: p}
+		for _, g := range e.groups() {
+			a.subjects = append(a.subjects, &subject{engine: e, plan: p, group: g, id: g.id()})
 		}
 		return a.replaySubjects(ctx)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return a, a.findConsequences(ctx)
+	if err := a.findConsequences(ctx); err != nil || len(p.Births) == 0 {
+		return a, err
+	}
+	return a, a.checkHops(ctx)
 }
 
 // replaySubjects returns the fault of the first subject that has one, so that it does not depend on timing.
@@ -74,32 +78,18 @@ func (a *analysis) results() []*result {
 	seen := map[string]bool{}
 	for _, s := range a.subjects {
 		for _, r := range s.results {
-			// Every track meets a refusal of the release as a whole.
+			// Every group meets a refusal of the release as a whole.
 			if !seen[r.Key] {
 				seen[r.Key] = true
 				all = append(all, r)
 			}
 		}
 	}
-	return all
+	return append(all, a.hopResults...)
 }
 
 // suppressReleased marks the findings that a replay to the release before the target gives too.
-func (a *analysis) suppressReleased(ctx context.Context) error {
-	p := a.plan
-	if len(p.stages) < 2 {
-		return nil
-	}
-	if len(p.paths) == 0 {
-		return errors.New("--new-only does not apply to a single route")
-	}
-	previous := a.planTo(p.stages[len(p.stages)-2], p.paths)
-	born := p.birthSet()
-	previous.births = slices.DeleteFunc(previous.births, func(s *stage) bool { return !born[s] })
-	before, err := a.analyse(ctx, previous)
-	if err != nil {
-		return err
-	}
+func (a *analysis) suppressReleased(before *analysis) {
 	released := map[string]*result{}
 	for _, r := range before.results() {
 		released[r.Key] = r
@@ -107,10 +97,9 @@ func (a *analysis) suppressReleased(ctx context.Context) error {
 	for _, r := range a.results() {
 		// Old residue that breaks something for the first time is news.
 		if old := released[r.Key]; old != nil && !hasNewConsequence(r.Consequences, old.Consequences) {
-			r.Suppressed = &finding.Suppression{By: finding.AlreadyReleased, Reason: "already in " + previous.target.Name}
+			r.Suppressed = &finding.Suppression{By: finding.AlreadyReleased, Reason: "already in " + before.plan.target.Name}
 		}
 	}
-	return nil
 }
 
 func hasNewConsequence(now, before []finding.Consequence) bool {
@@ -122,19 +111,19 @@ func hasNewConsequence(now, before []finding.Consequence) bool {
 func (a *analysis) report() *finding.Report {
 	p := a.plan
 	report := &finding.Report{
-		Target: p.target.Name, TargetRoot: p.target.RepoPath, TargetAnchor: p.target.Anchor(), Paths: p.paths,
-		Releases: route(p.stages).names(), Births: route(p.births).names(),
-		Unknown: slices.Concat(a.unknown, a.blindSpots()), Notices: a.notices(),
+		Target: p.target.Name, TargetRoot: p.target.RepoPath, TargetAnchor: p.target.Anchor(), Paths: p.Paths,
+		Releases: releaseNames(p.Operations), Births: p.Births.Names(),
+		Unknown: slices.Concat(a.unknown, a.undecided()), Notices: a.notices(),
 	}
-	unread, notices := a.history.UnreadFor(p.target.Release)
+	unread, notices := a.engine.scenario.History.UnreadFor(p.target.Release)
 	report.Unread, report.Notices = unread, append(report.Notices, notices...)
 	if report.TargetRoot == "" {
 		report.TargetRoot = filepath.ToSlash(p.target.Dir)
 	}
-	for i, s := range p.stages {
-		report.SkippedFiles += s.SkippedFiles
-		if name := s.applier.Traits().Name; i == 0 || name != report.Appliers[len(report.Appliers)-1].Name {
-			report.Appliers = append(report.Appliers, finding.ApplierSpan{From: s.Name, Name: name})
+	for i, op := range p.Operations {
+		report.SkippedFiles += op.SkippedFiles
+		if name := op.Tool.Traits().Name; i == 0 || name != report.Appliers[len(report.Appliers)-1].Name {
+			report.Appliers = append(report.Appliers, finding.ApplierSpan{From: op.Name, Name: name})
 		}
 	}
 	for _, s := range a.subjects {
@@ -143,26 +132,34 @@ func (a *analysis) report() *finding.Report {
 			report.ObjectCount++
 		}
 	}
-	exhibits := newExhibits()
+	objects := newReportObjects()
 	for _, r := range a.results() {
-		r.Upgraded, r.Fresh = exhibits.add(r.upgraded, r.Path), exhibits.add(r.fresh, r.Path)
+		r.Upgraded, r.Fresh = objects.add(r.upgraded, r.Path), objects.add(r.fresh, r.Path)
 		report.Findings = append(report.Findings, r.Finding)
 	}
-	report.Objects = exhibits.objects
+	report.Objects = objects.objects
 	report.Normalize()
 	return report
 }
 
-// blindSpots lists what the history as a whole leaves undecided.
-func (a *analysis) blindSpots() []finding.Unknown {
+// releaseNames counts an attempt and its repetition as one release.
+func releaseNames(operations scenario.Route) (names []string) {
+	for _, op := range operations {
+		names = append(names, op.Name)
+	}
+	return slices.Compact(names)
+}
+
+// undecided lists what the history as a whole leaves undecided.
+func (a *analysis) undecided() []finding.Unknown {
 	var unknown []finding.Unknown
-	if p := a.plan; len(p.stages) == 1 && len(p.leftOut) > 0 {
+	if p := a.plan; len(p.Operations) == 1 && len(p.LeftOut) > 0 {
 		unknown = append(unknown, finding.Unknown{
 			What: "upgrades to " + p.target.Name,
 			Why:  "no hop to it is declared from any release given; add the releases that it names, or use --paths chain",
 		})
 	}
-	for query := range a.lookups {
+	for query := range a.engine.lookups {
 		if !slices.ContainsFunc(a.subjects, func(s *subject) bool { return matches(query, s.id) }) {
 			unknown = append(unknown, finding.Unknown{
 				What: fmt.Sprintf("the chart's lookup of %s", query),

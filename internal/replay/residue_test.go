@@ -9,6 +9,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/server"
 	"github.com/vestige-k8s/vestige/internal/testenv"
 )
@@ -67,10 +68,7 @@ func recorded(t *testing.T, target string) residues {
 // found returns the findings in the files' terms, which key three lists otherwise than their schemas, and none in a custom resource.
 func found(t *testing.T, e *Engine) residues {
 	t.Helper()
-	p, err := e.plan()
-	if err != nil {
-		t.Fatal(err)
-	}
+	p := newPlan(e.scenario.Routes)
 	a, err := e.analyse(t.Context(), p)
 	if err != nil {
 		t.Fatal(err)
@@ -79,11 +77,11 @@ func found(t *testing.T, e *Engine) residues {
 	for _, s := range a.subjects {
 		_, custom := e.scopes.CRD(s.id)
 		for _, n := range s.finals[0] {
-			v := s.views[s.viewKey(n.world)]
+			v := s.views[s.viewKey(n.groupState)]
 			for _, r := range v.results {
 				// Births that share a finding can differ elsewhere in its list.
 				own := *r
-				own.upgraded, own.BornIn = v.object, slices.DeleteFunc(n.births.names(p), func(birth string) bool { return !slices.Contains(r.BornIn, birth) })
+				own.upgraded, own.BornIn = v.object, slices.DeleteFunc(p.names(n.births, p.Births), func(birth string) bool { return !slices.Contains(r.BornIn, birth) })
 				rs.translate(&own, custom)
 			}
 		}
@@ -179,7 +177,7 @@ func reportMismatches(t *testing.T, unexplained []mismatch) {
 func TestResidueFilesOnAPlainStore(t *testing.T) {
 	for _, target := range []string{"4.11.0-fc.3", "4.20"} {
 		t.Run(target, func(t *testing.T) {
-			e := engine(t, corpus(t), Options{To: target})
+			e := engine(t, corpus(t), scenario.Options{To: target})
 			e.server = plainStore{}
 			reportMismatches(t, slices.DeleteFunc(mismatches(found(t, e), recorded(t, target)), func(m mismatch) bool {
 				// One manifest misplaces this field, and only typed decoding drops it.

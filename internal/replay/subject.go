@@ -10,19 +10,21 @@ import (
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/schema"
 	"github.com/vestige-k8s/vestige/internal/server"
 )
 
 // subject is the replay of one object.
 type subject struct {
-	*analysis
-	track *track
-	id    object.ID
+	engine *Engine
+	plan   *plan
+	group  *objectGroup
+	id     object.ID
 
 	// finals holds the states at the target for each of the plan's graphs.
-	finals    [][]*node
-	sightings []sighting
+	finals      [][]*node
+	routeEvents []routeEvent
 	// fresh is the object on a fresh install of the target, or nil.
 	fresh   *view
 	shape   *object.Shape
@@ -41,24 +43,25 @@ type view struct {
 }
 
 type viewKey struct {
-	cell *cell
-	crd  object.Ref
+	state *sharedState
+	crd   object.Ref
 }
 
 // result is a finding in the making.
 type result struct {
 	finding.Finding
-	births          births
-	via             route
+	births births
+	via    scenario.Route
+	// at is the operation that a finding about a hop comes with.
+	at              *scenario.Operation
 	upgraded, fresh object.Object
 	// value and freshValue are never redacted.
 	value, freshValue any
-	byDesign          bool
 }
 
 func (s *subject) replay(ctx context.Context) error {
-	for _, g := range s.plan.graphs {
-		finals, sightings, err := s.walk(ctx, s.track, s.plan, g)
+	for _, g := range s.plan.Graphs {
+		finals, routeEvents, err := s.engine.walk(ctx, s.group, s.plan, g)
 		if errors.Is(err, errTooManyStates) {
 			s.unknown = append(s.unknown, finding.Unknown{
 				What: s.id.String() + " on routes that skip some releases",
@@ -67,12 +70,12 @@ func (s *subject) replay(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		}
-		s.finals, s.sightings = append(s.finals, finals), append(s.sightings, sightings...)
+		s.finals, s.routeEvents = append(s.finals, finals), append(s.routeEvents, routeEvents...)
 	}
 	if err := s.compare(); err != nil {
 		return err
 	}
-	if len(s.results) == 0 && len(s.sightings) == 0 {
+	if len(s.results) == 0 && len(s.routeEvents) == 0 {
 		return nil
 	}
 	if err := s.installAll(); err != nil {
@@ -81,54 +84,54 @@ func (s *subject) replay(ctx context.Context) error {
 	for _, r := range s.results {
 		s.explainDifference(r)
 	}
-	s.explainSightings()
+	s.explainEvents()
 	s.separateKeys()
 	return nil
 }
 
 // compare sets each final state against the fresh install.
 func (s *subject) compare() error {
-	w, err := s.follow(s.track, route{s.plan.target})
+	end, err := s.engine.follow(s.group, s.plan.target)
 	if err != nil {
 		return err
 	}
-	s.fresh = &view{object: s.read(s.track, w, s.track.subject, "")}
-	s.views = map[viewKey]*view{s.viewKey(w): s.fresh}
-	freshHalted := w.cells[s.track.subject].halted != ""
+	s.fresh = &view{object: s.engine.read(s.group, end, s.group.subject, "")}
+	s.views = map[viewKey]*view{s.viewKey(end): s.fresh}
+	freshHalted := end.states[s.group.subject].halted != ""
 	halted := map[string]births{}
 	if freshHalted {
-		halted[w.cells[s.track.subject].halted] = bornIn(s.plan.target)
+		halted[end.states[s.group.subject].halted] = s.plan.bornIn(s.plan.target)
 	}
 	for _, n := range slices.Concat(s.finals...) {
-		why := n.cells[s.track.subject].halted
+		why := n.states[s.group.subject].halted
 		if why != "" {
 			halted[why] = halted[why].union(n.births)
 		}
-		v := s.views[s.viewKey(n.world)]
+		v := s.views[s.viewKey(n.groupState)]
 		if v == nil {
 			v = &view{object: s.fresh.object}
 			if why == "" && !freshHalted {
-				v = s.newView(n, s.track.crdOf(w, s.track.subject))
+				v = s.newView(n, s.group.crdOf(end, s.group.subject))
 			}
-			s.views[s.viewKey(n.world)] = v
+			s.views[s.viewKey(n.groupState)] = v
 		}
 		for _, r := range v.results {
 			r.births = r.births.union(n.births)
 		}
 	}
 	for why, born := range halted {
-		s.unknown = append(s.unknown, finding.Unknown{What: fmt.Sprintf("%s on clusters born in %s", s.id, strings.Join(born.among(s.plan.stages), ", ")), Why: why})
+		s.unknown = append(s.unknown, finding.Unknown{What: fmt.Sprintf("%s on clusters born in %s", s.id, strings.Join(s.plan.names(born, s.plan.Operations), ", ")), Why: why})
 	}
 	return nil
 }
 
-func (s *subject) viewKey(w world) viewKey {
-	return viewKey{w.cells[s.track.subject], s.track.crdOf(w, s.track.subject).Ref()}
+func (s *subject) viewKey(end groupState) viewKey {
+	return viewKey{end.states[s.group.subject], s.group.crdOf(end, s.group.subject).Ref()}
 }
 
 func (s *subject) newView(n *node, freshCRD object.Object) *view {
 	fresh := s.fresh.object
-	v := &view{object: s.read(s.track, n.world, s.track.subject, fresh.APIVersion())}
+	v := &view{object: s.engine.read(s.group, n.groupState, s.group.subject, fresh.APIVersion())}
 	add := func(kind finding.Type, d object.Difference) {
 		i := slices.IndexFunc(s.results, func(r *result) bool {
 			return r.Type == kind && slices.Equal(r.Path, d.Path) && object.Equal(r.value, d.Left)
@@ -170,22 +173,24 @@ func (s *subject) newView(n *node, freshCRD object.Object) *view {
 func (s *subject) generated(path object.Path) bool {
 	return slices.ContainsFunc(s.manifests(s.plan.target), func(m history.Manifest) bool {
 		return slices.ContainsFunc(m.Generated, func(generated object.Path) bool {
-			return slices.ContainsFunc(spellings(s.id, path), func(p object.Path) bool { return p.HasPrefix(generated...) })
+			return slices.ContainsFunc(object.Spellings(s.id, path), func(p object.Path) bool { return p.HasPrefix(generated...) })
 		})
 	})
 }
 
-func (s *subject) manifests(at *stage) []history.Manifest { return at.fresh.manifests[s.id] }
+func (s *subject) manifests(at *scenario.Operation) []history.Manifest {
+	return s.engine.Shipped(at)[s.id]
+}
 
 // installAll finds the object on a fresh install of each of the plan's releases, which is what causes are read from.
 func (s *subject) installAll() error {
-	s.installed = make([]object.Object, len(s.plan.stages))
-	for i, at := range s.plan.stages {
-		w, err := s.follow(s.track, route{at})
+	s.installed = make([]object.Object, len(s.plan.Operations))
+	for i, at := range s.plan.Operations {
+		end, err := s.engine.follow(s.group, at)
 		if err != nil {
 			return err
 		}
-		s.installed[i] = w.cells[s.track.subject].stored
+		s.installed[i] = end.states[s.group.subject].stored
 	}
 	return nil
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/source"
-	"github.com/vestige-k8s/vestige/internal/source/chart"
 	"github.com/vestige-k8s/vestige/internal/testenv"
 )
 
@@ -65,11 +65,11 @@ func TestUpgradeVectors(t *testing.T) {
 				Appliers map[string]string
 				Findings []finding.Finding
 			}](t, path)
-			options := Options{Paths: []string{"chain"}, Namespace: "app", ReleaseName: "app"}
+			options := scenario.Options{Paths: []string{"chain"}, Namespace: "app", ReleaseName: "app"}
 			for release, name := range want.Appliers {
 				options.Appliers = append(options.Appliers, release+"="+name)
 			}
-			h := open(t, source.Options{Chart: chart.Options{Namespace: "app", ReleaseName: "app"}}, filepath.Join(dir, "releases"))
+			h := open(t, source.Options{}, filepath.Join(dir, "releases"))
 			got := run(t, h, options)
 			sameSet(t, perBirth(got.Findings), perBirth(want.Findings))
 			for _, w := range want.Findings {

@@ -3,8 +3,9 @@ package replay
 import (
 	"context"
 	"errors"
-	"math/big"
 	"slices"
+
+	"github.com/vestige-k8s/vestige/internal/scenario"
 )
 
 // maxStates is the most states that one object may have at one release where routes branch.
@@ -12,38 +13,18 @@ const maxStates = 256
 
 var errTooManyStates = errors.New("too many states")
 
-// births is a set of releases, by index. It is never changed in place.
-type births struct{ bits *big.Int }
-
-func bornIn(s *stage) births { return births{new(big.Int).SetBit(new(big.Int), s.index, 1)} }
-
-func (b births) has(s *stage) bool { return b.bits != nil && b.bits.Bit(s.index) == 1 }
-
-func (b births) union(other births) births {
-	if b.bits == nil {
-		return other
-	}
-	return births{new(big.Int).Or(b.bits, other.bits)}
-}
-
-func (b births) names(p *plan) []string { return b.among(p.births) }
-
-func (b births) among(stages []*stage) []string {
-	return route(slices.DeleteFunc(slices.Clone(stages), func(s *stage) bool { return !b.has(s) })).names()
-}
-
 // node is a state at a release, with all the births that reach it and one way there.
 type node struct {
-	world
+	groupState
 	births births
-	stage  *stage
+	op     *scenario.Operation
 	parent *node
 }
 
-func (n *node) route() route {
-	var r route
+func (n *node) route() scenario.Route {
+	var r scenario.Route
 	for ; n != nil; n = n.parent {
-		r = append(r, n.stage)
+		r = append(r, n.op)
 	}
 	slices.Reverse(r)
 	return r
@@ -52,7 +33,7 @@ func (n *node) route() route {
 // frontier is the distinct states at one release. The first route to reach a state is its witness.
 type frontier struct {
 	nodes []*node
-	byKey map[worldKey]*node
+	byKey map[groupKey]*node
 }
 
 func (f *frontier) add(n node) {
@@ -62,66 +43,65 @@ func (f *frontier) add(n node) {
 		return
 	}
 	if f.byKey == nil {
-		f.byKey = map[worldKey]*node{}
+		f.byKey = map[groupKey]*node{}
 	}
 	f.byKey[key] = &n
 	f.nodes = append(f.nodes, &n)
 }
 
-// sighting is an event, with the clusters that meet it.
-type sighting struct {
+// routeEvent is an event, with the clusters that meet it.
+type routeEvent struct {
 	event
 	from  *node
-	at    *stage
-	graph graph
+	at    *scenario.Operation
+	graph scenario.Graph
 }
 
 // route is the witness, all the way to the target.
-func (s sighting) route() route {
-	return slices.Concat(s.from.route(), route{s.at}, s.graph.onward(s.at))
+func (s routeEvent) route() scenario.Route {
+	return slices.Concat(s.from.route(), scenario.Route{s.at}, s.graph.Onward(s.at))
 }
 
-// walk takes a track over every route of a graph. It returns the states at the
-// target, and the events of the track's subject and of the release as a whole.
-func (e *Engine) walk(ctx context.Context, t *track, p *plan, g graph) ([]*node, []sighting, error) {
-	var sightings []sighting
-	arriving := map[*stage]*frontier{}
-	isBirth := p.birthSet()
-	for _, s := range p.stages {
-		if s != p.target && g.next[s] == nil {
+// walk takes a group over every route of a graph. It returns the states at the
+// target, and the events of the group's subject and of the release as a whole.
+func (e *Engine) walk(ctx context.Context, g *objectGroup, p *plan, graph scenario.Graph) ([]*node, []routeEvent, error) {
+	var routeEvents []routeEvent
+	arriving := map[*scenario.Operation]*frontier{}
+	for _, op := range p.Operations {
+		if op != p.target && graph.Next[op] == nil {
 			continue
 		}
 		var here frontier
-		for _, from := range arriving[s].all() {
+		for _, from := range arriving[op].all() {
 			if err := ctx.Err(); err != nil {
 				return nil, nil, err
 			}
-			w, events, err := e.hop(t, from.world, s, false)
+			h, err := e.hop(g, from.groupState, op, false)
 			if err != nil {
 				return nil, nil, err
 			}
-			here.add(node{w, from.births, s, from})
-			for _, ev := range events {
-				if ev.id == t.id() || ev.id == e.releaseID(s) {
-					sightings = append(sightings, sighting{ev, from, s, g})
+			here.add(node{h.to, from.births, op, from})
+			for _, ev := range h.events {
+				if ev.id == g.id() || ev.id == e.releaseID() {
+					routeEvents = append(routeEvents, routeEvent{ev, from, op, graph})
 				}
 			}
 		}
-		delete(arriving, s)
-		if isBirth[s] {
-			w, _, err := e.hop(t, t.empty(), s, true)
+		delete(arriving, op)
+		if p.isBirth[op] {
+			born, err := e.follow(g, op)
 			if err != nil {
 				return nil, nil, err
 			}
-			here.add(node{w, bornIn(s), s, nil})
+			here.add(node{born, p.bornIn(op), op, nil})
 		}
-		if g.branches && len(here.nodes) > maxStates {
+		if graph.Branches && len(here.nodes) > maxStates {
 			return nil, nil, errTooManyStates
 		}
-		if s == p.target {
-			return here.nodes, sightings, nil
+		if op == p.target {
+			return here.nodes, routeEvents, nil
 		}
-		for _, next := range g.next[s] {
+		for _, next := range graph.Next[op] {
 			if arriving[next] == nil {
 				arriving[next] = &frontier{}
 			}
@@ -130,7 +110,7 @@ func (e *Engine) walk(ctx context.Context, t *track, p *plan, g graph) ([]*node,
 			}
 		}
 	}
-	return nil, sightings, nil
+	return nil, routeEvents, nil
 }
 
 func (f *frontier) all() []*node {
@@ -138,24 +118,4 @@ func (f *frontier) all() []*node {
 		return nil
 	}
 	return f.nodes
-}
-
-func (p *plan) birthSet() map[*stage]bool {
-	set := make(map[*stage]bool, len(p.births))
-	for _, s := range p.births {
-		set[s] = true
-	}
-	return set
-}
-
-// follow takes a track along one route.
-func (e *Engine) follow(t *track, r route) (world, error) {
-	w := t.empty()
-	for i, s := range r {
-		var err error
-		if w, _, err = e.hop(t, w, s, i == 0); err != nil {
-			return world{}, err
-		}
-	}
-	return w, nil
 }

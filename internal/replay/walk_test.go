@@ -11,11 +11,12 @@ import (
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/schema"
 )
 
 // randomRelease draws from few values, so that routes part and meet again. Its
-// objects depend on each other in each way that a track allows for.
+// objects depend on each other in each way that a group allows for.
 func randomRelease(random *rand.Rand) string {
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	docs := []string{
@@ -76,9 +77,10 @@ func everyRoute(h *history.History, path string) (routes [][]string) {
 }
 
 // alone replays one route as a whole cluster, on an engine that remembers nothing of any other.
-func alone(t *testing.T, h *history.History, options Options, route []string) map[string]bool {
+func alone(t *testing.T, h *history.History, options scenario.Options, route []string) map[string]bool {
 	outcome := func(route ...string) *Outcome {
-		result, err := engine(t, h, options).Cluster(t.Context(), route)
+		e := engine(t, h, options)
+		result, err := e.Cluster(t.Context(), routeOf(t, e, route...)...)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -136,7 +138,7 @@ func TestTheMergedWalkEqualsEachRouteAlone(t *testing.T) {
 			releases[i] = randomRelease(random)
 		}
 		h := plainHistory(t, releases...)
-		options := Options{Prune: random.IntN(2) == 0, Paths: [][]string{{"chain"}, {"direct"}, {"chain", "direct"}, {"any"}, {"graph"}}[seed%5]}
+		options := scenario.Options{Prune: random.IntN(2) == 0, Paths: [][]string{{"chain"}, {"direct"}, {"chain", "direct"}, {"any"}, {"graph"}}[seed%5]}
 		tools := []string{"cvo", "library-go", "kubectl", "ssa", "raw-ssa:a", "replace", "helm3", "helm4"}
 		for i, release := range h.Releases {
 			if i == 0 || random.IntN(4) == 0 {
@@ -175,7 +177,7 @@ func TestPastTheStateLimitChainAndDirectAreKept(t *testing.T) {
 	for i := range 11 {
 		releases = append(releases, fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata: {k%d: x}", i))
 	}
-	report := run(t, plainHistory(t, releases...), Options{Appliers: []string{"cvo"}, Paths: []string{"any"}})
+	report := run(t, plainHistory(t, releases...), scenario.Options{Appliers: []string{"cvo"}, Paths: []string{"any"}})
 	if len(report.Findings) != 10 || len(report.Unknown) != 1 || !strings.Contains(report.Unknown[0].Why, "256 states") {
 		t.Errorf("findings %q, unknown %v", lines(report), report.Unknown)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/replay"
 	"github.com/vestige-k8s/vestige/internal/rollout"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/source"
 	"github.com/vestige-k8s/vestige/internal/testenv"
 	"github.com/vestige-k8s/vestige/internal/testenv/planetest"
@@ -33,16 +34,20 @@ func TestCorpusClusterLosesItsRunLevels(t *testing.T) {
 			return !id.IsNamespace() && id.Group != "rbac.authorization.k8s.io" && id.Group != "apps"
 		})
 	}
-	engine, err := replay.New(h, replay.Options{})
+	engine, err := replay.Open(t.Context(), h, scenario.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	route := []string{"4.3", "4.4", "4.5", "4.6", "4.7", "4.8", "4.9", "4.10"}
-	aged, err := engine.Cluster(t.Context(), route)
+	operations, err := engine.Scenario().Route(route...)
 	if err != nil {
 		t.Fatal(err)
 	}
-	fresh, err := engine.Cluster(t.Context(), []string{"4.11.0-fc.3"})
+	aged, err := engine.Cluster(t.Context(), operations...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	fresh, err := engine.Cluster(t.Context(), operations.Last())
 	if err != nil {
 		t.Fatal(err)
 	}

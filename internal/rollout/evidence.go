@@ -37,9 +37,9 @@ func (r *Rollout) readEvidence(ctx context.Context) error {
 	for _, s := range r.past {
 		e.recorded[s] = route.Find(s.Name) >= 0
 		e.offRoute[s] = !e.recorded[s] && r.stored != nil && !r.record.Adopted
-		if s.InstallName != "" {
-			e.helm = append(e.helm, r.options.Namespace+"/"+s.InstallName)
-		}
+	}
+	if r.options.HistoryName != "" {
+		e.helm = append(e.helm, r.options.Namespace+"/"+r.options.HistoryName)
 	}
 	records, err := live.ReadKinds(ctx, r.cluster.api(), []schema.GroupKind{{Kind: "Secret"}, {Kind: "ConfigMap"}}, []string{r.options.Namespace})
 	if err != nil {
@@ -71,7 +71,7 @@ func (r *Rollout) readEvidence(ctx context.Context) error {
 	return nil
 }
 
-func isChart(s *shipment) bool { return s.Format == history.Chart && s.InstallName != "" }
+func isChart(s *shipment) bool { return s.ChartName != "" }
 
 // learnAppliers needs the live objects.
 func (r *Rollout) learnAppliers() {

@@ -18,7 +18,6 @@ import (
 	"github.com/vestige-k8s/vestige/internal/rollout/record"
 	"github.com/vestige-k8s/vestige/internal/schema"
 	"github.com/vestige-k8s/vestige/internal/source"
-	"github.com/vestige-k8s/vestige/internal/source/chart"
 	"github.com/vestige-k8s/vestige/internal/testenv"
 	"github.com/vestige-k8s/vestige/internal/testenv/histgen"
 )
@@ -26,14 +25,18 @@ import (
 // objectsOf lists everything that a history ships, with Namespaces and CRDs last.
 func (s *site) objectsOf(dir string) []object.ID {
 	s.t.Helper()
-	h, err := source.Open(s.t.Context(), []string{dir}, source.Options{Chart: chart.Options{Namespace: s.namespace, ReleaseName: "app"}})
+	h, err := source.Open(s.t.Context(), []string{dir}, source.Options{})
 	if err != nil {
 		s.t.Fatal(err)
 	}
 	var scopes schema.Scopes
 	var inner, outer []object.ID
 	for _, release := range h.Releases {
-		for _, m := range release.Manifests {
+		rendering, err := release.Render(history.Env{Name: "app", Namespace: s.namespace})
+		if err != nil {
+			s.t.Fatal(err)
+		}
+		for _, m := range rendering.Manifests {
 			scopes.Learn(m.Object)
 			if id := scopes.Place(m.Object, s.namespace).ID(); id.IsCRD() || id.IsNamespace() {
 				outer = append(outer, id)
@@ -78,7 +81,7 @@ func withoutDrawn(o object.Object, manifests object.Set) object.Object {
 
 // differences compares two clusters exactly, list order included.
 func (s *site) differences(upgraded, fresh object.Set, target string) map[object.ID][]object.Difference {
-	release, err := source.OpenRelease(s.t.Context(), target, source.Options{})
+	release, err := source.OpenRendered(s.t.Context(), target, source.Options{}, history.Env{Namespace: s.namespace})
 	if err != nil {
 		s.t.Fatal(err)
 	}

@@ -44,6 +44,8 @@ type Options struct {
 	Name, Namespace string
 	// History holds the releases that other tools may have applied before.
 	History []*history.Release
+	// HistoryName is the name that a chart in History was rendered for.
+	HistoryName string
 	// Cluster selects among the manifests.
 	Cluster payload.Options
 

@@ -110,11 +110,8 @@ func (r *Rollout) selected(ctx context.Context, release *history.Release) ([]his
 		}
 		release = &narrowed
 	}
-	if release.Template == nil {
-		return release.Manifests, nil
-	}
 	var failed error
-	manifests, err := release.Template.Render(history.Env{Lookup: func(id object.ID) []object.Object {
+	rendering, err := release.Render(history.Env{Namespace: r.options.Namespace, Upgrade: true, Lookup: func(id object.ID) []object.Object {
 		if id.Namespace == "" {
 			id.Namespace = r.options.Namespace
 		}
@@ -125,7 +122,10 @@ func (r *Rollout) selected(ctx context.Context, release *history.Release) ([]his
 		}
 		return []object.Object{o}
 	}})
-	return manifests, errors.Join(err, failed)
+	if err != nil {
+		return nil, err
+	}
+	return rendering.Manifests, failed
 }
 
 func (r *Rollout) ship(release *history.Release, manifests []history.Manifest) (*shipment, error) {

@@ -23,7 +23,9 @@ type Rule struct {
 	Passing, Failing string
 	// Fresh is the fresh install that the examples of an AgainstFresh rule are compared with.
 	Fresh string
-	Check func(*Cluster) []Hit
+	// A rule about a hop has CheckHop in place of Check. Its examples are releases that follow Fresh.
+	Check    func(*Cluster) []Hit
+	CheckHop func(*Hop) []Hit
 }
 
 // Scope is where a rule applies.
@@ -37,6 +39,10 @@ const (
 	AgainstFresh
 	// RealOnly rules read what only a real cluster has: status, events, field managers.
 	RealOnly
+	// LastHop rules see the hop into the target from the release before it, and every hop that lies ahead of a real cluster.
+	LastHop
+	// EveryHop rules see the earlier hops too.
+	EveryHop
 )
 
 // Hit is one place where a rule holds.
@@ -52,6 +58,8 @@ type Hit struct {
 	Detail  string
 	Message string
 	Certain bool
+	// Fix, for a hop, replaces the rule's own.
+	Fix finding.Fix
 	// Involves lists the other objects that the verdict depends on.
 	Involves []object.ID
 	// Unknown is what keeps the hit from being certain.
@@ -70,12 +78,18 @@ func (h Hit) Key() Key { return Key{h.Rule, h.Subject, h.Detail} }
 
 // Run checks a cluster against rules, and returns the hits in order.
 func Run(c *Cluster, rules ...Rule) []Hit {
+	return collect(rules, func(r Rule) []Hit {
+		if r.Check == nil || r.Scope == AgainstFresh && c.Fresh == nil {
+			return nil
+		}
+		return r.Check(c)
+	})
+}
+
+func collect(rules []Rule, check func(Rule) []Hit) []Hit {
 	var hits []Hit
 	for _, r := range rules {
-		if r.Scope == AgainstFresh && c.Fresh == nil {
-			continue
-		}
-		for _, hit := range r.Check(c) {
+		for _, hit := range check(r) {
 			hit.Rule, hit.Severity = r.ID, cmp.Or(hit.Severity, r.Severity)
 			hits = append(hits, hit)
 		}

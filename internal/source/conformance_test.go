@@ -15,6 +15,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/replay"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/source"
 )
 
@@ -274,7 +275,7 @@ var bundleMedia = map[string]medium{
 
 func findingsOf(t testing.TB, in input) []finding.Finding {
 	t.Helper()
-	engine, err := replay.New(in.mustOpen(t), replay.Options{})
+	engine, err := replay.Open(t.Context(), in.mustOpen(t), scenario.Options{})
 	check(t, err)
 	report, err := engine.Report(t.Context())
 	check(t, err)

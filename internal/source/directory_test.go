@@ -101,15 +101,6 @@ func TestSourcesOfOneNameGoByTheVersionInTheirPath(t *testing.T) {
 	from("1.9/deploy", "fork/1.9/deploy").expect(t, releases("1.9/deploy fork/1.9/deploy"))
 }
 
-func TestBadValuesAreNotBlamedOnARelease(t *testing.T) {
-	var options source.Options
-	options.Chart.Values.Files = []string{"absent.yaml"}
-	_, err := source.Open(t.Context(), []string{chartOf("app", "1.0.0").under("1.0.0").write(t)}, options)
-	if want := "--values absent.yaml: no such file or directory"; fmt.Sprint(err) != want {
-		t.Errorf("got %v, want %s", err, want)
-	}
-}
-
 func TestPathInsideEachRelease(t *testing.T) {
 	dir := holding("1.0/k8s", "1.0/test", "2.0/deploy", "2.0/test").write(t)
 	h := from(dir).with(source.Options{Paths: []string{"deploy", "k8s"}}).expect(t, releases("1.0 2.0"))
@@ -160,8 +151,8 @@ func TestARenamedChartKeepsOneReleaseName(t *testing.T) {
 	named := files{"templates/cm.yaml": configMap("{{ .Release.Name }}")}
 	dir := chartOf("old", "1.0.0").and(named).under("1.0.0").and(chartOf("new", "2.0.0").and(named).under("2.0.0")).write(t)
 	for _, release := range from(dir).expect(t, releases("1.0.0 2.0.0").noting("named old in 1.0.0")).Releases {
-		if got := objects(release); got != "ConfigMap new" || release.InstallName != "new" {
-			t.Errorf("%s has %s, installed as %s", release.Name, got, release.InstallName)
+		if got := objects(release); got != "ConfigMap new" {
+			t.Errorf("%s has %s", release.Name, got)
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/source"
 )
 
@@ -188,7 +189,21 @@ func (in input) open(t testing.TB) (*history.History, error) {
 		in.options.Downloads.CacheDir = t.TempDir()
 	}
 	in.options.Downloads.Backoff = time.Millisecond
-	return source.Open(t.Context(), in.args, in.options)
+	h, err := source.Open(t.Context(), in.args, in.options)
+	if err != nil || !slices.ContainsFunc(h.Releases, func(r *history.Release) bool { return r.Format == history.Chart }) {
+		return h, err
+	}
+	// A chart shows its objects, and most of its faults, once it is rendered.
+	s, err := scenario.New(t.Context(), h, scenario.Options{})
+	if err != nil {
+		return nil, err
+	}
+	h.Notices = s.Notices
+	for i, op := range s.Operations {
+		h.Releases[i], err = op.Rendered(s.Env(op))
+		check(t, err)
+	}
+	return h, nil
 }
 
 func (in input) mustOpen(t testing.TB) *history.History {
@@ -239,6 +254,9 @@ func (in input) expect(t testing.TB, want outcome) *history.History {
 // objects lists a release's objects, as "Kind name".
 func objects(release *history.Release) string {
 	var ids []string
+	if release.Manifests == nil {
+		release, _ = release.Rendered(history.Env{})
+	}
 	for _, m := range release.Manifests {
 		ids = append(ids, m.Object.ID().String())
 	}

@@ -29,9 +29,7 @@ func (l *loader) read(ctx context.Context, entry medium.Entry, t tree.Tree, file
 	case file != "" && file != "Chart.yaml" && !kustomize.IsFileName(file):
 		return readFile(t, file)
 	case chart.Is(t) && !kustomize.IsFileName(file):
-		options := l.Chart
-		options.Fetch = func(d chart.Dependency) ([]byte, error) { return l.dependency(ctx, d) }
-		return chart.Load(t, options)
+		return chart.Load(t, func(d chart.Dependency) ([]byte, error) { return l.dependency(ctx, d) })
 	case payload.Is(t) && !bundle.Is(t): // OpenShift's own operators keep image-references in their bundles.
 		return payload.Load(t, l.Payload)
 	case kustomize.Is(t):
@@ -56,7 +54,7 @@ func readFile(t tree.Tree, file string) (*history.Release, error) {
 }
 
 func (l *loader) readBundle(t tree.Tree) (*history.Release, error) {
-	release, upgrades, err := bundle.Load(t, cmp.Or(l.Chart.Namespace, history.DefaultNamespace))
+	release, upgrades, err := bundle.Load(t, cmp.Or(l.Namespace, history.DefaultNamespace))
 	if err == nil {
 		l.mutex.Lock()
 		defer l.mutex.Unlock()

@@ -5,16 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/vestige-k8s/vestige/internal/archive"
+	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/source/catalog"
 	"github.com/vestige-k8s/vestige/internal/source/chart"
 	"github.com/vestige-k8s/vestige/internal/source/directory"
@@ -243,12 +242,12 @@ func (l *loader) narrow(entries []medium.Entry) error {
 }
 
 // withOrigin says which source an error is about, unless the error does.
-func withOrigin(origin string, err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
+// located names an error's file as the user can open it.
+func located(entry medium.Entry, err error) error {
+	if err == nil {
+		return nil
 	}
-	if strings.HasPrefix(err.Error(), origin) {
-		return err
-	}
-	return fmt.Errorf("%s: %w", origin, err)
+	return (&history.Release{Origin: entry.Origin, Dir: entry.Dir}).Locate(err)
 }
+
+func withOrigin(origin string, err error) error { return located(medium.Entry{Origin: origin}, err) }

@@ -5,18 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
-	"path/filepath"
 	"runtime"
-	"slices"
-	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/vestige-k8s/vestige/internal/archive"
 	"github.com/vestige-k8s/vestige/internal/history"
-	"github.com/vestige-k8s/vestige/internal/manifest"
 	"github.com/vestige-k8s/vestige/internal/source/gitrepo"
 	"github.com/vestige-k8s/vestige/internal/source/image"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
@@ -51,9 +46,6 @@ func (l *loader) loadAll(ctx context.Context, entries []medium.Entry) ([]*histor
 			return nil, explain(entries, i, faults[i])
 		}
 	}
-	if last := len(entries) - 1; last >= 0 && !slices.ContainsFunc(releases, func(r *history.Release) bool { return len(r.Manifests) > 0 }) {
-		return nil, explain(entries, last, errNoObjects(releases[last]))
-	}
 	return releases, nil
 }
 
@@ -70,7 +62,6 @@ func (l *loader) load(ctx context.Context, entry *medium.Entry) (release *histor
 	if entry.Dir != "" && !isFile {
 		release.Unread = append(gitrepo.AbsentSubmodules(entry.Dir), release.Unread...)
 	}
-	// Helm installs a chart that renders nothing, and an upgrade to it deletes everything.
 	if len(release.Manifests) == 0 && release.Format != history.Chart {
 		return nil, errNoObjects(release)
 	}
@@ -82,23 +73,17 @@ func (l *loader) load(ctx context.Context, entry *medium.Entry) (release *histor
 	return release, nil
 }
 
-// ErrNoObjects is the fault of a release whose files are empty or plainly not manifests.
-var ErrNoObjects = errors.New("holds no Kubernetes objects")
-
 func errNoObjects(release *history.Release) error {
 	if len(release.Unread) > 0 {
 		return fmt.Errorf("holds no Kubernetes objects that can be read: %w", &release.Unread[0])
-	}
-	if release.Format == history.Chart && len(release.Warnings) == 0 {
-		return fmt.Errorf("%w with these values; turn some on with --set or --values", ErrNoObjects)
 	}
 	if len(release.Warnings) > 0 {
 		return fmt.Errorf("holds no Kubernetes objects: %w", &release.Warnings[0])
 	}
 	if release.SkippedFiles > 0 {
-		return fmt.Errorf("%w (files that are not manifests: %d); give YAML or JSON with an apiVersion and a kind", ErrNoObjects, release.SkippedFiles)
+		return fmt.Errorf("%w (files that are not manifests: %d); give YAML or JSON with an apiVersion and a kind", history.ErrNoObjects, release.SkippedFiles)
 	}
-	return fmt.Errorf("%w; give YAML or JSON with an apiVersion and a kind", ErrNoObjects)
+	return fmt.Errorf("%w; give YAML or JSON with an apiVersion and a kind", history.ErrNoObjects)
 }
 
 // withTree lends an entry's files to use, out of any archive or image layout. If the release is one file, use gets its name.
@@ -123,33 +108,13 @@ func (l *loader) tree(ctx context.Context, entry medium.Entry, files medium.File
 	return tree.Tree{FS: interruptible{files.FS, ctx.Err}, Root: files.Root, Name: entry.Name, Origin: entry.Origin, Cache: &l.parsed}
 }
 
-// located names an error's file as the user can open it.
-func located(entry medium.Entry, err error) error {
-	fault, ok := errors.AsType[*manifest.Error](err)
-	switch {
-	case err == nil:
-		return nil
-	case !ok || entry.Dir == "" || err.Error() != fault.Error() || strings.Contains(fault.File, "://"):
-		return withOrigin(entry.Origin, err)
-	}
-	onDisk := *fault
-	onDisk.File = filepath.Join(entry.Dir, filepath.FromSlash(fault.File))
-	return &onDisk
-}
-
 // explain names the release that failed, and the way round it.
 func explain(entries []medium.Entry, i int, err error) error {
-	entry := entries[i]
-	if err = located(entry, err); len(entries) > 1 || entry.Name != path.Base(entry.Origin) {
-		err = fmt.Errorf("release %s: %w", entry.Name, err)
+	releases := make([]*history.Release, len(entries))
+	for k, entry := range entries {
+		releases[k] = &history.Release{Name: entry.Name, Origin: entry.Origin, Dir: entry.Dir, WorkingTree: entry.WorkingTree}
 	}
-	if i == len(entries)-1 {
-		return err
-	}
-	if next := entries[i+1]; !next.WorkingTree {
-		return fmt.Errorf("%w\nLeave it out with --skip %s, or start after it with --since %s", err, entry.Name, next.Name)
-	}
-	return fmt.Errorf("%w\nLeave it out with --skip %s", err, entry.Name)
+	return history.Fault(releases, i, err)
 }
 
 // interruptible stops a format, which knows no context, at the next file it opens.

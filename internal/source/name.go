@@ -3,12 +3,10 @@ package source
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/source/bundle"
 	"github.com/vestige-k8s/vestige/internal/source/chart"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
@@ -76,21 +74,4 @@ func declaredVersion(t tree.Tree) string {
 		return bundle.Version(t)
 	}
 	return payload.Version(t)
-}
-
-// keepInstallName renders every chart under the newest one's default release name, as a Helm release keeps its name when its chart is renamed.
-func keepInstallName(releases []*history.Release) (notices []string, err error) {
-	name := ""
-	for i, release := range slices.Backward(releases) {
-		if name = cmp.Or(name, release.InstallName); release.InstallName == "" || release.InstallName == name {
-			continue
-		}
-		if notices == nil {
-			notices = []string{fmt.Sprintf("The chart was named %s in %s. Every release is installed as %s; choose otherwise with --release-name.", release.InstallName, release.Name, name)}
-		}
-		if releases[i], err = chart.Renamed(release, name); err != nil {
-			return nil, fmt.Errorf("release %s, installed as %s: %w", release.Name, name, err)
-		}
-	}
-	return notices, nil
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/vestige-k8s/vestige/internal/manifest"
 	"github.com/vestige-k8s/vestige/internal/registry"
 	"github.com/vestige-k8s/vestige/internal/source/bundle"
-	"github.com/vestige-k8s/vestige/internal/source/chart"
 	"github.com/vestige-k8s/vestige/internal/source/helmrepo"
 	"github.com/vestige-k8s/vestige/internal/source/image"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
@@ -51,8 +50,8 @@ type Options struct {
 
 	// Payload describes the cluster that a release payload is for.
 	Payload payload.Options
-	// Chart is what a user of a chart would pass to Helm. Operator bundles go in its Namespace too.
-	Chart chart.Options
+	// Namespace is where an operator bundle is installed.
+	Namespace string
 
 	// Progress, if it is a terminal, shows downloads.
 	Progress  io.Writer
@@ -100,6 +99,23 @@ func OpenRelease(ctx context.Context, arg string, options Options) (*history.Rel
 	return h.Releases[0], nil
 }
 
+// OpenRendered is OpenRelease for a command that needs a chart's objects, and no more than one rendering.
+func OpenRendered(ctx context.Context, arg string, options Options, env history.Env) (*history.Release, error) {
+	options.Namespace = env.Namespace
+	release, err := OpenRelease(ctx, arg, options)
+	if err != nil {
+		return nil, err
+	}
+	rendered, err := release.Rendered(env)
+	if err == nil && release.Format == history.Chart && len(rendered.Manifests) == 0 {
+		err = history.ErrRendersNothing
+	}
+	if err != nil {
+		return nil, history.Fault([]*history.Release{release}, 0, err)
+	}
+	return rendered, nil
+}
+
 // loader holds what all the sources of one run share.
 type loader struct {
 	Options
@@ -138,9 +154,6 @@ func (l *loader) close() {
 }
 
 func (l *loader) history(ctx context.Context, listing sourceListing) (*history.History, error) {
-	if err := l.Chart.Values.Check(); err != nil {
-		return nil, err
-	}
 	if err := l.nameAll(ctx, listing.Entries); err != nil {
 		return nil, err
 	}
@@ -152,14 +165,10 @@ func (l *loader) history(ctx context.Context, listing sourceListing) (*history.H
 	if err != nil {
 		return nil, err
 	}
-	renames, err := keepInstallName(releases)
-	if err != nil {
-		return nil, err
-	}
 	h, err := history.New(releases)
 	if err != nil {
 		return nil, err
 	}
-	h.Listed, h.Notices = entryNames(listing.Entries), slices.Concat(listing.Notices, notices, renames)
+	h.Listed, h.Notices = entryNames(listing.Entries), slices.Concat(listing.Notices, notices)
 	return h, l.link(h, listing.graphs)
 }

@@ -18,9 +18,9 @@ import (
 // route uses and does not define, such as another operator's.
 func (r *run) defineForeignKinds() error {
 	versions, namespaced := map[schema.GroupKind][]string{}, map[schema.GroupKind]bool{}
-	for _, s := range r.stops {
+	for _, op := range r.operations {
 		for _, id := range r.ids {
-			for _, m := range s.manifests[id] {
+			for _, m := range r.engine.Shipped(op)[id] {
 				gvk := m.Object.GVK()
 				if _, defined := r.scopes.CRD(id); !defined && builtin.Lookup(gvk) == nil && strings.Contains(gvk.Group, ".") {
 					versions[gvk.GroupKind()] = append(versions[gvk.GroupKind()], gvk.Version)

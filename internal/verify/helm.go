@@ -14,23 +14,31 @@ import (
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 	helmkube "helm.sh/helm/v4/pkg/kube"
 
+	"github.com/vestige-k8s/vestige/internal/applier/helm"
+	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/replay"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/server"
 	"github.com/vestige-k8s/vestige/internal/source/chart"
 )
 
+func isHelm(op *scenario.Operation) bool {
+	_, ok := op.Tool.(helm.Applier)
+	return ok
+}
+
 // applyRelease runs `helm upgrade --install` through Helm's own actions. Helm's
 // error is only text, so the replay's refusals say which objects it may be about.
 func (r *run) applyRelease(ctx context.Context, i int) error {
-	err := r.runHelm(ctx, r.stops[i])
+	err := r.runHelm(ctx, r.operations[i])
 	if err == nil || i == 0 {
 		return err
 	}
-	outcome, replayErr := r.engine.Cluster(ctx, r.route[:i+1])
+	outcome, replayErr := r.engine.Cluster(ctx, r.operations[:i+1]...)
 	if replayErr != nil {
 		return errors.Join(err, replayErr)
 	}
-	suspects := slices.DeleteFunc(outcome.Refusals, func(s replay.Refusal) bool { return s.At != r.stops[i].Name })
+	suspects := slices.DeleteFunc(outcome.Refusals, func(s replay.Refusal) bool { return s.At != r.operations[i].Name })
 	for err != nil {
 		var named, others []replay.Refusal
 		for _, s := range suspects {
@@ -52,7 +60,7 @@ func (r *run) applyRelease(ctx context.Context, i int) error {
 		if stuck != nil {
 			return stuck
 		}
-		suspects, err = others, r.runHelm(ctx, r.stops[i])
+		suspects, err = others, r.runHelm(ctx, r.operations[i])
 	}
 	return nil
 }
@@ -67,21 +75,21 @@ func isAbout(message string, s replay.Refusal) bool {
 	return named && strings.Contains(strings.ToLower(message), kind)
 }
 
-func (r *run) runHelm(ctx context.Context, s stop) error {
-	input, err := helmInput(s)
+func (r *run) runHelm(ctx context.Context, op *scenario.Operation) error {
+	s, serverSide := r.engine.Scenario(), op.Tool.Traits().ServerSide
+	input, err := helmInput(op.Release, s.Env(op))
 	if err != nil {
 		return err
 	}
-	options := r.engine.Options()
-	config, err := r.helmConfig(ctx, options.Namespace, input)
+	config, err := r.helmConfig(ctx, s.Namespace, input)
 	if err != nil {
 		return err
 	}
 	// Helm 4's client-side path is Helm 3's.
 	if r.helmRelease == "" {
 		install := action.NewInstall(config)
-		install.ReleaseName, install.Namespace = cmp.Or(options.ReleaseName, s.InstallName), options.Namespace
-		install.ServerSideApply, install.WaitStrategy = s.tool.ServerSide, helmkube.HookOnlyStrategy
+		install.ReleaseName, install.Namespace = s.Name, s.Namespace
+		install.ServerSideApply, install.WaitStrategy = serverSide, helmkube.HookOnlyStrategy
 		// An install that was refused may have left its record.
 		install.Replace, install.DisableOpenAPIValidation = true, true
 		if _, err = install.RunWithContext(ctx, input.Chart, input.Values); err == nil {
@@ -90,9 +98,9 @@ func (r *run) runHelm(ctx context.Context, s stop) error {
 		return err
 	}
 	upgrade := action.NewUpgrade(config)
-	upgrade.Namespace, upgrade.ReuseValues = options.Namespace, options.ReuseValues
+	upgrade.Namespace, upgrade.ReuseValues = s.Namespace, op.ReuseValues
 	upgrade.WaitStrategy, upgrade.DisableOpenAPIValidation = helmkube.HookOnlyStrategy, true
-	if !s.tool.ServerSide {
+	if !serverSide {
 		upgrade.ServerSideApply = "false"
 	}
 	_, err = upgrade.RunWithContext(ctx, r.helmRelease, input.Chart, input.Values)
@@ -100,12 +108,12 @@ func (r *run) runHelm(ctx context.Context, s stop) error {
 }
 
 // helmInput wraps a release that is not a chart in one that prints its manifests.
-func helmInput(s stop) (chart.HelmInput, error) {
-	if c := chart.Of(s.Release); c != nil {
-		return c.ForHelm()
+func helmInput(release *history.Release, env history.Env) (chart.HelmInput, error) {
+	if c := chart.Of(release); c != nil {
+		return c.ForHelm(env)
 	}
 	var text []byte
-	for _, m := range s.Manifests {
+	for _, m := range release.Manifests {
 		data, err := json.Marshal(m.Object)
 		if err != nil {
 			return chart.HelmInput{}, err

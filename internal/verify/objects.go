@@ -20,7 +20,7 @@ func (r *run) applyObjects(ctx context.Context, i int) error {
 			continue
 		}
 		if err := r.applyPastRefusal(ctx, i, id); err != nil {
-			r.faults[id] = fmt.Errorf("release %s: %w", r.stops[i].Name, err)
+			r.faults[id] = fmt.Errorf("release %s: %w", r.operations[i].Name, err)
 		}
 	}
 	return ctx.Err()
@@ -36,18 +36,20 @@ func (r *run) applyPastRefusal(ctx context.Context, i int, id object.ID) error {
 	if live, _ := r.get(id, ""); live == nil && refused.Reason != server.NoSuchKind && refused.Reason != server.Allocated {
 		return err
 	}
-	if err := r.recreate(ctx, refusal{id, r.stops[i].Name, refused.Message}); err != nil {
+	if err := r.recreate(ctx, refusal{id, r.operations[i].Name, refused.Message}); err != nil {
 		return err
 	}
 	return r.applyObject(i, id)
 }
 
 func (r *run) applyObject(i int, id object.ID) error {
-	tool, err := r.engine.Applier(r.stops[i].Name, id)
-	if err != nil {
-		return err
+	op := r.operations[i]
+	step := applier.Step{ID: id, Manifests: r.engine.Shipped(op)[id], Memory: r.memory[id], Attempt: op.Attempt}
+	if i == 0 {
+		step.Verb = applier.Install
 	}
-	step := applier.Step{ID: id, Manifests: r.stops[i].manifests[id], Memory: r.memory[id], Install: i == 0}
+	tool := op.Owner(step.Manifests)
+	var err error
 	if crd, ok := r.scopes.CRD(id); ok {
 		if step.CRD, err = r.get(crd, ""); err != nil {
 			return err

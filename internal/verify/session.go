@@ -11,6 +11,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/replay"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/schema"
 	"github.com/vestige-k8s/vestige/internal/server"
 )
@@ -38,8 +39,8 @@ func (s session) run(ctx context.Context, t *trial) error {
 type run struct {
 	session
 	*trial
-	stops  []stop
-	scopes schema.Scopes
+	operations scenario.Route
+	scopes     schema.Scopes
 	// ids are the objects that matter, Namespaces and CRDs first.
 	ids    []object.ID
 	memory map[object.ID]applier.Memory
@@ -47,35 +48,23 @@ type run struct {
 	helmRelease string
 }
 
-// stop is a release on the route.
-type stop struct {
-	*history.Release
-	manifests map[object.ID][]history.Manifest
-	tool      applier.Traits
-}
-
 func (s session) begin(t *trial) (*run, error) {
 	t.faults = map[object.ID]error{}
 	r := &run{session: s, trial: t, memory: map[object.ID]applier.Memory{}}
-	h, shipped := s.engine.History(), map[object.ID]bool{}
-	for _, name := range t.route {
-		i, err := h.Find(name)
-		if err != nil {
-			return nil, err
-		}
-		manifests, shippedErr := s.engine.Shipped(name)
-		tool, toolErr := s.engine.Applier(name, object.ID{})
-		if err := errors.Join(shippedErr, toolErr); err != nil {
-			return nil, err
-		}
-		r.stops = append(r.stops, stop{h.Releases[i], manifests, tool.Traits()})
-		for id, all := range manifests {
+	route, err := s.engine.Scenario().Route(t.route...)
+	if err != nil {
+		return nil, err
+	}
+	r.operations = route
+	shipped := map[object.ID]bool{}
+	for _, op := range route {
+		for id, all := range s.engine.Shipped(op) {
 			shipped[id] = true
 			r.scopes.Learn(all[0].Object)
 		}
 	}
 	// Helm takes a release whole. The other tools take each object alone, so the rest can be left out.
-	if !slices.ContainsFunc(r.stops, func(s stop) bool { return s.tool.KeepsRelease }) {
+	if !slices.ContainsFunc(route, isHelm) {
 		needed := r.needed()
 		maps.DeleteFunc(shipped, func(id object.ID, _ bool) bool { return !needed[id] })
 	}
@@ -90,8 +79,8 @@ func (r *run) needed() map[object.ID]bool {
 		needed[id], needed[crd], needed[object.NamespaceID(id.Namespace)] = true, true, true
 	}
 	// A Service may hold the node port or address that another needs.
-	for _, s := range r.stops {
-		for id, manifests := range s.manifests {
+	for _, op := range r.operations {
+		for id, manifests := range r.engine.Shipped(op) {
 			if server.Reserves(history.Last(manifests).Object) {
 				needed[id] = true
 			}
@@ -102,9 +91,9 @@ func (r *run) needed() map[object.ID]bool {
 
 // checkOffline refuses the one thing that could still make the server call another host.
 func (r *run) checkOffline() error {
-	for _, s := range r.stops {
+	for _, op := range r.operations {
 		for _, id := range r.ids {
-			if id.IsCRD() && slices.ContainsFunc(s.manifests[id], func(m history.Manifest) bool {
+			if id.IsCRD() && slices.ContainsFunc(r.engine.Shipped(op)[id], func(m history.Manifest) bool {
 				return m.Object.Text("spec", "conversion", "webhook", "clientConfig", "url") != ""
 			}) {
 				return fmt.Errorf("%s has a conversion webhook with a URL, which the server would call", id)
@@ -118,13 +107,13 @@ func (r *run) walk(ctx context.Context) error {
 	if err := r.defineForeignKinds(); err != nil {
 		return err
 	}
-	for i, s := range r.stops {
+	for i, op := range r.operations {
 		apply := r.applyObjects
-		if s.tool.KeepsRelease {
+		if isHelm(op) {
 			apply = r.applyRelease
 		}
 		if err := apply(ctx, i); err != nil {
-			return fmt.Errorf("release %s: %w", s.Name, err)
+			return fmt.Errorf("release %s: %w", op, err)
 		}
 		if err := r.observe(ctx); err != nil {
 			return err

@@ -18,6 +18,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/kubeapi"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/replay"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/testenv"
 	"github.com/vestige-k8s/vestige/internal/testenv/helmtest"
 	"github.com/vestige-k8s/vestige/internal/testenv/planetest"
@@ -276,7 +277,7 @@ func TestRecordedScenariosAreConfirmed(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			options := replay.Options{Paths: []string{"chain"}, Namespace: "app", ReleaseName: "app"}
+			options := scenario.Options{Paths: []string{"chain"}, Namespace: "app", ReleaseName: "app"}
 			for release, name := range recorded.Appliers {
 				options.Appliers = append(options.Appliers, release+"="+name)
 			}

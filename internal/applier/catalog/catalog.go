@@ -13,35 +13,47 @@ import (
 	"github.com/vestige-k8s/vestige/internal/applier/olm"
 	"github.com/vestige-k8s/vestige/internal/applier/replace"
 	"github.com/vestige-k8s/vestige/internal/applier/ssa"
+	"github.com/vestige-k8s/vestige/internal/history"
 )
 
-// Names lists the appliers, for help and errors.
-const Names = "cvo, library-go, kubectl, ssa[:MANAGER], raw-ssa:MANAGER, replace, helm3, helm4, olm"
+// tools is every applier. One whose suffix names a manager takes it after a colon.
+var tools = []struct {
+	name, suffix string
+	defaultFor   history.Format
+	create       func(applier.Options) (applier.Applier, error)
+}{
+	{name: "cvo", defaultFor: history.Payload, create: cvo.New},
+	{name: "library-go", create: librarygo.New},
+	{name: "kubectl", defaultFor: history.Plain, create: kubectl.New},
+	{name: "ssa", suffix: "[:MANAGER]", create: ssa.New},
+	{name: "raw-ssa", suffix: ":MANAGER", create: ssa.NewRaw},
+	{name: "replace", create: replace.New},
+	{name: helm.V3, defaultFor: history.Chart, create: helm.New3},
+	{name: helm.V4, create: helm.New4},
+	{name: "olm", defaultFor: history.Bundle, create: olm.New},
+}
 
-// New returns the applier of that name.
-func New(name string, options applier.Options) (applier.Applier, error) {
-	tool, manager, hasManager := strings.Cut(name, ":")
+// Names lists the appliers, for help and errors.
+func Names() string {
+	names := make([]string, len(tools))
+	for i, tool := range tools {
+		names[i] = tool.name + tool.suffix
+	}
+	return strings.Join(names, ", ")
+}
+
+// New returns the applier of that name, or for "" the default for the release's format.
+func New(spec string, options applier.Options) (applier.Applier, error) {
+	name, manager, hasManager := strings.Cut(spec, ":")
 	options.Manager = manager
-	if hasManager && tool != "ssa" && tool != "raw-ssa" {
-		return nil, fmt.Errorf("applier %q: only ssa and raw-ssa take a manager", name)
+	for _, tool := range tools {
+		if tool.name != name && (spec != "" || tool.defaultFor == "" || tool.defaultFor != options.Format) {
+			continue
+		}
+		if hasManager && tool.suffix == "" {
+			return nil, fmt.Errorf("applier %q: only ssa and raw-ssa take a manager", spec)
+		}
+		return tool.create(options)
 	}
-	switch tool {
-	case "cvo":
-		return cvo.New(options)
-	case "library-go":
-		return librarygo.New(options)
-	case "kubectl":
-		return kubectl.New(options), nil
-	case "ssa":
-		return ssa.New(options), nil
-	case "raw-ssa":
-		return ssa.NewRaw(options)
-	case "replace":
-		return replace.New(options), nil
-	case helm.V3, helm.V4:
-		return helm.New(tool, options), nil
-	case "olm":
-		return olm.Applier{}, nil
-	}
-	return nil, fmt.Errorf("unknown applier %q; choose from %s", name, Names)
+	return nil, fmt.Errorf("unknown applier %q; choose from %s", spec, Names())
 }

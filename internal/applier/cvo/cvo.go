@@ -14,7 +14,10 @@ import (
 const Manager = "cluster-version-operator"
 
 // Applier is the operator of one release.
-type Applier struct{ version Version }
+type Applier struct {
+	applier.Simple
+	version Version
+}
 
 // New returns the operator that applies options.Release.
 func New(options applier.Options) (applier.Applier, error) {
@@ -22,11 +25,13 @@ func New(options applier.Options) (applier.Applier, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Applier{version}, nil
+	return Applier{version: version}, nil
 }
 
 // Traits implements applier.Applier.
-func (Applier) Traits() applier.Traits { return applier.Traits{Name: "cvo", Reconciles: true} }
+func (Applier) Traits() applier.Traits {
+	return applier.Traits{Name: "cvo", Manager: Manager, Reconciles: true, OpenShift: true, Platform: true}
+}
 
 // Apply implements applier.Applier. An object with no manifest is never touched.
 func (a Applier) Apply(api applier.API, step applier.Step) (applier.Memory, error) {
@@ -41,7 +46,7 @@ func (a Applier) Apply(api applier.API, step applier.Step) (applier.Memory, erro
 			err = &manifest.Error{Position: m.Position, Cause: err.Error()}
 		case !deletes:
 			err = a.write(api, step.ID, m.Object)
-		case !step.Install:
+		case step.Verb != applier.Install:
 			err = remove(api, step.ID, m.Object)
 		}
 		if err != nil {

@@ -92,7 +92,9 @@ func TestWrites(t *testing.T) {
 				store.Object = testenv.Object(t, c.existing)
 			}
 			step := mergetest.Step(testenv.Object(t, c.required))
-			step.Install = c.install
+			if c.install {
+				step.Verb = applier.Install
+			}
 			if _, err := at(t, c.release).Apply(store, step); err != nil || !slices.Equal(store.Writes, c.want) {
 				t.Errorf("got %v, %v, want %v", store.Writes, err, c.want)
 			}

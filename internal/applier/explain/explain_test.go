@@ -14,6 +14,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/replay"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/server"
 	"github.com/vestige-k8s/vestige/internal/server/remote"
 	"github.com/vestige-k8s/vestige/internal/testenv"
@@ -27,7 +28,7 @@ func TestMain(m *testing.M) { os.Exit(plane.Run(m)) }
 
 func replayed(t *testing.T, h histgen.History) (*replay.Engine, []finding.Finding) {
 	t.Helper()
-	engine, err := replay.New(h.Plain(t), replay.Options{Appliers: h.Appliers(), Paths: []string{"chain"}, Born: []string{h.Releases[0].Name}})
+	engine, err := replay.Open(t.Context(), h.Plain(t), scenario.Options{Appliers: h.Appliers(), Paths: []string{"chain"}, Born: []string{h.Releases[0].Name}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -98,9 +99,8 @@ func commandRepairs(t *testing.T, engine *replay.Engine, f finding.Finding) {
 		t.Fatal(err)
 	}
 	apply := func(release string) error {
-		tool, _ := engine.Applier(release, f.ID)
-		shipped, _ := engine.Shipped(release)
-		_, err := tool.Apply(api, applier.Step{ID: f.ID, Manifests: shipped[f.ID]})
+		op, _ := engine.Scenario().Find(release)
+		_, err := op.Tool.Apply(api, applier.Step{ID: f.ID, Manifests: engine.Shipped(op)[f.ID]})
 		return err
 	}
 	if err := apply("1"); err != nil {
@@ -117,7 +117,7 @@ func commandRepairs(t *testing.T, engine *replay.Engine, f finding.Finding) {
 	if err := apply("2"); err != nil {
 		t.Fatal(err)
 	}
-	fresh, err := engine.Cluster(t.Context(), []string{"2"})
+	fresh, err := engine.Cluster(t.Context(), engine.Scenario().Operations.Last())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -30,7 +30,8 @@ func (t *trial) apply(stored, manifest object.Object) object.Object {
 	step.Manifests = slices.Clone(t.Manifests)
 	step.Manifests[len(step.Manifests)-1].Object = manifest
 	if stored == nil {
-		step.Install, step.Installer, step.Memory = true, "", applier.Memory{}
+		step.Record, step.Verb = t.tool.Begin(applier.Record{}, applier.Attempt{Verb: applier.Install})
+		step.Memory = applier.Memory{}
 	}
 	slot := &server.Slot{Server: t.server, Stored: stored, CRD: t.CRD}
 	if _, err := t.tool.Apply(slot, step); err != nil {

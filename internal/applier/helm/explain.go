@@ -26,7 +26,7 @@ func (a Applier) Explain(c applier.Case) applier.Explanation {
 	case m.Role == history.ChartCRD:
 		return explainCRDFolder(c, m)
 	}
-	if h := hook.Of(m.Object); h != nil && !h.Runs(false) {
+	if h := hook.Of(m.Object); h != nil && !h.Runs(applier.Upgrade) {
 		return explainInstallHook(c, m, h)
 	}
 	if c.Finding.Type == finding.MissingObject {
@@ -74,7 +74,7 @@ func explainOrphan(c applier.Case, m history.Manifest) applier.Explanation {
 	const cleanUp = "Delete it on each cluster, or from a post-upgrade hook."
 	var e applier.Explanation
 	switch h := hook.Of(m.Object); {
-	case h != nil && c.Finding.Cause.DroppedIn == "" && !h.Runs(true):
+	case h != nil && c.Finding.Cause.DroppedIn == "" && !h.Runs(applier.Install):
 		e = applier.Explained("This hook runs only on upgrades, and Helm leaves a hook's object behind unless its delete policy says otherwise.",
 			"Add hook-succeeded to "+release.HookDeleteAnnotation+".")
 		e.Fix.Edit = adding(m.Object, release.HookDeleteAnnotation, string(release.HookBeforeHookCreation), string(release.HookSucceeded))
@@ -117,7 +117,7 @@ func explainInstallHook(c applier.Case, m history.Manifest, h *hook.Hook) applie
 		why = "This hook runs only at install, so an upgrade does not create its object."
 	}
 	event := string(release.HookPostUpgrade)
-	if h.Before(true) {
+	if h.Before(applier.Install) {
 		event = string(release.HookPreUpgrade)
 	}
 	e := applier.Explained(why, "If it is safe to create again, add "+event+" to "+release.HookAnnotation+".")

@@ -12,7 +12,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/ownership"
 )
 
-// explainField accounts for a field of an object that Helm does upgrade.
+// explainField explains a field of an object that Helm does upgrade.
 func (a Applier) explainField(c applier.Case, manifest object.Object) applier.Explanation {
 	why := whyKept(c, manifest)
 	if why == "" {
@@ -57,9 +57,9 @@ func (a Applier) repair(c applier.Case, manifest object.Object) finding.Fix {
 	if appliedServerSide(c.Upgraded) {
 		a.name = V4
 	}
-	step := applier.Step{Installer: a.name, Memory: applier.Memory{HelmManifest: manifest}}
+	step := applier.Step{Record: applier.Record{Keeper: manager, ServerSide: a.name == V4, Deployed: true}, Memory: applier.Memory{Deployed: manifest}}
 	if earlier := history.Last(c.Earlier).Object; c.Refusal != nil && earlier != nil {
-		step.Memory.HelmManifest = earlier
+		step.Memory.Deployed = earlier
 	}
 	return explain.Repair(a, step, c)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/replay"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/testenv"
 	"github.com/vestige-k8s/vestige/internal/testenv/helmtest"
 )
@@ -65,16 +66,20 @@ func TestEachEditEndsItsFinding(t *testing.T) {
 				continue
 			}
 			edits++
-			releases := slices.Clone(engine.History().Releases)
-			target := *releases[len(releases)-1]
-			target.Manifests = slices.Clone(target.Manifests)
+			releases := slices.Clone(engine.Scenario().History.Releases)
+			last := engine.Scenario().Operations.Last()
+			target, err := last.Rendered(engine.Scenario().Env(last))
+			if err != nil {
+				t.Fatal(err)
+			}
+			target.Manifests, target.Template = slices.Clone(target.Manifests), nil
 			for i, m := range target.Manifests {
 				if m.Object.Kind() == f.Kind && m.Object.Name() == f.Name {
 					target.Manifests[i].Object = explain.Edited(m.Object, *f.Fix.Edit)
 				}
 			}
-			releases[len(releases)-1] = &target
-			edited, err := replay.New(&history.History{Releases: releases}, s.Options)
+			releases[len(releases)-1] = target
+			edited, err := replay.Open(t.Context(), &history.History{Releases: releases}, s.Options)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -124,7 +129,7 @@ func TestRealChartHistories(t *testing.T) {
 		name := strings.TrimSuffix(filepath.Base(path), ".json")
 		for paths, findings := range map[string][]finding.Finding{"chain": recorded.Chain, "direct": recorded.Direct} {
 			t.Run(name+"/"+paths, func(t *testing.T) {
-				options := replay.Options{Paths: []string{paths}, Namespace: "app", ReleaseName: "app"}
+				options := scenario.Options{Paths: []string{paths}, Namespace: "app", ReleaseName: "app"}
 				report := reportOf(t, helmtest.Open(t, testenv.Shared(t, "corpus", "helm", name), options))
 				got, want := perBirth(report.Findings, recorded.Births), perBirth(findings, recorded.Births)
 				if !slices.Equal(got, want) {

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
+	"github.com/vestige-k8s/vestige/internal/applier"
 	"github.com/vestige-k8s/vestige/internal/applier/helm/hook"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/server"
@@ -12,12 +13,17 @@ import (
 
 func (p *pass) hooksBefore() error { return p.runHooks("pre", (*hook.Hook).Before) }
 
-func (p *pass) hooksAfter() error { return p.runHooks("post", (*hook.Hook).After) }
+func (p *pass) hooksAfter() error {
+	if p.Failed {
+		return nil
+	}
+	return p.runHooks("post", (*hook.Hook).After)
+}
 
 // runHooks takes every hook to succeed.
-func (p *pass) runHooks(phase string, due func(h *hook.Hook, install bool) bool) error {
+func (p *pass) runHooks(phase string, due func(*hook.Hook, applier.Verb) bool) error {
 	for _, m := range p.hooks {
-		if h := hook.Of(m.Object); due(h, p.Install) {
+		if h := hook.Of(m.Object); due(h, p.Verb) {
 			if err := p.runHook(phase, m, h); err != nil {
 				return err
 			}
@@ -34,7 +40,7 @@ func (p *pass) runHook(phase string, m history.Manifest, h *hook.Hook) error {
 			return err
 		}
 	}
-	if p.live == nil || p.serverSide {
+	if p.live == nil || p.Record.ServerSide {
 		if err := p.create(m.Object); err != nil {
 			return err
 		}
@@ -48,13 +54,9 @@ func (p *pass) runHook(phase string, m history.Manifest, h *hook.Hook) error {
 }
 
 func (p *pass) hookExists(phase string, m history.Manifest) error {
-	event := phase + "-upgrade"
-	if p.Install {
-		event = phase + "-install"
-	}
 	resource, _ := meta.UnsafeGuessKindToResource(m.Object.GVK())
 	return &server.Refusal{
 		Reason:  server.HookExists,
-		Message: fmt.Sprintf("Hook %s %s failed: %s %q already exists", event, m.File, resource.GroupResource(), p.ID.Name),
+		Message: fmt.Sprintf("Hook %s-%s %s failed: %s %q already exists", phase, p.Verb, m.File, resource.GroupResource(), p.ID.Name),
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/vestige-k8s/vestige/internal/applier"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/server"
 )
@@ -42,7 +43,7 @@ func (a Applier) owned(o object.Object) object.Object {
 
 // checkOwner refuses an object that is new to the release and exists without Helm's stamps.
 func (p *pass) checkOwner() error {
-	if !p.existed || len(p.templates) == 0 || p.Memory.HelmManifest != nil || p.templates[0].NamedAnew() {
+	if !p.existed || len(p.templates) == 0 || p.base != nil || p.Verb == applier.Rollback || p.templates[0].NamedAnew() {
 		return nil
 	}
 	var faults []string

@@ -18,8 +18,9 @@ import (
 type pass struct {
 	Applier
 	applier.Step
-	api        applier.API
-	serverSide bool
+	api applier.API
+	// base is the object in the stored manifest that the command starts from.
+	base object.Object
 
 	crds, hooks, templates []history.Manifest
 	// live follows the object through the pass; existed says whether it was there at the start.
@@ -27,9 +28,8 @@ type pass struct {
 	existed bool
 }
 
-func (a Applier) begin(api applier.API, step applier.Step) (*pass, error) {
-	// Helm 4 upgrades a release by the method that it already has.
-	p := &pass{Applier: a, Step: step, api: api, serverSide: a.name == V4 && (step.Install || step.Installer == V4)}
+func (a Applier) newPass(api applier.API, step applier.Step, base object.Object) (*pass, error) {
+	p := &pass{Applier: a, Step: step, api: api, base: base}
 	for _, m := range step.Manifests {
 		// Plain manifests may be replayed with Helm, so the annotation decides and not the role.
 		switch h := hook.Of(m.Object); {
@@ -41,7 +41,7 @@ func (a Applier) begin(api applier.API, step applier.Step) (*pass, error) {
 			p.hooks = append(p.hooks, m)
 		}
 	}
-	model := step.Memory.HelmManifest
+	model := base
 	if len(step.Manifests) > 0 {
 		model = step.Manifests[0].Object
 	}
@@ -62,7 +62,7 @@ func (p *pass) send(r server.Request) error {
 // create is also a server-side update, which never forces conflicts.
 func (p *pass) create(o object.Object) error {
 	r := server.Request{Verb: server.Create, APIVersion: o.APIVersion(), Body: o, Manifest: o}
-	if p.serverSide {
+	if p.Record.ServerSide {
 		r.Verb, r.PatchType = server.Patch, types.ApplyPatchType
 	}
 	return p.send(r)
@@ -84,7 +84,7 @@ func (p *pass) isRemoved(o object.Object) bool {
 // checkStoredAPI refuses an upgrade that cannot read the stored manifest. If the
 // new manifest is no better, a fresh install fails too, and history is not the cause.
 func (p *pass) checkStoredAPI() error {
-	stored := p.Memory.HelmManifest
+	stored := p.base
 	if !p.existed || !p.isRemoved(stored) || slices.ContainsFunc(p.templates, func(m history.Manifest) bool { return p.isRemoved(m.Object) }) {
 		return nil
 	}
@@ -99,7 +99,7 @@ func (p *pass) checkStoredAPI() error {
 // installCRDs runs at install only. Client-side, a CRD that exists is skipped.
 func (p *pass) installCRDs() error {
 	for _, m := range p.crds {
-		if p.Install && (p.live == nil || p.serverSide) {
+		if p.Verb == applier.Install && (p.live == nil || p.Record.ServerSide) {
 			if err := p.create(m.Object); err != nil {
 				return err
 			}
@@ -127,10 +127,10 @@ func (p *pass) applyTemplate(m history.Manifest) error {
 		}
 	}
 	wanted := p.owned(m.Object)
-	if p.live == nil || p.serverSide {
+	if p.live == nil || p.Record.ServerSide {
 		return p.create(wanted)
 	}
-	original := p.Memory.HelmManifest
+	original := p.base
 	if original == nil {
 		// Helm adopts an object as if it had always shipped the new manifest.
 		original = wanted
@@ -147,7 +147,7 @@ func (p *pass) applyTemplate(m history.Manifest) error {
 
 // prune reads the keep policy from the live object, not from any manifest.
 func (p *pass) prune() error {
-	if p.Memory.HelmManifest == nil || isKept(p.live) {
+	if p.base == nil || p.Failed || isKept(p.live) {
 		return nil
 	}
 	return p.delete()

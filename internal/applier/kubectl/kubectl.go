@@ -22,13 +22,20 @@ import (
 const name = "kubectl"
 
 // Applier follows pkg/cmd/apply in kubectl 1.34.
-type Applier struct{ pruning prune.Policy }
+type Applier struct {
+	applier.Simple
+	pruning prune.Policy
+}
 
 // New returns the applier.
-func New(options applier.Options) *Applier { return &Applier{prune.Policy(options.Prune)} }
+func New(options applier.Options) (applier.Applier, error) {
+	return &Applier{pruning: prune.Policy(options.Prune)}, nil
+}
 
 // Traits implements applier.Applier.
-func (*Applier) Traits() applier.Traits { return applier.Traits{Name: name} }
+func (*Applier) Traits() applier.Traits {
+	return applier.Traits{Name: name, Manager: ownership.ClientSideApply}
+}
 
 // Apply implements applier.Applier.
 func (a *Applier) Apply(api applier.API, step applier.Step) (applier.Memory, error) {

@@ -17,6 +17,7 @@ const Manager = "operator"
 
 // Applier is an operator that uses library-go.
 type Applier struct {
+	applier.Simple
 	// payload is the cluster-version operator beside it, which can delete for it.
 	payload cvo.Version
 }
@@ -27,11 +28,13 @@ func New(options applier.Options) (applier.Applier, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Applier{version}, nil
+	return Applier{payload: version}, nil
 }
 
 // Traits implements applier.Applier.
-func (Applier) Traits() applier.Traits { return applier.Traits{Name: "library-go", Reconciles: true} }
+func (Applier) Traits() applier.Traits {
+	return applier.Traits{Name: "library-go", Reconciles: true, OpenShift: true}
+}
 
 // Apply implements applier.Applier. An object with no manifest is never touched.
 func (Applier) Apply(api applier.API, step applier.Step) (applier.Memory, error) {

@@ -57,7 +57,7 @@ func TestExplainsAndRepairs(t *testing.T) {
 }
 
 func TestOnlyAPayloadsOrphanGetsADeleteManifest(t *testing.T) {
-	tool := Applier{cvo.Version{Select: cvo.Newest}}
+	tool := Applier{payload: cvo.Version{Select: cvo.Newest}}
 	for role, want := range map[history.Role]bool{history.Operand: true, history.Regular: false} {
 		e := tool.Explain(applier.Case{Finding: &finding.Finding{Type: finding.Orphan}, Manifests: []history.Manifest{{Role: role}}})
 		if (e.Fix.Edit != nil) != want {

@@ -17,16 +17,21 @@ const Caveat = "The olm applier follows the source of OLM v0 as of August 2026 a
 	"cluster-scoped object, or ServiceAccount, Role or RoleBinding shipped as a bundle file stays. Older versions of OLM, and OLM v1, may differ."
 
 // Applier is OLM. The zero value is ready.
-type Applier struct{}
+type Applier struct{ applier.Simple }
+
+// New returns the applier.
+func New(applier.Options) (applier.Applier, error) { return Applier{}, nil }
 
 // Traits implements applier.Applier.
-func (Applier) Traits() applier.Traits { return applier.Traits{Name: "olm", Caveat: Caveat} }
+func (Applier) Traits() applier.Traits {
+	return applier.Traits{Name: "olm", Manager: manager, Caveat: Caveat}
+}
 
 // Apply creates an object or overwrites it whole, and deletes a dropped one that the old operator owned.
 func (Applier) Apply(api applier.API, step applier.Step) (applier.Memory, error) {
 	memory := step.Memory
 	if len(step.Manifests) == 0 {
-		if !memory.Prunable {
+		if !memory.Prunable || step.Failed {
 			return memory, nil
 		}
 		memory.Prunable = false

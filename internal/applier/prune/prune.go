@@ -37,11 +37,12 @@ func (p Policy) Apply(api applier.API, step applier.Step, apply func(manifest ob
 			return step.Memory, err
 		}
 	}
-	if !p {
+	if !bool(p) || step.Failed {
 		return step.Memory, nil
 	}
 	memory := step.Memory
-	if memory.Prunable = len(step.Manifests) > 0; memory.Prunable || !step.Memory.Prunable {
+	memory.Prunable = len(step.Manifests) > 0
+	if memory.Prunable || !step.Memory.Prunable {
 		return memory, nil
 	}
 	live, err := api.Do(server.Request{Verb: server.Get, ID: step.ID})

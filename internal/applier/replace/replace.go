@@ -11,14 +11,22 @@ import (
 	"github.com/vestige-k8s/vestige/internal/server"
 )
 
+// Manager is the field manager of a replacement.
+const Manager = "kubectl-replace"
+
 // Applier overwrites each object whole.
-type Applier struct{ pruning prune.Policy }
+type Applier struct {
+	applier.Simple
+	pruning prune.Policy
+}
 
 // New returns the applier.
-func New(options applier.Options) *Applier { return &Applier{prune.Policy(options.Prune)} }
+func New(options applier.Options) (applier.Applier, error) {
+	return &Applier{pruning: prune.Policy(options.Prune)}, nil
+}
 
 // Traits implements applier.Applier.
-func (*Applier) Traits() applier.Traits { return applier.Traits{Name: "replace"} }
+func (*Applier) Traits() applier.Traits { return applier.Traits{Name: "replace", Manager: Manager} }
 
 // Apply implements applier.Applier.
 func (a *Applier) Apply(api applier.API, step applier.Step) (applier.Memory, error) {
@@ -28,7 +36,7 @@ func (a *Applier) Apply(api applier.API, step applier.Step) (applier.Memory, err
 		if err != nil {
 			return err
 		}
-		r.Verb, r.Body, r.Manager = server.Update, manifest, "kubectl-replace"
+		r.Verb, r.Body, r.Manager = server.Update, manifest, Manager
 		if live == nil {
 			r.Verb, r.Manager = server.Create, "kubectl-create"
 		}

@@ -28,18 +28,19 @@ const (
 
 // Applier applies as one field manager.
 type Applier struct {
+	applier.Simple
 	name, manager string
 	migrates      bool
 	pruning       prune.Policy
 }
 
 // New returns `kubectl apply --server-side --force-conflicts`, as in kubectl 1.34.
-func New(options applier.Options) *Applier {
+func New(options applier.Options) (applier.Applier, error) {
 	name := "ssa"
 	if options.Manager != "" {
 		name += ":" + options.Manager
 	}
-	return &Applier{name, cmp.Or(options.Manager, defaultManager), true, prune.Policy(options.Prune)}
+	return &Applier{name: name, manager: cmp.Or(options.Manager, defaultManager), migrates: true, pruning: prune.Policy(options.Prune)}, nil
 }
 
 // NewRaw returns the applier that sends the apply request alone.
@@ -47,11 +48,13 @@ func NewRaw(options applier.Options) (applier.Applier, error) {
 	if options.Manager == "" {
 		return nil, errors.New("applier raw-ssa needs the controller's field manager, as in raw-ssa:my-operator")
 	}
-	return &Applier{"raw-ssa:" + options.Manager, options.Manager, false, prune.Policy(options.Prune)}, nil
+	return &Applier{name: "raw-ssa:" + options.Manager, manager: options.Manager, pruning: prune.Policy(options.Prune)}, nil
 }
 
 // Traits implements applier.Applier.
-func (a *Applier) Traits() applier.Traits { return applier.Traits{Name: a.name, ServerSide: true} }
+func (a *Applier) Traits() applier.Traits {
+	return applier.Traits{Name: a.name, Manager: a.manager, ServerSide: true}
+}
 
 // Apply implements applier.Applier.
 func (a *Applier) Apply(api applier.API, step applier.Step) (applier.Memory, error) {

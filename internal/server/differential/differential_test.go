@@ -13,11 +13,11 @@ import (
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/replay"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/schema"
 	"github.com/vestige-k8s/vestige/internal/server"
 	"github.com/vestige-k8s/vestige/internal/server/remote"
 	"github.com/vestige-k8s/vestige/internal/source"
-	"github.com/vestige-k8s/vestige/internal/source/chart"
 	"github.com/vestige-k8s/vestige/internal/testenv/histgen"
 	"github.com/vestige-k8s/vestige/internal/testenv/planetest"
 )
@@ -60,11 +60,11 @@ func TestDifferential(t *testing.T) {
 func compare(t *testing.T, c *cluster, h histgen.History, agreed *tally) {
 	dir, ids := t.TempDir(), objectsOf(h)
 	h.Write(t, dir)
-	loaded, err := source.Open(t.Context(), []string{dir}, source.Options{Chart: chart.Options{Namespace: h.Name, ReleaseName: h.Name}})
+	loaded, err := source.Open(t.Context(), []string{dir}, source.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	engine, err := replay.New(loaded, replay.Options{Appliers: h.Appliers(), Namespace: h.Name, ReleaseName: h.Name})
+	engine, err := replay.Open(t.Context(), loaded, scenario.Options{Appliers: h.Appliers(), Namespace: h.Name, ReleaseName: h.Name})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -76,7 +76,7 @@ func compare(t *testing.T, c *cluster, h histgen.History, agreed *tally) {
 		}
 	}()
 	for i, r := range h.Releases {
-		outcome, err := engine.Cluster(t.Context(), loaded.Names()[:i+1])
+		outcome, err := engine.Cluster(t.Context(), engine.Scenario().Operations[:i+1]...)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -31,7 +31,7 @@ const (
 // too, but in random order and forgetting where each file came from.
 type assembler struct {
 	tree     tree.Tree
-	fetch    func(Dependency) ([]byte, error)
+	fetch    Fetch
 	paths    map[*common.File]string
 	missing  map[string]error
 	warnings []manifest.Error
@@ -193,7 +193,7 @@ func missingKey(d *helmchart.Dependency) string {
 }
 
 // checkDependencies fails for an enabled dependency that could not be had.
-func (c *content) checkDependencies(enabled *helmchart.Chart) error {
+func (c *Chart) checkDependencies(enabled *helmchart.Chart) error {
 	for _, d := range enabled.Metadata.Dependencies {
 		present := slices.ContainsFunc(enabled.Dependencies(), func(sub *helmchart.Chart) bool { return sub.Name() == d.Name })
 		if err := c.missing[missingKey(d)]; err != nil && !present {

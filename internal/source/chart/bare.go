@@ -11,18 +11,15 @@ import (
 	"github.com/vestige-k8s/vestige/internal/object"
 )
 
-// HasValues reports whether the user gave any values.
-func (c *Chart) HasValues() bool { return len(c.values) > 0 }
-
 // Bare returns what the chart renders without the user's strings and numbers: with its defaults, and
 // with others in their place. Whatever those hold is the chart's own, however a template transforms a value.
-func (c *Chart) Bare() []object.Object {
+func (c *Chart) Bare(env history.Env) []object.Object {
 	var objects []object.Object
-	for _, values := range []map[string]any{{}, otherValue(c.values).(map[string]any)} {
+	for _, values := range []map[string]any{{}, otherValue(map[string]any(env.Values)).(map[string]any)} {
 		// A chart may refuse either, and then less is known to be its own.
-		manifests, _ := newChart(c.content, c.name, c.options, values).Render(history.Env{Install: true})
-		for _, m := range manifests {
-			objects = append(objects, m.Object)
+		env.Values = values
+		if rendering, err := c.render(env, &recorder{}); err == nil {
+			objects = append(objects, history.Objects(rendering.Manifests)...)
 		}
 	}
 	return objects

@@ -1,20 +1,22 @@
 package chart
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
+	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/kubeapi"
 	"github.com/vestige-k8s/vestige/internal/manifest"
 	"github.com/vestige-k8s/vestige/internal/object"
 )
 
 // capabilities returns what the chart sees of a cluster that holds these CRDs.
-func (c *Chart) capabilities(crds []object.Object) (*common.Capabilities, []manifest.Error, error) {
-	name := c.kubeVersion()
+func (c *Chart) capabilities(env history.Env, crds []object.Object) (*common.Capabilities, []manifest.Error, error) {
+	name := cmp.Or(env.KubeVersion, c.kubeVersion())
 	minor, err := kubeapi.Minor(name)
 	if err != nil {
 		return nil, nil, fmt.Errorf("--kube-version: %w", err)
@@ -29,7 +31,7 @@ func (c *Chart) capabilities(crds []object.Object) (*common.Capabilities, []mani
 	}
 	capabilities := common.DefaultCapabilities.Copy()
 	capabilities.KubeVersion = *version
-	capabilities.APIVersions = slices.Concat(kubeapi.Served(minor), c.options.APIVersions, servedBy(crds))
+	capabilities.APIVersions = slices.Concat(kubeapi.Served(minor), env.APIVersions, servedBy(crds))
 
 	var warnings []manifest.Error
 	if needs := c.root.Metadata.KubeVersion; needs != "" && !chartutil.IsCompatibleRange(needs, version.String()) {
@@ -39,13 +41,8 @@ func (c *Chart) capabilities(crds []object.Object) (*common.Capabilities, []mani
 	return capabilities, warnings, nil
 }
 
-// kubeVersion is the user's choice, else the default, else the nearest that the chart accepts.
+// kubeVersion is the default, else the nearest that the chart accepts.
 func (c *Chart) kubeVersion() string {
-	if c.options.KubeVersion != nil {
-		if version := c.options.KubeVersion(c.name); version != "" {
-			return version
-		}
-	}
 	needs := c.root.Metadata.KubeVersion
 	if needs == "" {
 		return kubeapi.Default

@@ -41,25 +41,42 @@ func treeOf(content files) tree.Tree {
 	return t
 }
 
-func load(t *testing.T, content files, options chart.Options) *history.Release {
+// options are a user's arguments to Helm.
+type options struct {
+	Env    history.Env
+	Values chart.Values
+	Fetch  chart.Fetch
+}
+
+// install reads a chart and renders a fresh install of it.
+func install(content files, o options) (*history.Release, error) {
+	release, err := chart.Load(treeOf(content), o.Fetch)
+	if err != nil {
+		return nil, err
+	}
+	o.Env.Values, err = o.Values.Merge()
+	if err != nil {
+		return nil, err
+	}
+	return release.Rendered(o.Env)
+}
+
+func load(t *testing.T, content files, o options) *history.Release {
 	t.Helper()
-	release, err := chart.Load(treeOf(content), options)
+	release, err := install(content, o)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return release
 }
 
-func render(t *testing.T, release *history.Release, env history.Env) []history.Manifest {
+func render(t *testing.T, release *history.Release, env history.Env) *history.Rendering {
 	t.Helper()
-	if release.Template == nil {
-		t.Fatal("the release has no template")
-	}
-	manifests, err := release.Template.Render(env)
+	rendering, err := release.Render(env)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return manifests
+	return rendering
 }
 
 func packaged(t *testing.T, content files) []byte {
@@ -90,26 +107,25 @@ func summary(manifests []history.Manifest) []string {
 
 func TestValuesAndCapabilities(t *testing.T) {
 	userFiles := func(name string) ([]byte, error) { return []byte("a: from-" + name), nil }
-	version := func(v string) func(string) string { return func(string) string { return v } }
 	for name, test := range map[string]struct {
 		expression, metadata string
-		options              chart.Options
+		options              options
 		want                 string
 	}{
 		"defaults":                  {expression: `list .Values.a .Release.Name .Release.Namespace | join " "`, want: "default app example"},
-		"release and namespace":     {expression: `print .Release.Name .Release.Namespace`, options: chart.Options{ReleaseName: "r", Namespace: "n"}, want: "rn"},
-		"the later file wins":       {expression: `.Values.a`, options: chart.Options{Values: chart.Values{Files: []string{"x", "y"}, ReadFile: userFiles}}, want: "from-y"},
-		"set beats a file":          {expression: `.Values.a`, options: chart.Options{Values: chart.Values{Files: []string{"x"}, Set: []string{"a=set"}, ReadFile: userFiles}}, want: "set"},
-		"set-string keeps a string": {expression: `kindOf .Values.a`, options: chart.Options{Values: chart.Values{SetString: []string{"a=1"}}}, want: "string"},
-		"set-json":                  {expression: `.Values.b.c`, options: chart.Options{Values: chart.Values{SetJSON: []string{`{"b":{"c":"json"}}`}}}, want: "json"},
-		"set-file":                  {expression: `.Values.a`, options: chart.Options{Values: chart.Values{SetFile: []string{"a=f"}, ReadFile: userFiles}}, want: "a: from-f"},
-		"set-literal":               {expression: `.Values.a`, options: chart.Options{Values: chart.Values{SetLiteral: []string{"a=x,y"}}}, want: "x,y"},
+		"release and namespace":     {expression: `print .Release.Name .Release.Namespace`, options: options{Env: history.Env{Name: "r", Namespace: "n"}}, want: "rn"},
+		"the later file wins":       {expression: `.Values.a`, options: options{Values: chart.Values{Files: []string{"x", "y"}, ReadFile: userFiles}}, want: "from-y"},
+		"set beats a file":          {expression: `.Values.a`, options: options{Values: chart.Values{Files: []string{"x"}, Set: []string{"a=set"}, ReadFile: userFiles}}, want: "set"},
+		"set-string keeps a string": {expression: `kindOf .Values.a`, options: options{Values: chart.Values{SetString: []string{"a=1"}}}, want: "string"},
+		"set-json":                  {expression: `.Values.b.c`, options: options{Values: chart.Values{SetJSON: []string{`{"b":{"c":"json"}}`}}}, want: "json"},
+		"set-file":                  {expression: `.Values.a`, options: options{Values: chart.Values{SetFile: []string{"a=f"}, ReadFile: userFiles}}, want: "a: from-f"},
+		"set-literal":               {expression: `.Values.a`, options: options{Values: chart.Values{SetLiteral: []string{"a=x,y"}}}, want: "x,y"},
 		"the default version":       {expression: `.Capabilities.KubeVersion.Version`, want: "v1.34.0"},
-		"a short version":           {expression: `.Capabilities.KubeVersion.Version`, options: chart.Options{KubeVersion: version("1.21")}, want: "v1.21.0"},
+		"a short version":           {expression: `.Capabilities.KubeVersion.Version`, options: options{Env: history.Env{KubeVersion: "1.21"}}, want: "v1.21.0"},
 		"a version the chart takes": {expression: `.Capabilities.KubeVersion.Minor`, metadata: "kubeVersion: <1.22.0-0", want: "21"},
 		"an API that is gone":       {expression: `.Capabilities.APIVersions.Has "policy/v1beta1"`, want: "false"},
-		"an API of its time":        {expression: `.Capabilities.APIVersions.Has "policy/v1beta1/PodSecurityPolicy"`, options: chart.Options{KubeVersion: version("1.24")}, want: "true"},
-		"an API from the user":      {expression: `.Capabilities.APIVersions.Has "x.io/v1"`, options: chart.Options{APIVersions: []string{"x.io/v1"}}, want: "true"},
+		"an API of its time":        {expression: `.Capabilities.APIVersions.Has "policy/v1beta1/PodSecurityPolicy"`, options: options{Env: history.Env{KubeVersion: "1.24"}}, want: "true"},
+		"an API from the user":      {expression: `.Capabilities.APIVersions.Has "x.io/v1"`, options: options{Env: history.Env{APIVersions: []string{"x.io/v1"}}}, want: "true"},
 		"no name is resolved":       {expression: `getHostByName "localhost"`, want: ""},
 		"keys are in order":         {expression: `dict "e" 1 "d" 1 "c" 1 "b" 1 "a" 1 | keys | join ""`, want: "abcde"},
 		"encryption can be undone":  {expression: `encryptAES "key" "plain" | decryptAES "key"`, want: "plain"},
@@ -146,7 +162,7 @@ func TestRolesAndOrder(t *testing.T) {
 		"crds/w.yaml":      widgetCRD,
 		"templates/a.yaml": "apiVersion: x.io/v1\nkind: Widget\nmetadata: {name: w}\n---" + hook("hook", "pre-install") + "---\n" + hook("unknown", "crd-install"),
 		"templates/b.yaml": "# nothing\n---\n" + configMap("map", "v: x"),
-	}, chart.Options{})
+	}, options{})
 	type entry struct {
 		name string
 		role history.Role
@@ -199,7 +215,7 @@ func TestDependencies(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			content := files{"Chart.yaml": metadata("app", "dependencies: ["+test.dependencies+"]"), "values.yaml": test.values}
 			maps.Copy(content, test.files)
-			if got := summary(load(t, content, chart.Options{Fetch: fetch}).Manifests); !slices.Equal(got, test.want) {
+			if got := summary(load(t, content, options{Fetch: fetch}).Manifests); !slices.Equal(got, test.want) {
 				t.Errorf("got %q, want %q", got, test.want)
 			}
 		})
@@ -211,7 +227,7 @@ func TestAStaleDependencyWarns(t *testing.T) {
 		release := load(t, files{
 			"Chart.yaml":            metadata("app", "dependencies: [{name: sub, repository: 'https://charts.example', version: "+version+"}]"),
 			"charts/sub/Chart.yaml": metadata("sub", ""),
-		}, chart.Options{})
+		}, options{})
 		if len(release.Warnings) != want {
 			t.Errorf("%s warns of %v", version, release.Warnings)
 		}
@@ -222,7 +238,7 @@ func TestFaultsNameFileAndLine(t *testing.T) {
 	dependsOn := func(d string) string { return metadata("app", "dependencies: [{version: 1.x, "+d+"}]") }
 	for name, test := range map[string]struct {
 		files   files
-		options chart.Options
+		options options
 		want    string
 	}{
 		"template syntax":           {files: files{"templates/a.yaml": "\n\n{{ if }}"}, want: "templates/a.yaml:3: missing value for if"},
@@ -237,7 +253,7 @@ func TestFaultsNameFileAndLine(t *testing.T) {
 		"a password with a star":    {files: files{"values.yaml": "a: 1\np: *hunter2"}, want: "values.yaml:2: invalid YAML: an alias names no anchor"},
 		"a password in braces":      {files: files{"values.yaml": "p: {{hunter2}}"}, want: "values.yaml:1: a map or list is used as a key"},
 		"a field of the wrong type": {files: files{"Chart.yaml": metadata("app", "keywords: a")}, want: "Chart.yaml: cannot read this string into Go struct field"},
-		"deep values": {options: chart.Options{Values: chart.Values{Files: []string{"mine.yaml"}, ReadFile: func(string) ([]byte, error) {
+		"deep values": {options: options{Values: chart.Values{Files: []string{"mine.yaml"}, ReadFile: func(string) ([]byte, error) {
 			return []byte("a: " + strings.Repeat("[", 201) + strings.Repeat("]", 201)), nil
 		}}}, want: "--values mine.yaml:1: nested deeper than the limit"},
 		"no version":             {files: files{"Chart.yaml": "name: app"}, want: "Chart.yaml: chart.metadata.version is required"},
@@ -246,17 +262,17 @@ func TestFaultsNameFileAndLine(t *testing.T) {
 		"a path out of the tree": {files: files{"Chart.yaml": dependsOn("name: db, repository: file://../../db")}, want: "Chart.yaml: dependency db 1.x is not in charts/: file://../../db lies outside the source"},
 		"a loop":                 {files: files{"Chart.yaml": dependsOn("name: app, repository: file://.")}, want: "dependencies nest more than 16 deep"},
 		"a broken archive":       {files: files{"charts/x.tgz": "text"}, want: "charts/x.tgz: not a chart archive"},
-		"a missing values file":  {options: chart.Options{Values: chart.Values{Files: []string{"absent.yaml"}}}, want: "--values absent.yaml: no such file"},
-		"the user's values":      {options: chart.Options{Values: chart.Values{Files: []string{"mine.yaml"}, ReadFile: func(string) ([]byte, error) { return []byte("a: 1\nb: c: d"), nil }}}, want: "--values mine.yaml:2: invalid YAML"},
-		"a bad --set":            {options: chart.Options{Values: chart.Values{Set: []string{"a"}}}, want: `--set: key "a" has no value`},
-		"a bad version":          {options: chart.Options{KubeVersion: func(string) string { return "new" }}, want: `--kube-version: "new" is not a Kubernetes version`},
+		"a missing values file":  {options: options{Values: chart.Values{Files: []string{"absent.yaml"}}}, want: "--values absent.yaml: no such file"},
+		"the user's values":      {options: options{Values: chart.Values{Files: []string{"mine.yaml"}, ReadFile: func(string) ([]byte, error) { return []byte("a: 1\nb: c: d"), nil }}}, want: "--values mine.yaml:2: invalid YAML"},
+		"a bad --set":            {options: options{Values: chart.Values{Set: []string{"a"}}}, want: `--set: key "a" has no value`},
+		"a bad version":          {options: options{Env: history.Env{KubeVersion: "new"}}, want: `--kube-version: "new" is not a Kubernetes version`},
 		"the schema, without the value": {
 			files: files{"values.yaml": "password: hunter2", "values.schema.json": `{"properties": {"password": {"pattern": "^x"}}}`},
 			want:  `values.schema.json: the values do not meet the schema: password: does not match the pattern "^x"`,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if _, err := chart.Load(treeOf(test.files), test.options); err == nil || !strings.HasPrefix(err.Error(), test.want) {
+			if _, err := install(test.files, test.options); err == nil || !strings.HasPrefix(err.Error(), test.want) {
 				t.Errorf("got %v, want %s…", err, test.want)
 			}
 		})
@@ -271,7 +287,7 @@ func TestSchemaReferencesAreNotFollowed(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, url := range []string{server.URL + "/s.json", "file://" + local} {
-		release := load(t, files{"values.schema.json": `{"$ref": "` + url + `"}`}, chart.Options{})
+		release := load(t, files{"values.schema.json": `{"$ref": "` + url + `"}`}, options{})
 		if len(release.Warnings) != 1 || !strings.Contains(release.Warnings[0].Cause, url) {
 			t.Errorf("warnings for %s: %v", url, release.Warnings)
 		}
@@ -282,12 +298,12 @@ func TestCIValuesLieUnderTheUsers(t *testing.T) {
 	release := load(t, files{
 		".helmignore": "ci/", "ci/b-values.yaml": "{a: ci, b: ci}", "ci/a-values.yaml": "", "ci/notes.yaml": "[",
 		"templates/a.yaml": configMap("a", "v: x{{ .Values.a }}-{{ .Values.b }}"),
-	}, chart.Options{Values: chart.Values{Set: []string{"b=user"}}})
+	}, options{Values: chart.Values{Set: []string{"b=user"}}})
 	configurations, err := chart.Configurations(release)
 	if err != nil || len(configurations) != 2 {
 		t.Fatal(configurations, err)
 	}
-	again, err := configurations[1].Apply(release)
+	again, err := release.Rendered(history.Env{Values: configurations[1].Under(history.Values{"b": "user"})})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -300,7 +316,7 @@ func FuzzLoad(f *testing.F) {
 	f.Add(configMap("a", "v: {{ .Values.a | quote }}", "r: {{ randAlpha 3 }}"), "a: 1", metadata("app", ""))
 	f.Add(`{{- define "x" }}a: {{ . }}{{ end -}}`+configMap("a", `{{ template "x" 1 }}`), "- a", metadata("app", "dependencies: [{name: x}]"))
 	f.Fuzz(func(t *testing.T, template, values, metadata string) {
-		release, err := chart.Load(treeOf(files{"templates/a.yaml": template, "values.yaml": values, "Chart.yaml": metadata}), chart.Options{})
+		release, err := install(files{"templates/a.yaml": template, "values.yaml": values, "Chart.yaml": metadata}, options{})
 		if err != nil {
 			return
 		}

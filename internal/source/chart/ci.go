@@ -45,11 +45,7 @@ func Configurations(release *history.Release) ([]Configuration, error) {
 	return all, nil
 }
 
-// Apply returns a release rendered again, with these values under the user's. One that is not a chart stays as it is.
-func (f Configuration) Apply(release *history.Release) (*history.Release, error) {
-	c := Of(release)
-	if c == nil {
-		return release, nil
-	}
-	return newChart(c.content, c.name, c.options, loader.MergeMaps(f.values, c.values)).release(*release)
+// Under returns these values with others laid over them.
+func (f Configuration) Under(values history.Values) history.Values {
+	return loader.MergeMaps(f.values, values)
 }

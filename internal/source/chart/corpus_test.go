@@ -33,7 +33,10 @@ func eachRealChart(t *testing.T, visit func(t *testing.T, dir string, release *h
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			version := func(path string) string { return filepath.Base(filepath.Dir(path)) }
 			dir := filepath.Dir(slices.MaxFunc(releases, func(a, b string) int { return history.CompareNames(version(a), version(b)) }))
-			release, err := chart.Load(tree.Tree{FS: os.DirFS(dir)}, chart.Options{ReleaseName: "app"})
+			release, err := chart.Load(tree.Tree{FS: os.DirFS(dir)}, nil)
+			if err == nil {
+				release, err = release.Rendered(history.Env{Name: "app"})
+			}
 			if err != nil {
 				t.Fatal(err)
 			}

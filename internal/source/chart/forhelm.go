@@ -5,6 +5,8 @@ import (
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
+
+	"github.com/vestige-k8s/vestige/internal/history"
 )
 
 // HelmInput is what Helm's own actions need to render a chart as it is rendered here.
@@ -19,16 +21,16 @@ type HelmInput struct {
 }
 
 // ForHelm returns the input for one of Helm's actions.
-func (c *Chart) ForHelm() (HelmInput, error) {
-	input := HelmInput{Chart: clone(c.root), Values: copyValues(c.values), Funcs: new(standIns).funcs()}
+func (c *Chart) ForHelm(env history.Env) (HelmInput, error) {
+	input := HelmInput{Chart: clone(c.root), Values: copyValues(env.Values), Funcs: new(standIns).funcs()}
 	walk(input.Chart, func(sub *helmchart.Chart) {
 		// Helm would fetch whatever the schema refers to.
 		if _, err := compileSchema(sub.Schema); err != nil {
 			sub.Schema = nil
 		}
 	})
-	if len(c.options.APIVersions) > 0 || c.options.KubeVersion != nil && c.options.KubeVersion(c.name) != "" {
-		j, err := c.prepare(&rendering{install: true}, &recorder{})
+	if len(env.APIVersions) > 0 || env.KubeVersion != "" {
+		j, err := c.prepare(env, &recorder{})
 		if err != nil {
 			return HelmInput{}, err
 		}

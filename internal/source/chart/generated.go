@@ -20,7 +20,7 @@ func (j *job) markGenerated(out *output, cluster *recorder) {
 			}
 		}
 	})
-	if j.install || !j.traits.readsRevision {
+	if !j.env.Upgrade || !j.traits.readsRevision {
 		return
 	}
 	// A printed revision must read as in a fresh install, or names and immutable fields would seem to change.

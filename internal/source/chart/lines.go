@@ -40,7 +40,7 @@ func (j *job) runMarked(deep bool, answers lookups) *markedRun {
 	walk(marked, func(c *helmchart.Chart) {
 		c.Templates = slices.Clone(c.Templates)
 		for i, f := range c.Templates {
-			c.Templates[i] = &common.File{Name: f.Name, Data: []byte(m.mark(j.paths[f], string(f.Data)))}
+			c.Templates[i] = &common.File{Name: f.Name, Data: []byte(m.mark(j.chart.paths[f], string(f.Data)))}
 		}
 	})
 	// A failed run has no texts, and then no lines are known.

@@ -47,7 +47,7 @@ func (j *job) parse(name, text string, origin func(line int) object.Position) (m
 	}
 	for _, doc := range split(text) {
 		at := func(line int) object.Position { return origin(doc.linesBefore + max(line, 1)) }
-		file, err := j.cache.Parse(j.templates[name], []byte(doc.text))
+		file, err := j.chart.cache.Parse(j.templates[name], []byte(doc.text))
 		if fault, ok := errors.AsType[*manifest.Error](err); ok {
 			return nil, nil, &manifest.Error{Position: at(fault.Line), Cause: "once rendered: " + fault.Cause}
 		} else if err != nil {

@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -18,71 +19,80 @@ import (
 	"github.com/vestige-k8s/vestige/internal/object"
 )
 
-// rendering is the chart's output for one cluster, and all that it depended on.
+// rendering is the chart's output, or its fault, with all that it depended on.
 type rendering struct {
-	install    bool
-	valuesFrom *Chart
-	lookups    lookups
-
-	manifests []history.Manifest
-	warnings  []manifest.Error
+	env     history.Env
+	lookups lookups
+	result  *history.Rendering
+	err     error
 }
 
-// Render returns what Helm would apply to a cluster. The result is shared and must not be changed.
-func (c *Chart) Render(env history.Env) ([]history.Manifest, error) {
-	r, err := c.rendering(env)
-	if err != nil {
-		return nil, err
-	}
-	return r.manifests, nil
-}
-
-// rendering reuses an earlier result wherever the chart could not tell the two clusters apart.
-func (c *Chart) rendering(env history.Env) (*rendering, error) {
-	r := &rendering{install: env.Install}
-	if env.ValuesFrom != nil && Of(env.ValuesFrom) != c {
-		r.valuesFrom = Of(env.ValuesFrom)
-	}
-	c.mutex.Lock()
-	known := c.renderings
-	c.mutex.Unlock()
-	for _, k := range known {
-		if k.install == r.install && k.valuesFrom == r.valuesFrom && k.lookups.hold(env.Lookup) {
-			return k, nil
-		}
-	}
-	if err := c.render(r, &recorder{cluster: env.Lookup}); err != nil {
-		return nil, err
-	}
+// Render implements history.Template. It reuses an earlier result wherever the chart could not tell the two clusters apart.
+func (c *Chart) Render(env history.Env) (*history.Rendering, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	c.renderings = append(c.renderings, r)
-	return r, nil
+	return c.renderLocked(env)
 }
 
-func (c *Chart) render(r *rendering, cluster *recorder) error {
-	j, err := c.prepare(r, cluster)
+func (c *Chart) renderLocked(env history.Env) (*history.Rendering, error) {
+	if env.DefaultsFrom != nil && (Of(env.DefaultsFrom) == c || Of(env.DefaultsFrom) == nil) {
+		env.DefaultsFrom = nil
+	}
+	for _, known := range c.renderings {
+		if sameEnv(known.env, env) && known.lookups.hold(env.Lookup) {
+			return known.result, known.err
+		}
+	}
+	cluster := &recorder{cluster: env.Lookup}
+	env.Lookup = nil
+	result, err := c.render(env, cluster)
+	if err == nil && !env.Upgrade && len(cluster.answers) == 0 {
+		result.Static = c.upgradesAlike(env, result)
+	}
+	c.renderings = append(c.renderings, &rendering{env, cluster.answers, result, err})
+	return result, err
+}
+
+func sameEnv(a, b history.Env) bool {
+	return a.Upgrade == b.Upgrade && a.DefaultsFrom == b.DefaultsFrom && object.Same(object.Object(a.Values), object.Object(b.Values)) &&
+		a.Name == b.Name && a.Namespace == b.Namespace && a.KubeVersion == b.KubeVersion && slices.Equal(a.APIVersions, b.APIVersions)
+}
+
+// upgradesAlike reports whether any upgrade renders as an install does that asked the cluster nothing.
+func (c *Chart) upgradesAlike(env history.Env, install *history.Rendering) bool {
+	if t := c.traits.with(env.Values); !t.readsInstall && !t.readsRevision {
+		return true
+	}
+	asked := false
+	env.Upgrade, env.Lookup = true, func(object.ID) []object.Object {
+		asked = true
+		return nil
+	}
+	upgrade, err := c.renderLocked(env)
+	return err == nil && !asked && sameManifests(install.Manifests, upgrade.Manifests)
+}
+
+func (c *Chart) render(env history.Env, cluster *recorder) (*history.Rendering, error) {
+	j, err := c.prepare(env, cluster)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	stand := &standIns{}
 	out, err := j.output(stand, j.revision(), cluster)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if stand.used || c.traits.readsRevision {
+	if stand.used || j.traits.readsRevision {
 		j.markGenerated(out, cluster)
 	}
-	r.lookups = cluster.answers
-	r.manifests = slices.Concat(j.crds, out.sorted())
-	r.warnings = slices.Concat(c.stale, j.warnings, out.warnings)
-	return nil
+	return &history.Rendering{Manifests: slices.Concat(j.crds, out.sorted()), Warnings: slices.Concat(j.warnings, out.warnings)}, nil
 }
 
 // job is a chart made ready for the engine, which may run it several times.
 type job struct {
-	*Chart
-	install bool
+	chart  *Chart
+	env    history.Env
+	traits traits
 	// enabled is the chart without its disabled dependencies.
 	enabled      *helmchart.Chart
 	coalesced    map[string]any
@@ -93,16 +103,20 @@ type job struct {
 	warnings  []manifest.Error
 }
 
-func (c *Chart) prepare(r *rendering, cluster *recorder) (*job, error) {
-	j := &job{Chart: c, install: r.install, templates: map[string]string{}}
+func (c *Chart) prepare(env history.Env, cluster *recorder) (*job, error) {
+	env.Name, env.Namespace = cmp.Or(env.Name, c.root.Name()), cmp.Or(env.Namespace, history.DefaultNamespace)
+	j := &job{chart: c, env: env, traits: c.traits.with(env.Values), templates: map[string]string{}}
 	var err error
-	if j.enabled, err = c.enable(r.valuesFrom); err != nil {
+	j.enabled, err = c.enable(env.Values, env.DefaultsFrom)
+	if err != nil {
 		return nil, err
 	}
-	if j.coalesced, err = commonutil.CoalesceValues(j.enabled, c.values); err != nil {
+	j.coalesced, err = commonutil.CoalesceValues(j.enabled, env.Values)
+	if err != nil {
 		return nil, fmt.Errorf("the values do not fit the chart: %w", err)
 	}
-	if j.warnings, err = checkValues(j.enabled, j.coalesced, nil); err != nil {
+	j.warnings, err = checkValues(j.enabled, j.coalesced, nil)
+	if err != nil {
 		return nil, err
 	}
 	walk(j.enabled, func(sub *helmchart.Chart) {
@@ -114,26 +128,26 @@ func (c *Chart) prepare(r *rendering, cluster *recorder) (*job, error) {
 		return nil, err
 	}
 	var warnings []manifest.Error
-	j.capabilities, warnings, err = c.capabilities(j.visibleCRDs(cluster))
+	j.capabilities, warnings, err = c.capabilities(env, j.visibleCRDs(cluster))
 	j.warnings = append(j.warnings, warnings...)
 	return j, err
 }
 
 // enable applies conditions, tags, aliases and imported values to a copy of the chart.
-func (c *Chart) enable(valuesFrom *Chart) (*helmchart.Chart, error) {
+func (c *Chart) enable(values history.Values, defaultsFrom *history.Release) (*helmchart.Chart, error) {
 	enabled := clone(c.root)
-	if valuesFrom != nil {
-		old, err := valuesFrom.enable(nil)
+	if defaultsFrom != nil {
+		old, err := Of(defaultsFrom).enable(values, nil)
 		if err != nil {
 			return nil, err
 		}
 		// Helm's record of a release keeps no subcharts.
 		old.SetDependencies()
-		if enabled.Values, err = commonutil.CoalesceValues(old, c.values); err != nil {
-			return nil, fmt.Errorf("reusing the values of %s: %w", valuesFrom.name, err)
+		if enabled.Values, err = commonutil.CoalesceValues(old, values); err != nil {
+			return nil, fmt.Errorf("reusing the values of %s: %w", defaultsFrom.Name, err)
 		}
 	}
-	if err := chartutil.ProcessDependencies(enabled, copyValues(c.values)); err != nil {
+	if err := chartutil.ProcessDependencies(enabled, copyValues(values)); err != nil {
 		return nil, fmt.Errorf("the values do not fit the chart's dependencies: %w", err)
 	}
 	return enabled, c.checkDependencies(enabled)
@@ -141,13 +155,13 @@ func (c *Chart) enable(valuesFrom *Chart) (*helmchart.Chart, error) {
 
 func (j *job) readCRDs() error {
 	for _, crd := range j.enabled.CRDObjects() {
-		file, err := j.cache.Parse(j.paths[crd.File], crd.File.Data)
+		file, err := j.chart.cache.Parse(j.chart.paths[crd.File], crd.File.Data)
 		if err != nil {
 			return err
 		}
 		j.warnings = append(j.warnings, file.Warnings...)
 		if file.Skipped {
-			j.warnings = append(j.warnings, *faultAt(j.paths[crd.File], 0, "skipped, as it holds no Kubernetes object; files in crds/ are not templates"))
+			j.warnings = append(j.warnings, *faultAt(j.chart.paths[crd.File], 0, "skipped, as it holds no Kubernetes object; files in crds/ are not templates"))
 		}
 		for _, doc := range file.Docs {
 			j.crds = append(j.crds, history.Manifest{Doc: doc, Role: history.ChartCRD})
@@ -162,7 +176,7 @@ func (j *job) visibleCRDs(cluster *recorder) []object.Object {
 	var crds []object.Object
 	if len(j.traits.probedGroups) > 0 {
 		crds = slices.Clone(cluster.find(object.ID{Group: object.CRDGroup, Kind: object.CRDKind}))
-		if !j.install {
+		if j.env.Upgrade {
 			return crds
 		}
 	}
@@ -174,10 +188,10 @@ func (j *job) visibleCRDs(cluster *recorder) []object.Object {
 
 // revision is 2 for every upgrade, so that routes of different lengths can meet.
 func (j *job) revision() int {
-	if j.install {
-		return 1
+	if j.env.Upgrade {
+		return 2
 	}
-	return 2
+	return 1
 }
 
 // run returns the text of each template of a chart, by the engine's name for it.
@@ -190,8 +204,8 @@ func (j *job) run(chart *helmchart.Chart, stand *standIns, revision int, cluster
 			// Templates can change their values.
 			"Values": common.Values(copyValues(j.coalesced)),
 			"Release": map[string]any{
-				"Name": j.options.ReleaseName, "Namespace": j.options.Namespace, "Service": "Helm",
-				"IsInstall": j.install, "IsUpgrade": !j.install, "Revision": revision,
+				"Name": j.env.Name, "Namespace": j.env.Namespace, "Service": "Helm",
+				"IsInstall": !j.env.Upgrade, "IsUpgrade": j.env.Upgrade, "Revision": revision,
 			},
 		})
 	})

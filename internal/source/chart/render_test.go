@@ -8,7 +8,6 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
-	"github.com/vestige-k8s/vestige/internal/source/chart"
 	"github.com/vestige-k8s/vestige/internal/testenv"
 )
 
@@ -27,9 +26,9 @@ func TestTemplateIsSetOnlyIfTheClusterMatters(t *testing.T) {
 		release := load(t, files{
 			"crds/w.yaml": widgetCRD, "values.yaml": `t: "{{ .Release.IsInstall }}"`,
 			"templates/a.yaml": configMap("a", "v: {{ "+expression+" | quote }}"),
-		}, chart.Options{})
-		if got := release.Template != nil; got != want {
-			t.Errorf("%s: has a template: %t", expression, got)
+		}, options{})
+		if got := !render(t, release, history.Env{}).Static; got != want {
+			t.Errorf("%s: depends on the cluster: %t", expression, got)
 		}
 	}
 }
@@ -44,7 +43,7 @@ func TestGeneratedFieldsAreListedAndRepeatable(t *testing.T) {
 		`(buildCustomCert ((genCA "ca" 1).Cert | b64enc) "").Cert`,
 	} {
 		content := files{"templates/a.yaml": configMap("a", "fixed: x", "v: {{ "+expression+" | quote }}")}
-		first, second := load(t, content, chart.Options{}).Manifests[0], load(t, content, chart.Options{}).Manifests[0]
+		first, second := load(t, content, options{}).Manifests[0], load(t, content, options{}).Manifests[0]
 		if fmt.Sprint(first.Generated) != "[data.v]" || !object.Equal(first.Object, second.Object) {
 			t.Errorf("%s: generated %v, gave %v and then %v", expression, first.Generated, first.Object["data"], second.Object["data"])
 		}
@@ -60,13 +59,13 @@ data:
   kept: {{ dig "data" "kept" (randAlpha 8 | b64enc) $old }}
 stringData:
   lost: {{ randAlpha 8 }}
-`}, chart.Options{})
+`}, options{})
 	if got := fmt.Sprint(release.Manifests[0].Generated); got != "[data.kept stringData.lost data.lost]" {
 		t.Errorf("an install generates %s", got)
 	}
 	for _, stored := range []string{"b25l", "dHdv"} {
 		live := testenv.Object(t, "{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: example}, data: {kept: "+stored+"}}")
-		upgrade := render(t, release, history.Env{Lookup: func(object.ID) []object.Object { return []object.Object{live} }})[0]
+		upgrade := render(t, release, history.Env{Upgrade: true, Lookup: func(object.ID) []object.Object { return []object.Object{live} }}).Manifests[0]
 		if got := fmt.Sprint(upgrade.Generated); got != "[stringData.lost data.lost]" || upgrade.Object.Text("data", "kept") != stored {
 			t.Errorf("an upgrade generates %s and has %v", got, upgrade.Object["data"])
 		}
@@ -74,29 +73,30 @@ stringData:
 }
 
 func TestRevisionDecidesConditionsButPrintsAlike(t *testing.T) {
-	release := load(t, files{"templates/a.yaml": configMap("job-{{ .Release.Revision }}", `v: {{ eq .Release.Revision 1 | quote }}`)}, chart.Options{})
-	if got := summary(render(t, release, history.Env{})); !slices.Equal(got, []string{"templates/a.yaml job-1=false"}) {
+	release := load(t, files{"templates/a.yaml": configMap("job-{{ .Release.Revision }}", `v: {{ eq .Release.Revision 1 | quote }}`)}, options{})
+	if got := summary(render(t, release, history.Env{Upgrade: true}).Manifests); !slices.Equal(got, []string{"templates/a.yaml job-1=false"}) {
 		t.Errorf("got %q", got)
 	}
 }
 
 func TestReuseValuesKeepsTheOldDefaults(t *testing.T) {
-	options := chart.Options{ReuseValues: true, Values: chart.Values{Set: []string{"user=u"}}}
+	values := history.Values{"user": "u"}
 	template := configMap("a", `v: {{ .Values.changed }}-{{ .Values.added }}-{{ .Values.user }}`)
-	old := load(t, files{"values.yaml": "changed: old", "templates/a.yaml": template}, options)
-	target := load(t, files{"values.yaml": "{changed: new, added: x}", "templates/a.yaml": template}, options)
-	got := summary(slices.Concat(render(t, target, history.Env{ValuesFrom: old}), render(t, target, history.Env{})))
+	old := load(t, files{"values.yaml": "changed: old", "templates/a.yaml": template}, options{})
+	target := load(t, files{"values.yaml": "{changed: new, added: x}", "templates/a.yaml": template}, options{})
+	got := summary(slices.Concat(
+		render(t, target, history.Env{Upgrade: true, Values: values, DefaultsFrom: old}).Manifests, render(t, target, history.Env{Upgrade: true, Values: values}).Manifests))
 	if want := []string{"templates/a.yaml a=old--u", "templates/a.yaml a=new-x-u"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
 func TestAnUpgradeSeesOnlyTheClustersCRDs(t *testing.T) {
-	release := load(t, files{"crds/w.yaml": widgetCRD, "templates/a.yaml": configMap("a", `v: {{ .Capabilities.APIVersions.Has "x.io/v1/Widget" | quote }}`)}, chart.Options{})
+	release := load(t, files{"crds/w.yaml": widgetCRD, "templates/a.yaml": configMap("a", `v: {{ .Capabilities.APIVersions.Has "x.io/v1/Widget" | quote }}`)}, options{})
 	withCRD := func(object.ID) []object.Object { return []object.Object{testenv.Object(t, widgetCRD)} }
 	var got []string
-	for _, env := range []history.Env{{Install: true}, {}, {Lookup: withCRD}} {
-		got = append(got, render(t, release, env)[1].Object.Text("data", "v"))
+	for _, env := range []history.Env{{}, {Upgrade: true}, {Upgrade: true, Lookup: withCRD}} {
+		got = append(got, render(t, release, env).Manifests[1].Object.Text("data", "v"))
 	}
 	if want := []string{"true", "false", "true"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
@@ -157,7 +157,7 @@ func TestLinesAreTheTemplates(t *testing.T) {
 	} {
 		release := load(t, files{
 			"values.yaml": "annotations: {first: a, second: b}", "templates/_helpers.tpl": helpers, "templates/d.yaml": test.template,
-		}, chart.Options{})
+		}, options{})
 		if got, exact := release.Manifests[1].Locate(strings.Fields(test.path)); got.String() != test.want || !exact {
 			t.Errorf("%q is at %s, want %s", test.path, got, test.want)
 		}

@@ -2,11 +2,14 @@ package chart
 
 import (
 	"bytes"
+	"fmt"
 	"regexp"
 	"slices"
 	"sync"
 
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
+
+	"github.com/vestige-k8s/vestige/internal/history"
 )
 
 // traits are what a chart's text may ask about the cluster, other than by lookup.
@@ -44,7 +47,8 @@ func traitsOf(root *helmchart.Chart) traits {
 }
 
 // with adds what the user's own values may ask, through tpl.
-func (t traits) with(values []byte) traits {
+func (t traits) with(given history.Values) traits {
+	values := fmt.Append(nil, given)
 	t.readsInstall = t.readsInstall || bytes.Contains(values, []byte("IsInstall")) || bytes.Contains(values, []byte("IsUpgrade"))
 	t.readsRevision = t.readsRevision || bytes.Contains(values, []byte(".Revision"))
 	return t

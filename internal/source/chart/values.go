@@ -12,6 +12,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"helm.sh/helm/v4/pkg/strvals"
 
+	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/manifest"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
@@ -23,14 +24,8 @@ type Values struct {
 	ReadFile func(name string) ([]byte, error)
 }
 
-// Check reports a fault in the values themselves, which is no release's doing.
-func (v Values) Check() error {
-	_, err := v.Merge()
-	return err
-}
-
 // Merge returns the values as one tree. It follows Helm's order of precedence. Helm's own function for it would fetch URLs.
-func (v Values) Merge() (map[string]any, error) {
+func (v Values) Merge() (history.Values, error) {
 	merged := map[string]any{}
 	for _, name := range v.Files {
 		data, err := v.read(name)

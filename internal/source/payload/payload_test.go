@@ -130,14 +130,14 @@ func TestAnUpgradeTurnsOnTheCapabilityOfAnObjectAlreadyThere(t *testing.T) {
 	const console = profile + "capability.openshift.io/name: Console"
 	release := files{"release-manifests/a.yaml": configMap("old", console), "release-manifests/b.yaml": configMap("new", console)}.
 		load(t, "4.12", Options{Capabilities: []string{"None", "Consol"}})
-	upgraded, err := release.Template.Render(history.Env{Lookup: func(id object.ID) []object.Object {
+	upgraded, err := release.Template.Render(history.Env{Upgrade: true, Lookup: func(id object.ID) []object.Object {
 		if id.Name == "old" {
 			return []object.Object{{}}
 		}
 		return nil
 	}})
-	if err != nil || len(release.Manifests) != 0 || names(upgraded) != "old new" {
-		t.Errorf("fresh %q, upgraded %q, %v", names(release.Manifests), names(upgraded), err)
+	if err != nil || len(release.Manifests) != 0 || names(upgraded.Manifests) != "old new" {
+		t.Errorf("fresh %q, upgraded %q, %v", names(release.Manifests), names(upgraded.Manifests), err)
 	}
 	if len(release.Warnings) != 1 || !strings.Contains(release.Warnings[0].Cause, `"Consol"`) {
 		t.Errorf("warnings are %v", release.Warnings)

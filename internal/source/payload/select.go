@@ -135,9 +135,9 @@ type byCapability struct {
 }
 
 // Render implements history.Template.
-func (b byCapability) Render(env history.Env) ([]history.Manifest, error) {
-	if env.Install || env.Lookup == nil {
-		return b.with(b.enabled), nil
+func (b byCapability) Render(env history.Env) (*history.Rendering, error) {
+	if !env.Upgrade || env.Lookup == nil {
+		return &history.Rendering{Manifests: b.with(b.enabled)}, nil
 	}
 	enabled := maps.Clone(b.enabled)
 	for _, m := range b.manifests {
@@ -147,7 +147,7 @@ func (b byCapability) Render(env history.Env) ([]history.Manifest, error) {
 			}
 		}
 	}
-	return b.with(enabled), nil
+	return &history.Rendering{Manifests: b.with(enabled)}, nil
 }
 
 func (b byCapability) with(enabled map[string]bool) []history.Manifest {

@@ -13,10 +13,9 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 	"sigs.k8s.io/yaml"
 
-	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/replay"
+	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/source"
-	"github.com/vestige-k8s/vestige/internal/source/chart"
 )
 
 //go:embed testdata/*.txtar
@@ -25,7 +24,7 @@ var archives embed.FS
 // Scenario is an archive whose files are releases, and whose heading is these fields in YAML.
 type Scenario struct {
 	Name    string
-	Options replay.Options
+	Options scenario.Options
 	// Findings reads like "orphan ConfigMap a born 1", and maps each to words of its reason and its line.
 	Findings map[string]struct{ Why, Line string }
 	// Notices holds a part of each notice that is expected, in order.
@@ -99,19 +98,13 @@ func (s Scenario) Engine(t testing.TB) *replay.Engine {
 }
 
 // Open prepares the replay of a folder of releases, as the command does.
-func Open(t testing.TB, dir string, options replay.Options) *replay.Engine {
+func Open(t testing.TB, dir string, options scenario.Options) *replay.Engine {
 	t.Helper()
-	versions, err := history.ParseSchedule(options.KubeVersions)
+	h, err := source.Open(t.Context(), []string{dir}, source.Options{Namespace: options.Namespace})
 	if err != nil {
 		t.Fatal(err)
 	}
-	h, err := source.Open(t.Context(), []string{dir}, source.Options{Chart: chart.Options{
-		Namespace: options.Namespace, ReleaseName: options.ReleaseName, ReuseValues: options.ReuseValues, KubeVersion: versions.At,
-	}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	engine, err := replay.New(h, options)
+	engine, err := replay.Open(t.Context(), h, options)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -7,6 +7,7 @@ import (
 
 	release "helm.sh/helm/v4/pkg/release/v1"
 
+	"github.com/vestige-k8s/vestige/internal/applier"
 	"github.com/vestige-k8s/vestige/internal/object"
 )
 
@@ -54,25 +55,18 @@ func (h *Hook) Known() bool {
 	return true
 }
 
-// Before reports whether the hook runs ahead of the templates, in an install or else an upgrade.
-func (h *Hook) Before(install bool) bool {
-	return h.runs(install, release.HookPreInstall, release.HookPreUpgrade)
+// Before reports whether the hook runs ahead of the templates.
+func (h *Hook) Before(verb applier.Verb) bool {
+	return slices.Contains(h.events, release.HookEvent("pre-"+verb.String()))
 }
 
-// After reports whether the hook runs after the templates, in an install or else an upgrade.
-func (h *Hook) After(install bool) bool {
-	return h.runs(install, release.HookPostInstall, release.HookPostUpgrade)
+// After reports whether the hook runs after the templates.
+func (h *Hook) After(verb applier.Verb) bool {
+	return slices.Contains(h.events, release.HookEvent("post-"+verb.String()))
 }
 
-// Runs reports whether the hook runs at all in an install, or else an upgrade.
-func (h *Hook) Runs(install bool) bool { return h.Before(install) || h.After(install) }
-
-func (h *Hook) runs(install bool, onInstall, onUpgrade release.HookEvent) bool {
-	if install {
-		return slices.Contains(h.events, onInstall)
-	}
-	return slices.Contains(h.events, onUpgrade)
-}
+// Runs reports whether the hook runs at all.
+func (h *Hook) Runs(verb applier.Verb) bool { return h.Before(verb) || h.After(verb) }
 
 // Replaces reports whether the object of an earlier run is deleted first.
 func (h *Hook) Replaces() bool { return slices.Contains(h.policies, release.HookBeforeHookCreation) }

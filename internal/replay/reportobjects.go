@@ -5,21 +5,21 @@ import (
 	"github.com/vestige-k8s/vestige/internal/object"
 )
 
-// maxExhibitNodes keeps a CRD's schema from being copied into the report for each of its labels.
-const maxExhibitNodes = 1500
+// maxObjectNodes keeps a CRD's schema from being copied into the report for each of its labels.
+const maxObjectNodes = 1500
 
-// exhibits are the objects that a report shows side by side, each stored once.
-type exhibits struct {
+// reportObjects are the objects that a report shows side by side, each stored once.
+type reportObjects struct {
 	objects map[string]object.Object
 	keys    map[object.Ref]string
 }
 
-func newExhibits() *exhibits {
-	return &exhibits{map[string]object.Object{}, map[object.Ref]string{}}
+func newReportObjects() *reportObjects {
+	return &reportObjects{map[string]object.Object{}, map[object.Ref]string{}}
 }
 
 // add returns an object's key; "" for nil. Of a large object it keeps the metadata and the field at path.
-func (x *exhibits) add(o object.Object, path object.Path) string {
+func (x *reportObjects) add(o object.Object, path object.Path) string {
 	if key, known := x.keys[o.Ref()]; known || o == nil {
 		return key
 	}
@@ -39,7 +39,7 @@ func (x *exhibits) add(o object.Object, path object.Path) string {
 	return key
 }
 
-func isSmall(v any) bool { return remaining(v, maxExhibitNodes) > 0 }
+func isSmall(v any) bool { return remaining(v, maxObjectNodes) > 0 }
 
 // remaining takes a value's size off the budget, stopping when it is spent.
 func remaining(v any, budget int) int {

@@ -1,4 +1,5 @@
-package replay
+// Package severity rates a difference from a fresh install by what it does.
+package severity
 
 import (
 	"slices"
@@ -8,114 +9,125 @@ import (
 	"github.com/vestige-k8s/vestige/internal/object"
 )
 
-// severity rates a finding by itself. Its consequences can raise it.
-func severity(r *result) finding.Severity {
+// Difference is a finding with what rating it needs.
+type Difference struct {
+	*finding.Finding
+	// Kept is the upgraded cluster's value and Wanted the fresh install's, never redacted.
+	Kept, Wanted any
+	// Object is as the upgraded cluster has it.
+	Object object.Object
+	// ByDesign marks what the applier keeps on purpose.
+	ByDesign bool
+}
+
+// Of rates a finding by itself. Its consequences can raise it.
+func Of(d Difference) finding.Severity {
 	var s finding.Severity
-	switch r.Type {
+	switch d.Type {
 	case finding.DataLoss:
 		return finding.Critical
 	case finding.UpgradeBlocked:
-		if r.Uncertain {
+		if d.Uncertain {
 			return finding.Low
 		}
 		return finding.High
 	case finding.Orphan, finding.MissingObject:
-		s = objectSeverity(r)
+		s = objectSeverity(d)
 	default:
-		s = fieldSeverity(r)
+		s = fieldSeverity(d)
 	}
-	if r.byDesign && s.AtLeast(finding.Low) {
+	if d.ByDesign && s.AtLeast(finding.Low) {
 		return finding.Low
 	}
 	return s
 }
 
-// raise gives a finding the severity of a consequence, as far as it can be trusted.
-func raise(r *result, to finding.Severity) {
-	if r.Uncertain && to.AtLeast(finding.Medium) {
+// Raise gives a finding the severity of a consequence, as far as it can be trusted.
+func Raise(f *finding.Finding, to finding.Severity) {
+	if f.Uncertain && to.AtLeast(finding.Medium) {
 		to = finding.Medium
 	}
-	r.Severity = finding.Worse(r.Severity, to)
+	f.Severity = finding.Worse(f.Severity, to)
 }
 
-func objectSeverity(r *result) finding.Severity {
-	if r.Type == finding.MissingObject {
+func objectSeverity(d Difference) finding.Severity {
+	if d.Type == finding.MissingObject {
 		// A hook that runs only at install has done its work by the time it could be missed.
-		if r.Is("batch", "Job") || r.Is("", "Pod") {
+		if d.Is("batch", "Job") || d.Is("", "Pod") {
 			return finding.Low
 		}
 		return finding.Medium
 	}
 	// These do nothing until something refers to them, which the rules look for.
 	inert := []string{"ConfigMap", "Secret", "ServiceAccount", "Namespace", "Role", "ClusterRole", "RoleBinding", "ClusterRoleBinding", "Job", "PriorityClass", "PodTemplate", "NetworkPolicy", object.CRDKind}
-	if slices.Contains(inert, r.Kind) && !strings.HasSuffix(r.Group, ".openshift.io") {
+	if slices.Contains(inert, d.Kind) && !strings.HasSuffix(d.Group, ".openshift.io") {
 		return finding.Low
 	}
 	return finding.Medium
 }
 
-func fieldSeverity(r *result) finding.Severity {
-	n := len(r.Path)
+func fieldSeverity(d Difference) finding.Severity {
+	n := len(d.Path)
 	switch {
-	case disablesControl(r):
+	case disablesControl(d):
 		return finding.Critical
-	case n >= 3 && r.Path[n-3] == "metadata" && (r.Path[n-2] == "labels" || r.Path[n-2] == "annotations"):
-		return metadataSeverity(r.Path.Last(), r.value, r.freshValue)
-	case r.Path.Last() == "description" && !r.Path.HasPrefix("data"), onlyDescriptions(r), onlyOrder(r):
+	case n >= 3 && d.Path[n-3] == "metadata" && (d.Path[n-2] == "labels" || d.Path[n-2] == "annotations"):
+		return metadataSeverity(d.Path.Last(), d.Kept, d.Wanted)
+	case d.Path.Last() == "description" && !d.Path.HasPrefix("data"), onlyDescriptions(d), onlyOrder(d):
 		return finding.Info
-	case inertField(r):
+	case inertField(d):
 		return finding.Low
 	}
 	return finding.Medium
 }
 
 // disablesControl reports whether the upgraded cluster lacks a confinement that the fresh install has.
-func disablesControl(r *result) bool {
-	switch r.Path.Last() {
+func disablesControl(d Difference) bool {
+	switch d.Path.Last() {
 	case "privileged":
-		return r.value == true && slices.Contains(r.Path, "securityContext")
+		return d.Kept == true && slices.Contains(d.Path, "securityContext")
 	case "pod-security.kubernetes.io/enforce":
-		return r.IsNamespace() && (r.value == nil || r.value == "privileged") && r.freshValue != nil && r.freshValue != "privileged"
+		return d.IsNamespace() && (d.Kept == nil || d.Kept == "privileged") && d.Wanted != nil && d.Wanted != "privileged"
 	}
 	return false
 }
 
-func onlyDescriptions(r *result) bool {
-	return r.IsCRD() && len(r.Details) > 0 && !slices.ContainsFunc(r.Details, func(d finding.Detail) bool { return !isDescription(d) })
+func onlyDescriptions(d Difference) bool {
+	return d.IsCRD() && len(d.Details) > 0 && !slices.ContainsFunc(d.Details, func(detail finding.Detail) bool { return !detail.IsDescription() })
 }
 
 // onlyOrder reports whether two lists hold the same items, where their order means nothing.
-func onlyOrder(r *result) bool {
+func onlyOrder(d Difference) bool {
 	unordered := []string{"tolerations", "add", "drop", "supplementalGroups", "finalizers", "subjects", "volumes", "accessModes", "policyTypes"}
-	a, _ := r.value.([]any)
-	b, _ := r.freshValue.([]any)
+	a, _ := d.Kept.([]any)
+	b, _ := d.Wanted.([]any)
 	within := func(items, list []any) bool {
 		return !slices.ContainsFunc(items, func(item any) bool {
 			return !slices.ContainsFunc(list, func(other any) bool { return object.Equal(item, other) })
 		})
 	}
-	return slices.Contains(unordered, r.Path.Last()) && within(a, b) && within(b, a)
+	return slices.Contains(unordered, d.Path.Last()) && within(a, b) && within(b, a)
 }
 
-func inertField(r *result) bool {
+func inertField(d Difference) bool {
 	// A Job or a hook's Pod has had its run, and a controller names its pods itself.
-	if r.Is("batch", "Job") || r.Is("", "Pod") && r.upgraded.Annotation("helm.sh/hook") != "" ||
-		slices.Equal(r.Path, object.Path{"spec", "template", "metadata", "name"}) && r.Group == "apps" {
+	if d.Is("batch", "Job") || d.Is("", "Pod") && d.Object.Annotation("helm.sh/hook") != "" ||
+		slices.Equal(d.Path, object.Path{"spec", "template", "metadata", "name"}) && d.Group == "apps" {
 		return true
 	}
-	switch r.Path.Last() {
+	switch d.Path.Last() {
 	case "terminationMessagePolicy", "terminationMessagePath", "revisionHistoryLimit":
 		return true
 	case "rules":
 		// A controller overwrites those of an aggregated role.
-		return r.Kind == "ClusterRole" && r.upgraded["aggregationRule"] != nil
+		return d.Kind == "ClusterRole" && d.Object["aggregationRule"] != nil
 	case "serviceAccount":
 		// The deprecated alias does nothing beside serviceAccountName, which has a finding of its own if it differs.
-		return holds(r.upgraded.WithAt(r.Path, nil), r.Path)
+		return d.Object.WithAt(d.Path, nil).HasSpelling(d.Path)
 	}
 	// Settings for a rolling update are not read under another strategy.
-	if i := slices.Index(r.Path, "rollingUpdate"); i > 0 {
-		strategy, _ := r.upgraded.At(r.Path[:i].Child("type"))
+	if i := slices.Index(d.Path, "rollingUpdate"); i > 0 {
+		strategy, _ := d.Object.At(d.Path[:i].Child("type"))
 		return strategy != "RollingUpdate"
 	}
 	return false

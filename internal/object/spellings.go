@@ -1,14 +1,10 @@
-package replay
+package object
 
-import (
-	"slices"
+import "slices"
 
-	"github.com/vestige-k8s/vestige/internal/object"
-)
-
-// spellings lists the paths under which a manifest can set one stored field.
-func spellings(id object.ID, path object.Path) []object.Path {
-	paths := []object.Path{path}
+// Spellings lists the paths under which a manifest can set one stored field.
+func Spellings(id ID, path Path) []Path {
+	paths := []Path{path}
 	other := func(i int, name string) {
 		alias := slices.Clone(path)
 		alias[i] = name
@@ -27,7 +23,7 @@ func spellings(id object.ID, path object.Path) []object.Path {
 	return paths
 }
 
-// holds reports whether an object has the field under any spelling.
-func holds(o object.Object, path object.Path) bool {
-	return slices.ContainsFunc(spellings(o.ID(), path), o.Has)
+// HasSpelling reports whether the object has the field under any of its Spellings.
+func (o Object) HasSpelling(path Path) bool {
+	return slices.ContainsFunc(Spellings(o.ID(), path), o.Has)
 }

@@ -1,15 +1,13 @@
-package civalues_test
+package replaycmd_test
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/vestige-k8s/vestige/internal/civalues"
 	"github.com/vestige-k8s/vestige/internal/finding"
-	"github.com/vestige-k8s/vestige/internal/replay"
+	"github.com/vestige-k8s/vestige/internal/replaycmd"
 	"github.com/vestige-k8s/vestige/internal/testenv/helmtest"
 )
 
@@ -37,9 +35,7 @@ cache: true
 
 func report(t *testing.T, text string) (*finding.Report, error) {
 	t.Helper()
-	return civalues.Report(t.Context(), helmtest.Parse(t, t.Name(), text).Engine(t), func(ctx context.Context, e *replay.Engine) (*finding.Report, error) {
-		return e.Report(ctx)
-	})
+	return replaycmd.Run(t.Context(), helmtest.Parse(t, t.Name(), text).Engine(t).Scenario(), replaycmd.Options{CIValues: true})
 }
 
 func TestEachFileAddsItsFindings(t *testing.T) {

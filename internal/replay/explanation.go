@@ -11,16 +11,17 @@ import (
 // shortLife is the longest ttlSecondsAfterFinished by which a Job is taken to be gone at the next upgrade.
 const shortLife = 24 * 60 * 60
 
-// accountOf explains a finding: by its applier, unless the cause lies elsewhere or the applier has nothing to say.
-func accountOf(tool applier.Applier, c applier.Case) applier.Explanation {
+// explanationOf explains a finding: by its applier, unless the cause lies elsewhere or the applier has nothing to say.
+func explanationOf(tool applier.Applier, c applier.Case) applier.Explanation {
 	if c.Refusal != nil && c.Refusal.Reason == server.Allocated {
 		e := applier.Explained("A Service that the release drops still holds the node port or address when this one is written.",
 			"Keep the old Service's name, or choose another port or address. Otherwise each cluster must delete "+c.Refusal.Holder.String()+" before the upgrade.")
 		e.Fix.Command = finding.Kubectl("delete", c.Refusal.Holder)
 		return e
 	}
-	e, general := tool.Explain(c), generalAccount(c)
-	if e.Why = cmp.Or(e.Why, general.Why); e.Fix.Summary == "" {
+	e, general := tool.Explain(c), generalExplanation(c)
+	e.Why = cmp.Or(e.Why, general.Why)
+	if e.Fix.Summary == "" {
 		e.Fix = general.Fix
 	}
 	// A tool that reconciles creates the Job again as soon as it is gone.
@@ -31,8 +32,8 @@ func accountOf(tool applier.Applier, c applier.Case) applier.Explanation {
 	return e
 }
 
-// generalAccount explains what is the same under every applier.
-func generalAccount(c applier.Case) applier.Explanation {
+// generalExplanation explains what is the same under every applier.
+func generalExplanation(c applier.Case) applier.Explanation {
 	if c.Finding.Type == finding.DataLoss {
 		return applier.Explained("The applier deletes what a release stops shipping, and everything stored in it goes too.",
 			"Ship the object again, or mark it to be kept in a release that every cluster passes through before it is dropped.")
