@@ -49,7 +49,7 @@ func (a *auditor) lookAhead(ctx context.Context) error {
 	if u.target.Format == history.Payload || slices.Equal(a.options.Replay.Paths, []string{"chain"}) {
 		u.route = operations[from : to+1]
 	}
-	unread, _ := h.UnreadFor(u.target.Release)
+	unread, _ := a.options.Scenario.Unread(u.target)
 	a.report.Unread = append(a.report.Unread, unread...)
 	if s := a.snapshot; s.Live && u.target.Format == history.Chart && a.past.tool == "" && len(a.options.Replay.Appliers) == 0 &&
 		!s.Complete("", "Secret", a.options.Replay.Namespace) {

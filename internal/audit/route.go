@@ -91,7 +91,7 @@ func (a *auditor) predict(ctx context.Context) ([]finding.Finding, error) {
 	r.Target, r.TargetRoot, r.Releases, r.Births, r.Appliers = replayed.Target, replayed.TargetRoot, replayed.Releases, replayed.Births, replayed.Appliers
 	r.Cluster.Version = cmp.Or(r.Cluster.Version, release)
 	r.Unknown, r.Notices = append(r.Unknown, replayed.Unknown...), append(r.Notices, a.options.Scenario.Notices...)
-	_, notices := a.history.UnreadFor(a.current.Release)
+	_, notices := a.options.Scenario.Unread(a.current)
 	r.Unread, r.Notices = append(r.Unread, replayed.Unread...), append(r.Notices, notices...)
 	a.exhibits = replayed.Objects
 	return replayed.Findings, nil

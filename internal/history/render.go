@@ -35,8 +35,8 @@ type Env struct {
 // Rendering is the manifests to apply, in order. Their namespaces are as written.
 type Rendering struct {
 	Manifests []Manifest
-	// Warnings are faults that Kubernetes tolerates, beside the release's own.
-	Warnings []manifest.Error
+	// Warnings and Unread add to the release's own.
+	Warnings, Unread []manifest.Error
 	// Static means that an upgrade of any cluster renders the same as this install.
 	Static bool
 }
@@ -49,7 +49,7 @@ func (r *Release) Render(env Env) (*Rendering, error) {
 	return r.Template.Render(env)
 }
 
-// Rendered returns a copy of the release whose Manifests and Warnings are those of one rendering.
+// Rendered returns a copy of the release with what one rendering gives.
 func (r *Release) Rendered(env Env) (*Release, error) {
 	rendering, err := r.Render(env)
 	if err != nil {
@@ -57,6 +57,7 @@ func (r *Release) Rendered(env Env) (*Release, error) {
 	}
 	rendered := *r
 	rendered.Manifests, rendered.Warnings = rendering.Manifests, slices.Concat(r.Warnings, rendering.Warnings)
+	rendered.Unread = slices.Concat(r.Unread, rendering.Unread)
 	return &rendered, nil
 }
 

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rogpeppe/go-internal/txtar"
+
 	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/scenario"
 	"github.com/vestige-k8s/vestige/internal/source"
@@ -106,6 +108,17 @@ func TestEachTemplateFailureIsAFinding(t *testing.T) {
 	report := replayChart(t, namespace(""), failing("no password"), "# moved\n"+failing("no password"), failing("no licence"))
 	const blocked = "upgrade-blocked Release example/app at "
 	sameSet(t, lines(report), []string{blocked + "2.0.0 born 1.0.0,2.0.0", blocked + "4.0.0 born 1.0.0,2.0.0,3.0.0"})
+}
+
+func TestAFailedDownloadInCRDsIsUnread(t *testing.T) {
+	root := t.TempDir()
+	files := "-- Chart.yaml --\n{apiVersion: v2, name: app, version: 1.0.0}\n-- crds/a.yaml --\n404: Not Found\n-- templates/a.yaml --\n" + namespace("")
+	if err := txtar.Write(txtar.Parse([]byte(files)), root); err != nil {
+		t.Fatal(err)
+	}
+	if unread := run(t, open(t, source.Options{}, root), scenario.Options{}).Unread; len(unread) != 1 || !strings.Contains(unread[0].What, "crds/a.yaml") {
+		t.Errorf("unread: %v", unread)
+	}
 }
 
 func TestAnImpossibleNamespaceIsRefused(t *testing.T) {

@@ -115,7 +115,7 @@ func (a *analysis) report() *finding.Report {
 		Releases: releaseNames(p.Operations), Births: p.Births.Names(),
 		Unknown: slices.Concat(a.unknown, a.undecided()), Notices: a.notices(),
 	}
-	unread, notices := a.engine.scenario.History.UnreadFor(p.target.Release)
+	unread, notices := a.engine.scenario.Unread(p.target)
 	report.Unread, report.Notices = unread, append(report.Notices, notices...)
 	if report.TargetRoot == "" {
 		report.TargetRoot = filepath.ToSlash(p.target.Dir)

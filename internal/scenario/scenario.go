@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/vestige-k8s/vestige/internal/applier"
+	"github.com/vestige-k8s/vestige/internal/finding"
 	"github.com/vestige-k8s/vestige/internal/history"
 	"github.com/vestige-k8s/vestige/internal/object"
 	"github.com/vestige-k8s/vestige/internal/podsecurity/ocp"
@@ -91,6 +92,15 @@ func (s *Scenario) Installs() ([]*history.Release, error) {
 		releases[i] = rendered
 	}
 	return releases, nil
+}
+
+// Unread returns what a replay up to the target lacks, and notices of what earlier releases lack.
+func (s *Scenario) Unread(target *Operation) (unread []finding.Unread, notices []string) {
+	rendered, err := target.Rendered(s.Env(target))
+	if err != nil {
+		rendered = target.Release
+	}
+	return s.History.UnreadFor(rendered)
 }
 
 // Place gives a manifest's object the namespace that the operation would create it in.

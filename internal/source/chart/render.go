@@ -85,7 +85,7 @@ func (c *Chart) render(env history.Env, cluster *recorder) (*history.Rendering, 
 	if stand.used || j.traits.readsRevision {
 		j.markGenerated(out, cluster)
 	}
-	return &history.Rendering{Manifests: slices.Concat(j.crds, out.sorted()), Warnings: slices.Concat(j.warnings, out.warnings)}, nil
+	return &history.Rendering{Manifests: slices.Concat(j.crds, out.sorted()), Warnings: slices.Concat(j.warnings, out.warnings), Unread: j.unread}, nil
 }
 
 // job is a chart made ready for the engine, which may run it several times.
@@ -98,9 +98,9 @@ type job struct {
 	coalesced    map[string]any
 	capabilities *common.Capabilities
 	// templates gives the path of each template that the engine names.
-	templates map[string]string
-	crds      []history.Manifest
-	warnings  []manifest.Error
+	templates        map[string]string
+	crds             []history.Manifest
+	warnings, unread []manifest.Error
 }
 
 func (c *Chart) prepare(env history.Env, cluster *recorder) (*job, error) {
@@ -160,7 +160,8 @@ func (j *job) readCRDs() error {
 			return err
 		}
 		j.warnings = append(j.warnings, file.Warnings...)
-		if file.Skipped {
+		j.unread = append(j.unread, file.Unread...)
+		if file.Skipped && len(file.Unread) == 0 {
 			j.warnings = append(j.warnings, *faultAt(j.chart.paths[crd.File], 0, "skipped, as it holds no Kubernetes object; files in crds/ are not templates"))
 		}
 		for _, doc := range file.Docs {
