@@ -13,9 +13,9 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path: _test\.go$|^internal/server/remote/
+        path: _test\.go$
       - linters: [forbidigo]
-        path-except: ^internal/(object|manifest|mask|schema|kubeapi|history|applier|server|ownership|removal|replay|parallel|podsecurity|rule|finding|audit|allocate|waiver|report)/
+        path-except: ^internal/(core|check|sim)/
   settings:
     forbidigo:
       # What an import cannot show: these packages also hold pure functions.
@@ -28,12 +28,9 @@ linters:
     depguard:
       rules:
         pure:
-          # Between source and report: values in, values out.
+          # Values in, values out.
           files:
-            - "**/internal/{object,manifest,mask,schema,kubeapi,history,applier,server,ownership,replay,parallel}/**"
-            - "**/internal/{podsecurity,rule,finding,audit,allocate,waiver,report,removal,rollout/record,webhook/names}/**"
-            - "**/internal/snapshot/*.go"
-            - "!**/internal/server/remote/**"
+            - "**/internal/{core,check,sim}/**"
             - "!$test"
           # Whole families are denied, and the longer prefix wins. Within one list no prefix may hold another.
           list-mode: lax
@@ -55,27 +52,10 @@ linters:
             - k8s.io/client-go/kubernetes/scheme
             - k8s.io/client-go/util/csaupgrade
             - helm.sh/helm/v4/pkg/release/v1
-            - github.com/vestige-k8s/vestige/internal/applier
-            - github.com/vestige-k8s/vestige/internal/finding
-            - github.com/vestige-k8s/vestige/internal/history
-            - github.com/vestige-k8s/vestige/internal/kubeapi
-            - github.com/vestige-k8s/vestige/internal/manifest
-            - github.com/vestige-k8s/vestige/internal/mask
-            - github.com/vestige-k8s/vestige/internal/object
-            - github.com/vestige-k8s/vestige/internal/ownership
-            - github.com/vestige-k8s/vestige/internal/parallel
-            - github.com/vestige-k8s/vestige/internal/podsecurity
-            - github.com/vestige-k8s/vestige/internal/removal
-            - github.com/vestige-k8s/vestige/internal/replay
-            - github.com/vestige-k8s/vestige/internal/report
-            - github.com/vestige-k8s/vestige/internal/rollout/record
-            - github.com/vestige-k8s/vestige/internal/rule
-            - github.com/vestige-k8s/vestige/internal/schema
-            - github.com/vestige-k8s/vestige/internal/server$
-            - github.com/vestige-k8s/vestige/internal/server/builtin
-            - github.com/vestige-k8s/vestige/internal/server/convert
-            - github.com/vestige-k8s/vestige/internal/server/validation
-            - github.com/vestige-k8s/vestige/internal/snapshot$
+            - github.com/vestige-k8s/vestige/internal/check/
+            - github.com/vestige-k8s/vestige/internal/core/
+            - github.com/vestige-k8s/vestige/internal/sim/
+            - github.com/vestige-k8s/vestige/internal/sys/parallel
             - github.com/vestige-k8s/vestige/internal/webhook/names
 
 issues:

@@ -7,7 +7,7 @@ LDFLAGS := -s -w -X github.com/vestige-k8s/vestige/internal/cli.stampedVersion=$
 STATIC := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
 TEST_TOOLS := kube-apiserver kube-controller-manager etcd kubectl helm helm3 actionlint
 IMAGE ?= vestige:dev
-CONCURRENT := $(addprefix ./internal/,parallel interrupt replay source/... fetch admit snapshot/... rollout/... webhook/...)
+CONCURRENT := $(addprefix ./internal/,sys/... sim/replay source/... core/snapshot cluster/... command/admit command/apply/... webhook/...)
 FUZZTIME ?= 2m
 
 .PHONY: build tools test lint race fuzz bench docs dist image
@@ -39,7 +39,7 @@ bench: tools
 
 # Rewrites what is generated from the code; the tests fail while any of it is stale.
 docs:
-	go test ./internal/manual ./internal/schema -run 'IsCurrent|FollowClientGo' -update
+	go test ./internal/manual ./internal/core/schema -run 'IsCurrent|FollowClientGo' -update
 	go test ./internal/cli -run ConfigSchema -update-schema
 	go test ./internal/report -run Schema -update
 

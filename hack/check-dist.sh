@@ -7,7 +7,7 @@ trap 'rm -rf "$work"' EXIT
 
 (cd "$root/dist" && shasum -a 256 -c checksums.txt)
 tar -xzf "$root"/dist/vestige_*_"$(go env GOOS)_$(go env GOARCH)".tar.gz -C "$work"
-cp -R "$root/internal/demo/releases" "$work/releases"
+cp -R "$root/internal/command/demo/releases" "$work/releases"
 cd "$work"
 
 ./vestige version | tee version.txt

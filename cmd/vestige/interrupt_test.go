@@ -117,7 +117,7 @@ func testInterruptedVerify(t *testing.T, binary string) {
 			t.Fatal(err)
 		}
 	}
-	cmd := exec.CommandContext(t.Context(), binary, "replay", "--verify", "--verify-bin-dir", wrappers, filepath.Join(testenv.Root(), "internal/demo/releases"))
+	cmd := exec.CommandContext(t.Context(), binary, "replay", "--verify", "--verify-bin-dir", wrappers, filepath.Join(testenv.Root(), "internal/command/demo/releases"))
 	cmd.Env = []string{"HOME=" + t.TempDir(), "TMPDIR=" + temp}
 	stderr, err := cmd.StderrPipe()
 	if err == nil {

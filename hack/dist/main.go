@@ -15,8 +15,8 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
-	"github.com/vestige-k8s/vestige/internal/atomicfile"
 	"github.com/vestige-k8s/vestige/internal/cli"
+	"github.com/vestige-k8s/vestige/internal/sys/atomicfile"
 )
 
 const (

@@ -21,7 +21,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
-	"github.com/vestige-k8s/vestige/internal/atomicfile"
+	"github.com/vestige-k8s/vestige/internal/sys/atomicfile"
 )
 
 func main() {

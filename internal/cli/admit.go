@@ -11,15 +11,15 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/vestige-k8s/vestige/internal/admit"
-	"github.com/vestige-k8s/vestige/internal/fetch"
-	"github.com/vestige-k8s/vestige/internal/finding"
-	"github.com/vestige-k8s/vestige/internal/history"
-	"github.com/vestige-k8s/vestige/internal/podsecurity/ocp"
-	"github.com/vestige-k8s/vestige/internal/podsecurity/scc"
-	"github.com/vestige-k8s/vestige/internal/registry"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/ocp"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/scc"
+	"github.com/vestige-k8s/vestige/internal/command/admit"
+	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/report"
 	"github.com/vestige-k8s/vestige/internal/source"
+	"github.com/vestige-k8s/vestige/internal/source/fetch"
+	"github.com/vestige-k8s/vestige/internal/source/registry"
 )
 
 type admitFlags struct {

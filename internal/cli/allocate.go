@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vestige-k8s/vestige/internal/allocate"
-	"github.com/vestige-k8s/vestige/internal/finding"
-	"github.com/vestige-k8s/vestige/internal/history"
-	"github.com/vestige-k8s/vestige/internal/manifest"
-	"github.com/vestige-k8s/vestige/internal/manifest/edit"
-	"github.com/vestige-k8s/vestige/internal/podsecurity/uidrange"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/uidrange"
+	"github.com/vestige-k8s/vestige/internal/command/allocate"
+	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/manifest"
+	"github.com/vestige-k8s/vestige/internal/core/manifest/edit"
 	"github.com/vestige-k8s/vestige/internal/report"
 	"github.com/vestige-k8s/vestige/internal/source"
 )

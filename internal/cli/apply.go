@@ -8,20 +8,20 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vestige-k8s/vestige/internal/finding"
-	"github.com/vestige-k8s/vestige/internal/history"
-	"github.com/vestige-k8s/vestige/internal/interrupt"
-	"github.com/vestige-k8s/vestige/internal/mask"
+	"github.com/vestige-k8s/vestige/internal/command/apply"
+	"github.com/vestige-k8s/vestige/internal/command/apply/view"
+	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/report"
-	"github.com/vestige-k8s/vestige/internal/rollout"
-	"github.com/vestige-k8s/vestige/internal/rollout/view"
+	"github.com/vestige-k8s/vestige/internal/report/mask"
 	"github.com/vestige-k8s/vestige/internal/source"
 	"github.com/vestige-k8s/vestige/internal/source/payload"
+	"github.com/vestige-k8s/vestige/internal/sys/interrupt"
 )
 
 type applyFlags struct {
 	releaseFlags
-	options           rollout.Options
+	options           apply.Options
 	history           historyFlags
 	sources, prune    []string
 	version           string
@@ -54,7 +54,7 @@ Exit status: 0 applied, 1 blocked before the first write, 2 a file is unread, ba
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
 	}
 	flags, o := cmd.Flags(), &f.options
-	f.register(cmd, "the `NAME` that the release is tracked under (default \""+rollout.DefaultName+"\")",
+	f.register(cmd, "the `NAME` that the release is tracked under (default \""+apply.DefaultName+"\")",
 		"the `NAME` of the namespace for the release's record, and for objects that name none (default the context's)")
 	flags.StringVar(&f.version, "release-version", "", "the `VERSION` to record (default the directory's name, or the payload's version)")
 	flags.StringArrayVar(&f.sources, "history", nil, "a `SOURCE` of the releases that other tools applied before (repeatable)")
@@ -67,8 +67,8 @@ Exit status: 0 applied, 1 blocked before the first write, 2 a file is unread, ba
 	flags.BoolVar(&o.Force, "force", false, "allow a hop that the release's metadata does not, and pods that cannot start")
 	flags.BoolVar(&f.wait, "wait", true, "wait for workloads, Jobs and ClusterOperators")
 	flags.DurationVar(&o.Timeout, "timeout", 10*time.Minute, "give up after this `TIME`; 0 never does")
-	o.UIDRanges = rollout.RangesAuto
-	ranges := choice[rollout.UIDRanges]{&o.UIDRanges, []rollout.UIDRanges{rollout.RangesAuto, rollout.RangesWait, rollout.RangesSkip}}
+	o.UIDRanges = apply.RangesAuto
+	ranges := choice[apply.UIDRanges]{&o.UIDRanges, []apply.UIDRanges{apply.RangesAuto, apply.RangesWait, apply.RangesSkip}}
 	flags.Var(ranges, "uid-ranges", "`WHETHER` workloads wait for their namespace's UID range: "+ranges.list())
 	addImageUsers(flags, &o.ImageUsers)
 	flags.StringVar(&f.history.source.Payload.ReleaseImage, "release-image", "", "the `IMAGE` for {{.ReleaseImage}} in a payload's own manifests")
@@ -101,7 +101,7 @@ func (f *applyFlags) run(cmd *cobra.Command, arg string) error {
 	} else if !f.dryRun {
 		defer interrupt.Hold()()
 		progress := view.Progress(cmd.ErrOrStderr())
-		err = r.Run(cmd.Context(), func(p rollout.Progress) { progress(mask.Apply(m, p)) })
+		err = r.Run(cmd.Context(), func(p apply.Progress) { progress(mask.Apply(m, p)) })
 	}
 	if err == nil && len(r.Plan.Unread) > 0 && !f.options.AllowIncomplete {
 		err = fmt.Errorf("incomplete: %s was not read; mend it, or pass --allow-incomplete", r.Plan.Unread[0].What)
@@ -113,7 +113,7 @@ func (f *applyFlags) run(cmd *cobra.Command, arg string) error {
 }
 
 // writeOutcome says where the release is and, even after a failure, how to get back what was removed.
-func writeOutcome(w io.Writer, plan *rollout.Plan) error {
+func writeOutcome(w io.Writer, plan *apply.Plan) error {
 	page := newPage(w)
 	if plan.Completed {
 		page.Line(page.Paint(report.Plain, fmt.Sprintf("Release %s is at %s.", plan.Release, plan.To)))
@@ -124,7 +124,7 @@ func writeOutcome(w io.Writer, plan *rollout.Plan) error {
 	return page.Flush()
 }
 
-func (f *applyFlags) prepare(cmd *cobra.Command, arg string) (*rollout.Rollout, error) {
+func (f *applyFlags) prepare(cmd *cobra.Command, arg string) (*apply.Rollout, error) {
 	o := f.options
 	o.Name, o.NoWait, o.Cluster = f.name, !f.wait, f.history.source.Payload
 	for _, text := range f.prune {
@@ -162,14 +162,14 @@ func (f *applyFlags) prepare(cmd *cobra.Command, arg string) (*rollout.Rollout, 
 		o.HistoryName, unread = s.Name, s.History.Unread
 	}
 	maskPlan(cmd, release)
-	r, err := rollout.Prepare(cmd.Context(), config, release, o)
+	r, err := apply.Prepare(cmd.Context(), config, release, o)
 	if err == nil {
 		r.Plan.Unread = append(r.Plan.Unread, unread...)
 	}
 	return r, err
 }
 
-func writePlan(w io.Writer, plan *rollout.Plan) error {
+func writePlan(w io.Writer, plan *apply.Plan) error {
 	page := newPage(w)
 	view.Plan(page, plan)
 	return page.Flush()

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vestige-k8s/vestige/internal/audit"
+	"github.com/vestige-k8s/vestige/internal/command/audit"
 )
 
 func newAuditCommand() *cobra.Command {

@@ -10,13 +10,13 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/vestige-k8s/vestige/internal/audit"
-	"github.com/vestige-k8s/vestige/internal/history"
-	"github.com/vestige-k8s/vestige/internal/kube"
-	"github.com/vestige-k8s/vestige/internal/scenario"
-	"github.com/vestige-k8s/vestige/internal/snapshot"
-	"github.com/vestige-k8s/vestige/internal/snapshot/dump"
-	"github.com/vestige-k8s/vestige/internal/snapshot/live"
+	"github.com/vestige-k8s/vestige/internal/cluster/dump"
+	"github.com/vestige-k8s/vestige/internal/cluster/kube"
+	"github.com/vestige-k8s/vestige/internal/cluster/live"
+	"github.com/vestige-k8s/vestige/internal/command/audit"
+	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/snapshot"
+	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 )
 
 // auditFlags say which cluster to audit against which history, for audit and fix cluster.

@@ -9,9 +9,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/vestige-k8s/vestige/internal/atomicfile"
-	"github.com/vestige-k8s/vestige/internal/manifest/edit"
+	"github.com/vestige-k8s/vestige/internal/core/manifest/edit"
 	"github.com/vestige-k8s/vestige/internal/report"
+	"github.com/vestige-k8s/vestige/internal/sys/atomicfile"
 )
 
 // readUnder reads files to edit. It follows no link out of dir, where an edit could change another release.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/vestige-k8s/vestige/internal/kube"
+	"github.com/vestige-k8s/vestige/internal/cluster/kube"
 )
 
 // clusterFlags are kubectl's usual flags. -n is not among them, as its meaning differs by command.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/vestige-k8s/vestige/internal/config"
+	"github.com/vestige-k8s/vestige/internal/cli/config"
 )
 
 const defaultConfig = "vestige.yaml"

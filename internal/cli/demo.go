@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vestige-k8s/vestige/internal/demo"
+	"github.com/vestige-k8s/vestige/internal/command/demo"
 )
 
 func newDemoCommand() *cobra.Command {

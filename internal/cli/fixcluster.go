@@ -10,18 +10,18 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/vestige-k8s/vestige/internal/interrupt"
-	"github.com/vestige-k8s/vestige/internal/repair"
-	"github.com/vestige-k8s/vestige/internal/repair/guard"
+	"github.com/vestige-k8s/vestige/internal/cluster/guard"
+	"github.com/vestige-k8s/vestige/internal/command/fixcluster"
 	"github.com/vestige-k8s/vestige/internal/report"
-	"github.com/vestige-k8s/vestige/internal/waiver"
+	"github.com/vestige-k8s/vestige/internal/report/waiver"
+	"github.com/vestige-k8s/vestige/internal/sys/interrupt"
 )
 
 type fixClusterFlags struct {
 	subject    auditFlags
 	config     configFlag
 	output     summaryFlag
-	request    repair.Request
+	request    fixcluster.Request
 	adopt      []string
 	apply      bool
 	undoFile   string
@@ -98,7 +98,7 @@ func (f *fixClusterFlags) run(cmd *cobra.Command, ids []string) error {
 	}
 	waiver.Apply(audited.Report, f.config.file.Waivers, time.Now())
 	for _, reference := range f.adopt {
-		id, err := repair.Resolve(cmd.Context(), f.subject.client, reference, f.subject.namespace)
+		id, err := fixcluster.Resolve(cmd.Context(), f.subject.client, reference, f.subject.namespace)
 		if err != nil {
 			return fmt.Errorf("--adopt: %w", err)
 		}
@@ -109,7 +109,7 @@ func (f *fixClusterFlags) run(cmd *cobra.Command, ids []string) error {
 		f.request.UndoFile = cmp.Or(f.undoFile, guard.NewUndoName())
 	}
 	defer interrupt.Hold()()
-	summary, err := repair.Run(cmd.Context(), f.subject.client, audited, f.request)
+	summary, err := fixcluster.Run(cmd.Context(), f.subject.client, audited, f.request)
 	if err := f.output.finish(cmd, summary, err); err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ type summaryFlag struct{ format report.Format }
 func (f *summaryFlag) add(flags *pflag.FlagSet) { addTextOrJSON(flags, &f.format) }
 
 // finish prints what was done, even by a run that failed midway.
-func (f *summaryFlag) finish(cmd *cobra.Command, summary *repair.Summary, failure error) error {
+func (f *summaryFlag) finish(cmd *cobra.Command, summary *fixcluster.Summary, failure error) error {
 	maskPlan(cmd)
 	summary = masked(cmd, summary)
 	var err error

@@ -6,10 +6,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/vestige-k8s/vestige/internal/finding"
-	"github.com/vestige-k8s/vestige/internal/remedy"
+	"github.com/vestige-k8s/vestige/internal/command/fixmanifests"
+	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/report"
-	"github.com/vestige-k8s/vestige/internal/waiver"
+	"github.com/vestige-k8s/vestige/internal/report/waiver"
 )
 
 type fixManifestsFlags struct {
@@ -17,7 +17,7 @@ type fixManifestsFlags struct {
 	config  configFlag
 	// shared are the flags that mean what they do in replay, and so may come from the configuration file.
 	shared     *pflag.FlagSet
-	options    remedy.Options
+	options    fixmanifests.Options
 	failOn     finding.Severity
 	output     report.Format
 	write      bool
@@ -69,7 +69,7 @@ func (f *fixManifestsFlags) run(cmd *cobra.Command, sources []string) error {
 	}
 	f.options.Replay, f.options.Profile, f.options.Open = f.history.replay, f.history.source.Payload.Profile, readUnder
 	f.options.Waive = func(r *finding.Report) { waiver.Apply(r, f.config.file.Waivers, time.Now()) }
-	plan, err := remedy.New(cmd.Context(), s.History, f.options)
+	plan, err := fixmanifests.New(cmd.Context(), s.History, f.options)
 	if err != nil {
 		return err
 	}
@@ -87,11 +87,11 @@ func (f *fixManifestsFlags) run(cmd *cobra.Command, sources []string) error {
 	return f.incomplete.status(onDisk.Fails(f.failOn), plan.Unread)
 }
 
-func (f *fixManifestsFlags) print(cmd *cobra.Command, plan *remedy.Plan) error {
+func (f *fixManifestsFlags) print(cmd *cobra.Command, plan *fixmanifests.Plan) error {
 	out := cmd.OutOrStdout()
 	if f.output == report.JSON {
 		return report.WriteJSON(out, struct {
-			*remedy.Plan
+			*fixmanifests.Plan
 			Written bool `json:"written"`
 		}{plan, f.write})
 	}

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vestige-k8s/vestige/internal/interrupt"
-	"github.com/vestige-k8s/vestige/internal/repair"
-	"github.com/vestige-k8s/vestige/internal/repair/guard"
+	"github.com/vestige-k8s/vestige/internal/cluster/guard"
+	"github.com/vestige-k8s/vestige/internal/command/fixcluster"
+	"github.com/vestige-k8s/vestige/internal/sys/interrupt"
 )
 
 func newFixUndoCommand() *cobra.Command {
@@ -40,7 +40,7 @@ Exit status: 0 all is restored, 1 something was left alone, 2 bad usage or failu
 				return fmt.Errorf("%s is for the cluster at %s, and this one is at %s; if they are the same, pass --same-cluster", args[0], file.Server, client.Host)
 			}
 			defer interrupt.Hold()()
-			summary, err := repair.Undo(cmd.Context(), client, file, dryRun)
+			summary, err := fixcluster.Undo(cmd.Context(), client, file, dryRun)
 			return output.finish(cmd, summary, err)
 		},
 	}

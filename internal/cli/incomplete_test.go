@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/report"
 	"github.com/vestige-k8s/vestige/internal/testenv/clitest"
 )

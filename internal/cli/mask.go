@@ -6,9 +6,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/vestige-k8s/vestige/internal/history"
-	"github.com/vestige-k8s/vestige/internal/mask"
-	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/report/mask"
 	"github.com/vestige-k8s/vestige/internal/source/chart"
 )
 

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/vestige-k8s/vestige/internal/podsecurity/ocp"
-	"github.com/vestige-k8s/vestige/internal/podsecurity/uidrange"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/ocp"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/uidrange"
 	"github.com/vestige-k8s/vestige/internal/webhook"
 	"github.com/vestige-k8s/vestige/internal/webhook/allocator"
 	"github.com/vestige-k8s/vestige/internal/webhook/review"

@@ -3,14 +3,14 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/vestige-k8s/vestige/internal/replaycmd"
+	"github.com/vestige-k8s/vestige/internal/command/replay"
 )
 
 func newReplayCommand() *cobra.Command {
 	var (
 		history historyFlags
 		output  reportFlags
-		options replaycmd.Options
+		options replay.Options
 		newOnly bool
 	)
 	cmd := &cobra.Command{
@@ -49,7 +49,7 @@ or an OLM catalog. Several sources merge, in version order.`,
 				return err
 			}
 			options.Scenario, options.Progress = history.replay, cmd.ErrOrStderr()
-			result, err := replaycmd.Run(cmd.Context(), s, options)
+			result, err := replay.Run(cmd.Context(), s, options)
 			if err != nil {
 				return err
 			}

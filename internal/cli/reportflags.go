@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/vestige-k8s/vestige/internal/atomicfile"
-	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/report"
-	"github.com/vestige-k8s/vestige/internal/waiver"
+	"github.com/vestige-k8s/vestige/internal/report/waiver"
+	"github.com/vestige-k8s/vestige/internal/sys/atomicfile"
 )
 
 // reportFlags are the flags of every command that makes a finding.Report.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vestige-k8s/vestige/internal/config"
+	"github.com/vestige-k8s/vestige/internal/cli/config"
 	"github.com/vestige-k8s/vestige/internal/report"
 	"github.com/vestige-k8s/vestige/internal/testenv"
 	"github.com/vestige-k8s/vestige/internal/testenv/schematest"

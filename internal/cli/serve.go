@@ -12,7 +12,7 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/vestige-k8s/vestige/internal/interrupt"
+	"github.com/vestige-k8s/vestige/internal/sys/interrupt"
 	"github.com/vestige-k8s/vestige/internal/webhook"
 	"github.com/vestige-k8s/vestige/internal/webhook/allocator"
 	"github.com/vestige-k8s/vestige/internal/webhook/names"

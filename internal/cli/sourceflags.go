@@ -3,8 +3,8 @@ package cli
 import (
 	"github.com/spf13/pflag"
 
-	"github.com/vestige-k8s/vestige/internal/fetch"
 	"github.com/vestige-k8s/vestige/internal/source"
+	"github.com/vestige-k8s/vestige/internal/source/fetch"
 )
 
 // addSourceFlags adds the flags that say which releases to read, and how.

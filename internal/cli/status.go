@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/vestige-k8s/vestige/internal/command/apply"
+	"github.com/vestige-k8s/vestige/internal/command/apply/view"
+	"github.com/vestige-k8s/vestige/internal/core/record"
 	"github.com/vestige-k8s/vestige/internal/report"
-	"github.com/vestige-k8s/vestige/internal/rollout"
-	"github.com/vestige-k8s/vestige/internal/rollout/record"
-	"github.com/vestige-k8s/vestige/internal/rollout/view"
 )
 
 func newStatusCommand() *cobra.Command {
@@ -48,15 +48,15 @@ Exit status: 0 if no release is failing, 1 if one is or its apply was killed, 2 
 	return cmd
 }
 
-func (f *releaseFlags) statuses(cmd *cobra.Command) ([]rollout.Status, error) {
+func (f *releaseFlags) statuses(cmd *cobra.Command) ([]apply.Status, error) {
 	config, err := f.cluster.config()
 	if err != nil {
 		return nil, err
 	}
-	statuses, err := rollout.Statuses(cmd.Context(), config, f.namespace, f.name)
+	statuses, err := apply.Statuses(cmd.Context(), config, f.namespace, f.name)
 	if apierrors.IsForbidden(err) && f.namespace == "" {
 		if f.namespace, err = f.namespaceOrCurrent(); err == nil {
-			statuses, err = rollout.Statuses(cmd.Context(), config, f.namespace, f.name)
+			statuses, err = apply.Statuses(cmd.Context(), config, f.namespace, f.name)
 		}
 	}
 	if apierrors.IsForbidden(err) {
@@ -68,11 +68,11 @@ func (f *releaseFlags) statuses(cmd *cobra.Command) ([]rollout.Status, error) {
 	return statuses, err
 }
 
-func (f *releaseFlags) writeStatuses(cmd *cobra.Command, statuses []rollout.Status) error {
+func (f *releaseFlags) writeStatuses(cmd *cobra.Command, statuses []apply.Status) error {
 	if f.output == report.JSON {
 		return report.WriteJSON(cmd.OutOrStdout(), struct {
-			SchemaVersion int              `json:"schemaVersion"`
-			Releases      []rollout.Status `json:"releases"`
+			SchemaVersion int            `json:"schemaVersion"`
+			Releases      []apply.Status `json:"releases"`
 		}{1, statuses})
 	}
 	page := newPage(cmd.OutOrStdout())

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vestige-k8s/vestige/internal/controlplane"
+	"github.com/vestige-k8s/vestige/internal/cluster/controlplane"
 	"github.com/vestige-k8s/vestige/internal/testenv/planetest"
 )
 
@@ -17,9 +17,9 @@ var withFindings string
 
 // notRun are the commands that no test can run, and why.
 var notRun = map[string]string{
-	"kind load image-archive bin/vestige-image.tar":                                "needs a container runtime",
-	"openshift-install create manifests --dir install":                             "needs a cloud account",
-	"VESTIGE_HISTORIES=1000 go test ./internal/server/differential -v -timeout 2h": "make test runs it with fewer histories",
+	"kind load image-archive bin/vestige-image.tar":                                       "needs a container runtime",
+	"openshift-install create manifests --dir install":                                    "needs a cloud account",
+	"VESTIGE_HISTORIES=1000 go test ./internal/sim/apiserver/differential -v -timeout 2h": "make test runs it with fewer histories",
 }
 
 // standIns replace what differs for each reader, and what needs a person or a node.

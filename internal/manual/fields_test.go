@@ -8,16 +8,16 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vestige-k8s/vestige/internal/repair"
-	"github.com/vestige-k8s/vestige/internal/rollout"
+	"github.com/vestige-k8s/vestige/internal/command/apply"
+	"github.com/vestige-k8s/vestige/internal/command/fixcluster"
 )
 
 // The commands that need a cluster are held to their fields by type, which also covers those that a run would leave out.
 func TestVersion1JSONFieldsOfClusterCommandsRemain(t *testing.T) {
 	var now []string
-	now = jsonFields(now, "apply", reflect.TypeFor[rollout.Plan]())
-	now = jsonFields(now, "status.releases[]", reflect.TypeFor[rollout.Status]())
-	now = jsonFields(now, "fix", reflect.TypeFor[repair.Summary]())
+	now = jsonFields(now, "apply", reflect.TypeFor[apply.Plan]())
+	now = jsonFields(now, "status.releases[]", reflect.TypeFor[apply.Status]())
+	now = jsonFields(now, "fix", reflect.TypeFor[fixcluster.Summary]())
 	if lost := lacking(strings.Fields(frozen(t, "cluster-fields.txt")), now); len(lost) > 0 {
 		t.Errorf("lost %q", lost)
 	}

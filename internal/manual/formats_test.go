@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/vestige-k8s/vestige/internal/cli"
-	"github.com/vestige-k8s/vestige/internal/repair/guard"
-	"github.com/vestige-k8s/vestige/internal/rollout/record"
+	"github.com/vestige-k8s/vestige/internal/cluster/guard"
+	"github.com/vestige-k8s/vestige/internal/core/record"
 	"github.com/vestige-k8s/vestige/internal/testenv"
 	"github.com/vestige-k8s/vestige/internal/testenv/clitest"
 )

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vestige-k8s/vestige/internal/atomicfile"
+	"github.com/vestige-k8s/vestige/internal/check/rule"
 	"github.com/vestige-k8s/vestige/internal/cli"
-	"github.com/vestige-k8s/vestige/internal/rule"
+	"github.com/vestige-k8s/vestige/internal/sys/atomicfile"
 	"github.com/vestige-k8s/vestige/internal/testenv"
 )
 

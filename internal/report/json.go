@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/vestige-k8s/vestige/internal/finding"
-	"github.com/vestige-k8s/vestige/internal/manifest"
+	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/manifest"
 )
 
 // MaxSavedSize is the largest saved report or baseline that is read.

@@ -5,7 +5,7 @@ package report
 import (
 	"io"
 
-	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/core/finding"
 )
 
 // Format is a value of -o.

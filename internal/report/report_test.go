@@ -8,7 +8,7 @@ import (
 
 	"github.com/russross/blackfriday/v2"
 
-	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/core/finding"
 )
 
 func TestWording(t *testing.T) {

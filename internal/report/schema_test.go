@@ -7,7 +7,7 @@ import (
 
 	generator "github.com/invopop/jsonschema"
 
-	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/testenv/schematest"
 )
 
@@ -24,7 +24,7 @@ func TestPublishedSchemaIsCurrent(t *testing.T) {
 	t.Chdir("../..")
 	// Fields are added within a version, so a reader's older schema must allow them.
 	reflector := generator.Reflector{Anonymous: true, ExpandedStruct: true, AllowAdditionalProperties: true}
-	for _, dir := range []string{"internal/finding", "internal/object"} {
+	for _, dir := range []string{"internal/core/finding", "internal/core/object"} {
 		if err := reflector.AddGoComments("github.com/vestige-k8s/vestige", dir); err != nil {
 			t.Fatal(err)
 		}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/core/finding"
 )
 
 // maxCells is the longest timeline drawn in text; longer histories share cells.

@@ -1,6 +1,6 @@
 package report
 
-import "github.com/vestige-k8s/vestige/internal/finding"
+import "github.com/vestige-k8s/vestige/internal/core/finding"
 
 // Unread writes the section that says what could not be read, if anything, after an empty line.
 // It is never cut short, since the verdict rests on it.

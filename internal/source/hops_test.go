@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/source"
 )
 

@@ -10,17 +10,17 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/vestige-k8s/vestige/internal/archive"
-	"github.com/vestige-k8s/vestige/internal/fetch"
-	"github.com/vestige-k8s/vestige/internal/manifest"
+	"github.com/vestige-k8s/vestige/internal/core/manifest"
 	"github.com/vestige-k8s/vestige/internal/source/chart"
 	"github.com/vestige-k8s/vestige/internal/source/directory"
+	"github.com/vestige-k8s/vestige/internal/source/fetch"
 	"github.com/vestige-k8s/vestige/internal/source/gitrepo"
 	"github.com/vestige-k8s/vestige/internal/source/graph"
 	"github.com/vestige-k8s/vestige/internal/source/helmrepo"
 	"github.com/vestige-k8s/vestige/internal/source/image"
 	"github.com/vestige-k8s/vestige/internal/source/kustomize"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
+	"github.com/vestige-k8s/vestige/internal/sys/archive"
 )
 
 // listRemote lists an argument that is not on disk, if it is written as a URL, an image or a chart in a named repository.

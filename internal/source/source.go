@@ -11,15 +11,15 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/vestige-k8s/vestige/internal/fetch"
-	"github.com/vestige-k8s/vestige/internal/history"
-	"github.com/vestige-k8s/vestige/internal/manifest"
-	"github.com/vestige-k8s/vestige/internal/registry"
+	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/manifest"
 	"github.com/vestige-k8s/vestige/internal/source/bundle"
+	"github.com/vestige-k8s/vestige/internal/source/fetch"
 	"github.com/vestige-k8s/vestige/internal/source/helmrepo"
 	"github.com/vestige-k8s/vestige/internal/source/image"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
 	"github.com/vestige-k8s/vestige/internal/source/payload"
+	"github.com/vestige-k8s/vestige/internal/source/registry"
 )
 
 // Options say which releases to read, and how. The zero value is ready for use.

@@ -6,10 +6,10 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/vestige-k8s/vestige/internal/archive"
 	"github.com/vestige-k8s/vestige/internal/source/image"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
+	"github.com/vestige-k8s/vestige/internal/sys/archive"
 )
 
 // unpack replaces a release that is one archive with what the archive holds. It frees the former.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/vestige-k8s/vestige/internal/podsecurity/ocp"
-	"github.com/vestige-k8s/vestige/internal/podsecurity/uidrange"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/ocp"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/uidrange"
 	"github.com/vestige-k8s/vestige/internal/webhook/certs"
 	"github.com/vestige-k8s/vestige/internal/webhook/review"
 )

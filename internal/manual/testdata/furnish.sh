@@ -5,9 +5,9 @@ cp -R examples/manifests releases
 cp -R examples/manifests/3.0.0 deploy
 
 mkdir payloads must-gather manifests ci published charts
-cp -R "$ROOT/internal/demo/releases/1.0.0" payloads/4.3
-cp -R "$ROOT/internal/demo/releases/2.0.0" payloads/4.4
-cp -R "$ROOT/internal/demo/releases/3.0.0" payloads/4.11
+cp -R "$ROOT/internal/command/demo/releases/1.0.0" payloads/4.3
+cp -R "$ROOT/internal/command/demo/releases/2.0.0" payloads/4.4
+cp -R "$ROOT/internal/command/demo/releases/3.0.0" payloads/4.11
 cp -R payloads/4.11 payload
 
 cp examples/audit/cluster.yaml must-gather/

@@ -7,8 +7,8 @@ import (
 
 	"github.com/blang/semver/v4"
 
-	"github.com/vestige-k8s/vestige/internal/manifest"
-	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/core/manifest"
+	"github.com/vestige-k8s/vestige/internal/core/object"
 )
 
 // Upgrades is what a bundle, or a catalog's entry for it, says about the bundles that it may follow.

@@ -10,9 +10,9 @@ import (
 	"path"
 	"strconv"
 
-	"github.com/vestige-k8s/vestige/internal/archive"
 	"github.com/vestige-k8s/vestige/internal/source/bundle"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
+	"github.com/vestige-k8s/vestige/internal/sys/archive"
 )
 
 const objectProperty = "olm.bundle.object"

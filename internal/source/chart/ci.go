@@ -9,7 +9,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/common"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
-	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/core/history"
 )
 
 // ciDir is where chart-testing looks for a chart's other configurations.

@@ -6,7 +6,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/common"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 
-	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/core/history"
 )
 
 // HelmInput is what Helm's own actions need to render a chart as it is rendered here.

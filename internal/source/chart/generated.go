@@ -3,9 +3,9 @@ package chart
 import (
 	"slices"
 
-	"github.com/vestige-k8s/vestige/internal/history"
-	"github.com/vestige-k8s/vestige/internal/object"
-	"github.com/vestige-k8s/vestige/internal/schema"
+	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/core/schema"
 )
 
 // markGenerated runs the chart again with other stand-ins and a later revision.

@@ -13,7 +13,7 @@ import (
 
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 
-	"github.com/vestige-k8s/vestige/internal/manifest"
+	"github.com/vestige-k8s/vestige/internal/core/manifest"
 )
 
 // Limits on one rendering of a chart. None goes by the clock, so a busy machine does not reach them sooner.

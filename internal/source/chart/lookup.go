@@ -3,8 +3,8 @@ package chart
 import (
 	"slices"
 
-	"github.com/vestige-k8s/vestige/internal/object"
-	"github.com/vestige-k8s/vestige/internal/schema"
+	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/core/schema"
 )
 
 // lookups are the questions that a rendering put to the cluster, in order, with their answers.

@@ -10,7 +10,7 @@ import (
 	"text/template/parse"
 	"unicode"
 
-	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/core/object"
 )
 
 // A mark is a position's number between two characters from Unicode's private area.

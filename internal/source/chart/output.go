@@ -9,10 +9,10 @@ import (
 
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 
-	"github.com/vestige-k8s/vestige/internal/applier/helm/hook"
-	"github.com/vestige-k8s/vestige/internal/history"
-	"github.com/vestige-k8s/vestige/internal/manifest"
-	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/manifest"
+	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/sim/applier/helm/hook"
 )
 
 // output is the objects of one run of the engine.

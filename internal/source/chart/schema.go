@@ -13,8 +13,8 @@ import (
 	"golang.org/x/text/message"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 
-	"github.com/vestige-k8s/vestige/internal/manifest"
-	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/core/manifest"
+	"github.com/vestige-k8s/vestige/internal/core/object"
 )
 
 const schemaFile = "values.schema.json"

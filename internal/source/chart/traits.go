@@ -9,7 +9,7 @@ import (
 
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 
-	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/core/history"
 )
 
 // traits are what a chart's text may ask about the cluster, other than by lookup.

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vestige-k8s/vestige/internal/fetch"
 	"github.com/vestige-k8s/vestige/internal/source/directory"
+	"github.com/vestige-k8s/vestige/internal/source/fetch"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
 )
 

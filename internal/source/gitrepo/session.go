@@ -14,7 +14,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/transport/client"
 	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
 
-	"github.com/vestige-k8s/vestige/internal/fetch"
+	"github.com/vestige-k8s/vestige/internal/source/fetch"
 )
 
 // session connects, with the user's credentials if the server asks for them.

@@ -19,7 +19,7 @@ import (
 	"github.com/go-git/go-git/v5/storage/filesystem"
 	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
 
-	"github.com/vestige-k8s/vestige/internal/vfs"
+	"github.com/vestige-k8s/vestige/internal/sys/vfs"
 )
 
 // store reads a repository's objects. go-git's storage is not safe for

@@ -11,7 +11,7 @@ import (
 
 	gitobject "github.com/go-git/go-git/v5/plumbing/object"
 
-	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
 )
 

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/vestige-k8s/vestige/internal/history"
-	"github.com/vestige-k8s/vestige/internal/manifest"
+	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/manifest"
 )
 
 // Graph is one channel's releases and hops.

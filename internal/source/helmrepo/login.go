@@ -17,7 +17,7 @@ import (
 	"helm.sh/helm/v4/pkg/helmpath"
 	repo "helm.sh/helm/v4/pkg/repo/v1"
 
-	"github.com/vestige-k8s/vestige/internal/fetch"
+	"github.com/vestige-k8s/vestige/internal/source/fetch"
 )
 
 // login is a repository that 'helm repo add' stored.

@@ -15,10 +15,10 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
-	"github.com/vestige-k8s/vestige/internal/archive"
-	"github.com/vestige-k8s/vestige/internal/registry"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
+	"github.com/vestige-k8s/vestige/internal/source/registry"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
+	"github.com/vestige-k8s/vestige/internal/sys/archive"
 )
 
 const (

@@ -14,9 +14,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/vestige-k8s/vestige/internal/archive"
-	"github.com/vestige-k8s/vestige/internal/registry"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
+	"github.com/vestige-k8s/vestige/internal/source/registry"
+	"github.com/vestige-k8s/vestige/internal/sys/archive"
 )
 
 // Remote is one image in a registry or, if the reference has no tag or digest, a repository of them.

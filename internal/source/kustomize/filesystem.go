@@ -10,10 +10,10 @@ import (
 
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
-	"github.com/vestige-k8s/vestige/internal/manifest"
+	"github.com/vestige-k8s/vestige/internal/core/manifest"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
-	"github.com/vestige-k8s/vestige/internal/vfs"
+	"github.com/vestige-k8s/vestige/internal/sys/vfs"
 )
 
 // localMount is where the tree appears. Were it at the top, a path with too many ".." would stop there and not fail.

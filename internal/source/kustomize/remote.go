@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/vestige-k8s/vestige/internal/fetch"
-	"github.com/vestige-k8s/vestige/internal/manifest"
+	"github.com/vestige-k8s/vestige/internal/core/manifest"
+	"github.com/vestige-k8s/vestige/internal/source/fetch"
 )
 
 // remotePattern matches whatever kustomize might download or clone.

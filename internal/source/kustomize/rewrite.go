@@ -6,7 +6,7 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/yaml"
 
-	"github.com/vestige-k8s/vestige/internal/manifest"
+	"github.com/vestige-k8s/vestige/internal/core/manifest"
 )
 
 // rewrite points a kustomization's remote bases at fetched copies. Left alone, kustomize would run git.

@@ -6,7 +6,7 @@ import (
 	"os"
 	"path"
 
-	"github.com/vestige-k8s/vestige/internal/archive"
+	"github.com/vestige-k8s/vestige/internal/sys/archive"
 )
 
 // Downloaded returns a file in the download cache as a release, under the name that it was published by.

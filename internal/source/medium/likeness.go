@@ -5,7 +5,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/core/history"
 )
 
 // Likeness is how surely a name is a release's.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"path"
 
-	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
 

@@ -8,10 +8,10 @@ import (
 	"io/fs"
 	"path"
 
-	"github.com/vestige-k8s/vestige/internal/applier/cvo"
-	"github.com/vestige-k8s/vestige/internal/history"
-	"github.com/vestige-k8s/vestige/internal/manifest"
-	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/manifest"
+	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/sim/applier/cvo"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
 

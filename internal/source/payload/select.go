@@ -8,10 +8,10 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 
-	"github.com/vestige-k8s/vestige/internal/applier/cvo"
-	"github.com/vestige-k8s/vestige/internal/history"
-	"github.com/vestige-k8s/vestige/internal/manifest"
-	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/manifest"
+	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/sim/applier/cvo"
 )
 
 // IncludePrefix starts the annotations that put a manifest in a cluster profile.

@@ -9,8 +9,8 @@ import (
 	"text/template"
 	"text/template/parse"
 
-	"github.com/vestige-k8s/vestige/internal/applier/cvo"
-	"github.com/vestige-k8s/vestige/internal/manifest"
+	"github.com/vestige-k8s/vestige/internal/core/manifest"
+	"github.com/vestige-k8s/vestige/internal/sim/applier/cvo"
 )
 
 // PlaceholderImage stands for the release image when none is given. It is the

@@ -2,7 +2,7 @@
 package plain
 
 import (
-	"github.com/vestige-k8s/vestige/internal/history"
+	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
 

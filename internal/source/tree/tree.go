@@ -10,8 +10,8 @@ import (
 	"io/fs"
 	"path"
 
-	"github.com/vestige-k8s/vestige/internal/history"
-	"github.com/vestige-k8s/vestige/internal/manifest"
+	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/manifest"
 )
 
 // Tree is a release before its format is read.

@@ -12,7 +12,7 @@ import (
 	"testing/fstest"
 
 	"github.com/vestige-k8s/vestige/internal/cli"
-	"github.com/vestige-k8s/vestige/internal/finding"
+	"github.com/vestige-k8s/vestige/internal/core/finding"
 )
 
 // Output is what a command gave.

@@ -13,10 +13,10 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/vestige-k8s/vestige/internal/controlplane"
-	"github.com/vestige-k8s/vestige/internal/kube"
-	"github.com/vestige-k8s/vestige/internal/object"
-	"github.com/vestige-k8s/vestige/internal/ownership"
+	"github.com/vestige-k8s/vestige/internal/cluster/controlplane"
+	"github.com/vestige-k8s/vestige/internal/cluster/kube"
+	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/core/ownership"
 	"github.com/vestige-k8s/vestige/internal/testenv"
 )
 

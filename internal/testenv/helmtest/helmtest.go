@@ -13,8 +13,8 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 	"sigs.k8s.io/yaml"
 
-	"github.com/vestige-k8s/vestige/internal/replay"
-	"github.com/vestige-k8s/vestige/internal/scenario"
+	"github.com/vestige-k8s/vestige/internal/sim/replay"
+	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 	"github.com/vestige-k8s/vestige/internal/source"
 )
 

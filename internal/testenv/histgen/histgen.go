@@ -11,7 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/vestige-k8s/vestige/internal/object"
+	"github.com/vestige-k8s/vestige/internal/core/object"
 )
 
 // Options narrow what is generated. The zero value allows everything.

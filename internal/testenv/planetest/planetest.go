@@ -7,7 +7,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/vestige-k8s/vestige/internal/controlplane"
+	"github.com/vestige-k8s/vestige/internal/cluster/controlplane"
 	"github.com/vestige-k8s/vestige/internal/testenv"
 )
 

@@ -12,8 +12,8 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/vestige-k8s/vestige/internal/podsecurity/rbac"
-	"github.com/vestige-k8s/vestige/internal/podsecurity/scc"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/rbac"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/scc"
 )
 
 func binding(namespace, roleKind, role string, subject rbacv1.Subject) client.Object {

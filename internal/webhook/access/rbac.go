@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/vestige-k8s/vestige/internal/podsecurity/rbac"
-	"github.com/vestige-k8s/vestige/internal/podsecurity/scc"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/rbac"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/scc"
 )
 
 // RBAC decides the use of SCCs with no call to the API server. It is the event handler for the

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/vestige-k8s/vestige/internal/podsecurity/uidrange"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/uidrange"
 )
 
 // ErrBusy means that the ledger has no room for another reservation until some expire.

@@ -7,7 +7,7 @@ import (
 	internalv1 "github.com/openshift/api/securityinternal/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/vestige-k8s/vestige/internal/podsecurity/uidrange"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/uidrange"
 )
 
 // version1 stands for what clusters have stored, so it must never be edited.

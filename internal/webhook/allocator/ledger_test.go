@@ -8,7 +8,7 @@ import (
 	internalv1 "github.com/openshift/api/securityinternal/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/vestige-k8s/vestige/internal/podsecurity/uidrange"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/uidrange"
 )
 
 // smallPool has ten blocks, from 1000/100 to 1900/100.

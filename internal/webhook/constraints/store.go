@@ -11,9 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	toolscache "k8s.io/client-go/tools/cache"
 
-	"github.com/vestige-k8s/vestige/internal/podsecurity/ocp"
-	"github.com/vestige-k8s/vestige/internal/podsecurity/scc"
-	"github.com/vestige-k8s/vestige/internal/podsecurity/uidrange"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/ocp"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/scc"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/uidrange"
 )
 
 // Store is an informer's event handler that keeps the cluster's SCCs ready for admission.

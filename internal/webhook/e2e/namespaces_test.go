@@ -13,8 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/vestige-k8s/vestige/internal/podsecurity/runlevel"
-	"github.com/vestige-k8s/vestige/internal/podsecurity/uidrange"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/runlevel"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/uidrange"
 	"github.com/vestige-k8s/vestige/internal/webhook/names"
 	"github.com/vestige-k8s/vestige/internal/webhook/namespaces"
 )

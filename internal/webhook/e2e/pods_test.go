@@ -13,8 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/vestige-k8s/vestige/internal/podsecurity/runlevel"
-	"github.com/vestige-k8s/vestige/internal/podsecurity/scc"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/runlevel"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/scc"
 )
 
 const noSCCFits = "unable to validate against any security context constraint"

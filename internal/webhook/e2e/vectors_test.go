@@ -18,8 +18,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/vestige-k8s/vestige/internal/podsecurity/rbac"
-	"github.com/vestige-k8s/vestige/internal/podsecurity/scc"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/rbac"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/scc"
 	"github.com/vestige-k8s/vestige/internal/testenv"
 )
 

@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
-	"github.com/vestige-k8s/vestige/internal/podsecurity/rbac"
-	"github.com/vestige-k8s/vestige/internal/podsecurity/scc"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/rbac"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/scc"
 	"github.com/vestige-k8s/vestige/internal/webhook/names"
 	"github.com/vestige-k8s/vestige/internal/webhook/review"
 )

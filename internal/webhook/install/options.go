@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/vestige-k8s/vestige/internal/podsecurity/ocp"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/ocp"
 	"github.com/vestige-k8s/vestige/internal/webhook/review"
 )
 

@@ -12,8 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/vestige-k8s/vestige/internal/podsecurity/runlevel"
-	"github.com/vestige-k8s/vestige/internal/podsecurity/uidrange"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/runlevel"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/uidrange"
 	"github.com/vestige-k8s/vestige/internal/webhook/allocator"
 	"github.com/vestige-k8s/vestige/internal/webhook/names"
 	"github.com/vestige-k8s/vestige/internal/webhook/review"

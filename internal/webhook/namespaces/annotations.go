@@ -15,7 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/vestige-k8s/vestige/internal/podsecurity/uidrange"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/uidrange"
 	"github.com/vestige-k8s/vestige/internal/webhook/allocator"
 	"github.com/vestige-k8s/vestige/internal/webhook/review"
 )

@@ -3,7 +3,7 @@ package namespaces
 import (
 	"testing"
 
-	"github.com/vestige-k8s/vestige/internal/podsecurity/uidrange"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/uidrange"
 )
 
 func TestWellFormedAnnotations(t *testing.T) {

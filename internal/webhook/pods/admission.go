@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/vestige-k8s/vestige/internal/podsecurity/runlevel"
-	"github.com/vestige-k8s/vestige/internal/podsecurity/scc"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/runlevel"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/scc"
 	"github.com/vestige-k8s/vestige/internal/webhook/metrics"
 	"github.com/vestige-k8s/vestige/internal/webhook/review"
 )

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/vestige-k8s/vestige/internal/podsecurity/scc"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/scc"
 	"github.com/vestige-k8s/vestige/internal/webhook/review"
 )
 

@@ -1,0 +1,202 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/ocp"
+	"github.com/vestige-k8s/vestige/internal/check/rule"
+	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/sim/apiserver"
+	"github.com/vestige-k8s/vestige/internal/sim/replay"
+	"github.com/vestige-k8s/vestige/internal/sim/scenario"
+)
+
+// upgrade is the cluster before and after the hops to the release that --to names.
+type upgrade struct {
+	*auditor
+	target *scenario.Operation
+	route  scenario.Route
+	before object.Set
+	// assumed marks the objects that were not read, and are taken to be as a fresh install has them.
+	assumed map[object.ID]bool
+	wanted  map[object.ID]string
+}
+
+// lookAhead reports what the upgrade to Replay.To would refuse, lose, break or leave.
+func (a *auditor) lookAhead(ctx context.Context) error {
+	if a.options.Replay.To == "" || a.options.NoLookahead || a.engine == nil {
+		return nil
+	}
+	h, from := a.history, a.position(a.current.Name)
+	to, err := h.Find(a.options.Replay.To)
+	switch {
+	case err != nil:
+		return fmt.Errorf("--to: %w", err)
+	case to < from:
+		return fmt.Errorf("--to: the cluster is already at %s, which is newer than %s", a.current, h.Releases[to].Name)
+	case to == from:
+		a.notice("The cluster is already at " + a.current.Name + ", so there is no upgrade to look ahead to.")
+		return nil
+	}
+	operations := a.options.Scenario.Operations
+	u := &upgrade{auditor: a, target: operations[to], route: scenario.Route{a.current, operations[to]}}
+	if u.target.Format == history.Payload || slices.Equal(a.options.Replay.Paths, []string{"chain"}) {
+		u.route = operations[from : to+1]
+	}
+	unread, _ := a.options.Scenario.Unread(u.target)
+	a.report.Unread = append(a.report.Unread, unread...)
+	if s := a.snapshot; s.Live && u.target.Format == history.Chart && a.past.tool == "" && len(a.options.Replay.Appliers) == 0 &&
+		!s.Complete("", "Secret", a.options.Replay.Namespace) {
+		a.unread("Helm's Secrets in "+a.options.Replay.Namespace, "they say how the upgrade would be applied; allow them to be listed, or pass --applier")
+	}
+	if err := u.start(ctx); err != nil {
+		return err
+	}
+	outcome, err := u.advance(ctx)
+	if err != nil {
+		return err
+	}
+	known := len(a.report.Findings)
+	u.addRefusals(outcome)
+	if err := u.addBreakage(ctx, outcome.Objects); err != nil {
+		return err
+	}
+	if err := u.addLeftovers(ctx, outcome.Objects); err != nil {
+		return err
+	}
+	a.report.Unknown = append(a.report.Unknown, outcome.Unknown...)
+	a.notice(fmt.Sprintf("Findings about the upgrade from %s to %s: %d.", a.current, u.target.Name, len(a.report.Findings)-known))
+	return nil
+}
+
+// start takes the live objects, and fills in from a fresh install what the snapshot could not have.
+func (u *upgrade) start(ctx context.Context) error {
+	fresh, err := u.engine.Cluster(ctx, u.current)
+	if err != nil {
+		return err
+	}
+	if u.wanted, err = Wanted(u.options.Scenario); err != nil {
+		return err
+	}
+	u.before, u.assumed = maps.Clone(u.snapshot.Objects), map[object.ID]bool{}
+	for id := range u.wanted {
+		switch model := fresh.Objects[id]; {
+		case u.snapshot.Gone(id):
+		case u.snapshot.Whole(id) && id.IsSecret():
+			u.before[id] = u.before[id].WithAt(object.Path{"data"}, model["data"]).
+				WithAt(object.Path{"metadata", "annotations", object.LastApplied}, model.Get("metadata", "annotations", object.LastApplied))
+		case u.snapshot.Whole(id):
+		case model == nil:
+			delete(u.before, id)
+		default:
+			u.before[id], u.assumed[id] = model, true
+		}
+	}
+	if len(u.assumed) > 0 {
+		u.unknown(fmt.Sprintf("what the upgrade does to %d of the release's objects", len(u.assumed)), "they were not read, and are taken to be as a fresh install has them")
+	}
+	return nil
+}
+
+// advance stands in for `vestige apply` with a server-side apply. It never meets
+// an invalid merge, as it clears old fields out of the way first.
+func (u *upgrade) advance(ctx context.Context) (*replay.Outcome, error) {
+	if u.converging == nil {
+		return u.engine.Advance(ctx, u.before, u.route...)
+	}
+	u.notice("This release is kept by vestige apply, whose --dry-run shows exactly what it would do.")
+	var route scenario.Route
+	for _, op := range u.route {
+		route = append(route, u.converging[op.Release])
+	}
+	outcome, err := u.engine.Advance(ctx, u.before, route...)
+	if err != nil {
+		return nil, err
+	}
+	outcome.Refusals = slices.DeleteFunc(outcome.Refusals, func(r replay.Refusal) bool { return r.Reason == apiserver.Invalid })
+	return outcome, nil
+}
+
+func (u *upgrade) addRefusals(outcome *replay.Outcome) {
+	for _, r := range outcome.Refusals {
+		f := u.hopFinding(finding.UpgradeBlocked, r.ID, r.At, r.Path)
+		f.Error = r.Message
+		u.attribute(&f)
+		u.report.Findings = append(u.report.Findings, f)
+	}
+	for _, f := range outcome.Findings {
+		f.Rule, f.Via = string(f.Type), u.route.Names()
+		u.report.Findings = append(u.report.Findings, f)
+	}
+	for _, loss := range outcome.Lost {
+		u.report.Findings = append(u.report.Findings, u.hopFinding(finding.DataLoss, loss.ID, loss.At, nil))
+	}
+}
+
+func (u *upgrade) hopFinding(kind finding.Type, id object.ID, at string, path object.Path) finding.Finding {
+	r := u.rules[string(kind)]
+	f := finding.Finding{
+		Key: finding.NewKey(r.ID, id.Group, id.Kind, id.Namespace, id.Name, path.String(), at), Type: kind, Rule: r.ID,
+		Severity: r.Severity, ID: id, Path: path, At: at, Via: u.route.Names(), Uncertain: u.assumed[id],
+		Cause: finding.Cause{Summary: "Dropped in " + at + ".", Why: r.Why}, Fix: finding.Fix{Summary: r.Fix},
+	}
+	if manifests := u.engine.Shipped(u.operation(at))[id]; len(manifests) > 0 {
+		line, _ := history.Last(manifests).Locate(path)
+		f.Cause.Changed = &finding.Source{Release: at, Position: line}
+		f.Cause.Summary = fmt.Sprintf("Brought about by %s (%s).", at, line)
+	}
+	return f
+}
+
+// addBreakage reports the rules that hold after the upgrade and not before it.
+func (u *upgrade) addBreakage(ctx context.Context, after object.Set) error {
+	fresh, err := u.engine.Cluster(ctx, u.target)
+	if err != nil {
+		return err
+	}
+	before, onFresh := map[rule.Key]bool{}, map[rule.Key]bool{}
+	for _, hit := range u.judge(u.before, false) {
+		before[hit.Key()] = true
+	}
+	for _, hit := range u.judge(fresh.Objects, true) {
+		onFresh[hit.Key()] = true
+	}
+	for _, hit := range u.judge(after, true) {
+		// What a fresh install seems to share, a payload's operators or the image's own user most likely resolve.
+		if before[hit.Key()] || onFresh[hit.Key()] && (!hit.Certain || u.target.Format == history.Payload) {
+			continue
+		}
+		if hit.Rule == rule.PodRefused && u.doubt(hit) != "" {
+			u.unknown("whether the pods of "+hit.Subject.String()+" start after the upgrade", u.doubt(hit))
+			continue
+		}
+		hit.Detail += " at " + u.target.Name
+		hit.Message = "after the upgrade to " + u.target.Name + ", " + hit.Message
+		f := u.finding(hit)
+		f.At, f.Via, f.Fix.Command = u.target.Name, u.route.Names(), ""
+		u.report.Findings = append(u.report.Findings, f)
+	}
+	return nil
+}
+
+func (u *upgrade) judge(objects object.Set, upgraded bool) []rule.Hit {
+	c := &rule.Cluster{Objects: objects, Pods: u.cluster.Pods, Gone: func(id object.ID) bool {
+		// Anything else that is absent may be made by an operator, once the release needs it.
+		return u.before[id] != nil || u.wanted[id] != "" && u.snapshot.Gone(id)
+	}}
+	if release, err := ocp.Parse(u.target.Name); upgraded && err == nil && u.target.Format == history.Payload {
+		c.Pods.Born, c.Pods.Release = cmp.Or(c.Pods.Born, c.Pods.Release), release
+	}
+	for id := range objects {
+		if !id.Is("", "Pod") || u.wanted[id] != "" {
+			c.Only = append(c.Only, id)
+		}
+	}
+	return rule.Run(c, rule.InScope(rule.Anywhere)...)
+}

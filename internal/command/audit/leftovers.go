@@ -1,0 +1,43 @@
+package audit
+
+import (
+	"context"
+	"slices"
+
+	"github.com/vestige-k8s/vestige/internal/check/rule"
+	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/sim/scenario"
+)
+
+// addLeftovers reports the differences that these hops leave on a fresh install, and on the live objects too.
+func (u *upgrade) addLeftovers(ctx context.Context, after object.Set) error {
+	if u.converging != nil {
+		return nil
+	}
+	replayed, err := u.engine.ReportOn(ctx, scenario.Along(u.route))
+	if err != nil {
+		return err
+	}
+	upgraded := &rule.Cluster{Objects: after, Gone: func(object.ID) bool { return true }}
+	found, there := u.found(), u.residueFields()
+	for _, f := range replayed.Findings {
+		known := slices.ContainsFunc(there[f.ID], func(path object.Path) bool { return slices.Equal(path, f.Path) })
+		if known || f.At != "" || upgraded.Shows(&f) != rule.Present {
+			continue
+		}
+		// These refer to a report whose target is the release ahead.
+		f.BornIn, f.Timeline, f.Location, f.Upgraded, f.Fresh = nil, nil, nil, "", ""
+		summary := "It would come with the upgrade to " + u.target.Name + ". " + f.Cause.Summary
+		f = u.confirmed(f, found)
+		f.Rule, f.At, f.Uncertain = rule.ResidueAhead, u.target.Name, f.Uncertain || u.assumed[f.ID]
+		f.Cause.Summary, f.Fix = summary, finding.Fix{Summary: u.rules[f.Rule].Fix}
+		// At most low, as this residue does not exist yet. addBreakage reports what it would break.
+		if f.Severity.AtLeast(finding.Medium) {
+			f.Cause.Summary += " It would then be " + string(f.Severity) + "."
+			f.Severity = finding.Low
+		}
+		u.report.Findings = append(u.report.Findings, f)
+	}
+	return nil
+}

@@ -1,0 +1,202 @@
+package audit
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/core/record"
+	"github.com/vestige-k8s/vestige/internal/core/snapshot"
+	"github.com/vestige-k8s/vestige/internal/sim/scenario"
+)
+
+const configGroup = "config.openshift.io"
+
+// prunedHistory is the length at which old cluster-version operators began to drop the oldest entries.
+const prunedHistory = 50
+
+// past is what one tool recorded about installing and upgrading one thing.
+type past struct {
+	finding.Cluster
+	tool tool
+	// namespace and name are the release's; chart is Helm's.
+	namespace, name, chart string
+	// bornKnown is unset if the oldest entry may not be the install.
+	bornKnown bool
+	// serverSide means that Helm 4 applies the release.
+	serverSide bool
+	inventory  []record.Item
+	revisions  snapshot.HelmRelease
+}
+
+type tool string
+
+const (
+	clusterVersion tool = "ClusterVersion"
+	helm           tool = "Helm release"
+	vestigeApply   tool = "vestige release"
+)
+
+func (p past) String() string {
+	if p.tool == clusterVersion {
+		return string(p.tool)
+	}
+	return fmt.Sprintf("%s %s/%s", p.tool, p.namespace, p.name)
+}
+
+// settle derives the birth and version from the history.
+func (p past) settle() past {
+	if len(p.History) > 0 {
+		p.Version = p.History[0].Version
+		if p.bornKnown {
+			p.BornIn = p.History[len(p.History)-1].Version
+		}
+	}
+	return p
+}
+
+// pasts lists every record in the cluster, the platform's first.
+func pasts(s *snapshot.Snapshot) []past {
+	var all []past
+	if version := s.Objects[clusterVersionID()]; version != nil {
+		all = append(all, platformPast(version))
+	}
+	var releases []past
+	for _, r := range s.Records {
+		releases = append(releases, recordedPast(r))
+	}
+	for _, revisions := range s.HelmReleases() {
+		releases = append(releases, helmPast(revisions))
+	}
+	// A release that `vestige apply` took over from Helm has both records, and ours is the newer.
+	slices.SortFunc(releases, func(a, b past) int { return cmp.Or(cmp.Compare(b.tool, a.tool), cmp.Compare(a.String(), b.String())) })
+	return append(all, releases...)
+}
+
+func platformPast(version object.Object) past {
+	p := past{tool: clusterVersion}
+	for _, entry := range version.Items("status", "history") {
+		if entry.Text("version") != "" {
+			p.History = append(p.History, finding.HistoryEntry{
+				Version: entry.Text("version"), State: entry.Text("state"),
+				StartedTime: entry.Text("startedTime"), CompletionTime: entry.Text("completionTime"),
+			})
+		}
+	}
+	p.bornKnown = true
+	p = p.settle()
+	p.bornKnown = len(p.History) > 0 && len(p.History) < prunedHistory
+	p.Version = cmp.Or(p.Version, version.Text("status", "desired", "version"))
+	return p
+}
+
+func recordedPast(r *record.Record) past {
+	p := past{tool: vestigeApply, namespace: r.Namespace, name: r.Name, inventory: r.Inventory}
+	for _, entry := range r.History {
+		e := finding.HistoryEntry{Version: entry.Version, State: string(entry.State), StartedTime: entry.StartedTime.UTC().Format(time.RFC3339)}
+		if entry.CompletionTime != nil {
+			e.CompletionTime = entry.CompletionTime.UTC().Format(time.RFC3339)
+		}
+		p.History = append(p.History, e)
+	}
+	p.BornIn = r.BornIn
+	p = p.settle()
+	p.bornKnown = !r.Adopted
+	return p
+}
+
+func helmPast(revisions snapshot.HelmRelease) past {
+	newest, oldest := revisions[0], revisions[len(revisions)-1]
+	p := past{tool: helm, namespace: newest.Namespace, name: newest.Release, chart: newest.Chart, serverSide: newest.ServerSide, revisions: revisions}
+	for _, revision := range revisions {
+		state := "Partial"
+		if revision.Succeeded() {
+			state = "Completed"
+		}
+		if revision.Version != "" {
+			p.History = append(p.History, finding.HistoryEntry{Version: revision.Version, State: state, StartedTime: revision.Time})
+		}
+	}
+	p.bornKnown = oldest.Number == 1 && len(p.History) == newest.Number
+	p = p.settle()
+	// Helm upgrades from the last revision that succeeded.
+	if i := slices.IndexFunc(p.History, func(e finding.HistoryEntry) bool { return e.State == "Completed" }); i >= 0 {
+		p.Version = p.History[i].Version
+	}
+	return p
+}
+
+// choosePast picks the record that the audit is about, and tells of the others.
+func (a *auditor) choosePast() {
+	all := pasts(a.snapshot)
+	candidates := slices.DeleteFunc(slices.Clone(all), func(p past) bool { return !a.concerns(p) })
+	ambiguous := len(candidates) > 1 && candidates[0].tool == candidates[1].tool
+	if len(candidates) > 0 && !ambiguous {
+		a.past = candidates[0]
+	}
+	if ambiguous && a.history != nil {
+		a.notice("Several releases could be this history's; choose one with --namespace and --release-name.")
+	}
+	if name := a.options.Release.Name; name != "" && len(candidates) == 0 && !a.installedWithoutRecord(name) {
+		a.unread("the history of release "+name, "no record of Helm or of vestige apply has that name; check --release-name and --namespace")
+	}
+	for _, p := range all {
+		switch chosen := p.String() == a.past.String(); {
+		case p.tool == helm && len(p.History) == 0:
+			a.unknown("the history of "+p.String(), "its records cannot be read; a must-gather blanks them")
+		case !chosen:
+			a.notice(fmt.Sprintf("%s is at %s, born in %s.", p, p.Version, cmp.Or(p.BornIn, "a release that is no longer recorded")))
+		case !p.bornKnown && len(p.History) > 0:
+			a.unknown("the birth of "+p.String(), "it may be older than its oldest record, "+p.History[len(p.History)-1].Version)
+		}
+	}
+	a.report.Cluster = new(a.past.Cluster)
+}
+
+// installedWithoutRecord reports whether the history's objects are there and no other Helm
+// release claims them, as when some tool renders the chart and applies the result.
+func (a *auditor) installedWithoutRecord(name string) bool {
+	found := false
+	for id, o := range a.snapshot.Objects {
+		if a.snapshot.Whole(id) && id.Namespace != "" {
+			if cmp.Or(o.Annotation("meta.helm.sh/release-name"), name) != name {
+				return false
+			}
+			found = true
+		}
+	}
+	return found
+}
+
+// concerns reports whether a record is about the software that the user asks about.
+func (a *auditor) concerns(p past) bool {
+	asked, h := a.options.Release, a.history
+	switch {
+	case p.tool == clusterVersion:
+		return asked.Name == "" && (h == nil || newest(h).Format == history.Payload || newest(h).Format == history.Plain && a.releaseOf(p.Version) != "")
+	case asked.Name != "" && p.name != asked.Name, asked.Namespace != "" && p.namespace != asked.Namespace && p.tool == helm:
+		return false
+	case h == nil || asked.Name != "":
+		return true
+	case p.tool == helm:
+		return p.chart != "" && p.chart == newest(h).ChartName
+	}
+	return slices.ContainsFunc(p.inventory, func(item record.Item) bool { return a.snapshot.Whole(item.ID) })
+}
+
+func newest(h *history.History) *history.Release { return h.Releases[len(h.Releases)-1] }
+
+// Release names a Helm release, or one of `vestige apply`.
+type Release struct{ Namespace, Name string }
+
+// HelmRelease finds the one release of a chart's history that fits what was
+// asked, and whether Helm 4 applies it server-side.
+func HelmRelease(s *snapshot.Snapshot, replayed *scenario.Scenario, asked Release) (found Release, serverSide, ok bool) {
+	a := newAuditor(s, Options{Scenario: replayed, Release: asked})
+	a.choosePast()
+	return Release{a.past.namespace, a.past.name}, a.past.serverSide, a.past.tool == helm
+}

@@ -1,0 +1,164 @@
+package fixcluster
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/runlevel"
+	"github.com/vestige-k8s/vestige/internal/check/rule"
+	"github.com/vestige-k8s/vestige/internal/cluster/guard"
+	"github.com/vestige-k8s/vestige/internal/cluster/kube"
+	"github.com/vestige-k8s/vestige/internal/command/audit"
+	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/core/ownership"
+	"github.com/vestige-k8s/vestige/internal/sim/applier/cvo"
+	"github.com/vestige-k8s/vestige/internal/sim/applier/replace"
+)
+
+// planner turns findings into changes. It is pure.
+type planner struct {
+	*audit.Result
+	request  Request
+	evidence *evidence
+
+	// The changes are made in this order: a bypass ends last, once all else in its namespace is right.
+	removals, adoptions, deletions, bypassEnds []guard.Change
+	// removalOf finds an object's change among removals.
+	removalOf map[object.ID]int
+	skipped   []Skip
+}
+
+func plan(result *audit.Result, e *evidence, request Request) ([]guard.Change, []Skip) {
+	p := &planner{Result: result, request: request, evidence: e, removalOf: map[object.ID]int{}}
+	for _, id := range request.Adopt {
+		p.adopt(id, request.Manager, "named with --adopt")
+	}
+	for i := range p.Report.Findings {
+		f := &p.Report.Findings[i]
+		named := slices.Contains(request.IDs, f.Key)
+		if !named && (len(request.IDs) > 0 || len(request.Adopt) > 0 && p.Engine == nil) {
+			continue
+		}
+		if why := p.consider(f, named); why != "" {
+			p.skipped = append(p.skipped, Skip{Finding: f.Key, Rule: f.Rule, Severity: f.Severity, ID: f.ID, Path: f.Path, Named: named, Why: why})
+		}
+	}
+	p.skipped = slices.DeleteFunc(p.skipped, func(s Skip) bool { return p.removes(s.ID, s.Path) })
+	return slices.Concat(p.removals, p.adoptions, p.deletions, p.bypassEnds), p.skipped
+}
+
+// consider plans a finding's repair, or says why not. It says nothing of findings that no write repairs.
+func (p *planner) consider(f *finding.Finding, named bool) (why string) {
+	switch {
+	case f.Suppressed != nil && !named:
+		return "it is waived"
+	case f.Rule == rule.UntrackedObject:
+		return p.considerUntracked(f, named)
+	case f.Rule == rule.Residue && f.Type == finding.Orphan:
+		return p.considerOrphan(f, named)
+	case audit.Removable(f) && named:
+		p.remove(f, "named by its ID")
+	case audit.Removable(f) && (f.Rule == rule.Residue || f.Cause.LastSet != nil && len(f.ExplainedBy) == 0):
+		if why := p.disproof(f); why != "" {
+			return why + "; to remove it all the same, name its ID"
+		}
+		p.remove(f, fmt.Sprintf("shipped in %s, and not in %s", f.Cause.LastSet.Release, p.Current))
+	case audit.Removable(f) && f.Severity.AtLeast(finding.Medium) && len(f.ExplainedBy) == 0:
+		return "no release is shown to have shipped it; to remove it, name its ID"
+	case f.Rule == rule.Residue || named:
+		return "removing a field does not repair it; vestige audit shows what does"
+	}
+	return ""
+}
+
+// disproof says why the history does not prove a field to be a leftover, or "".
+func (p *planner) disproof(f *finding.Finding) string {
+	switch {
+	case f.Cause.Defaulted || f.Cause.LastSet == nil:
+		return "the server filled it in, and no release shipped it"
+	case f.Redacted:
+		return "a Secret's value is not compared with the one that was shipped"
+	case cvo.CreateOnly(p.manifest(f.ID)):
+		return "the object is create-only, so it is the administrator's"
+	}
+	live := p.Snapshot.Objects[f.ID]
+	return p.evidence.pastOf(live).WhyKeepField(live, f.Path)
+}
+
+func (p *planner) manifest(id object.ID) object.Object {
+	return history.Last(p.evidence.current[id]).Object
+}
+
+func (p *planner) change(action guard.Action, id object.ID, reason string) guard.Change {
+	live := p.Snapshot.Objects[id]
+	return guard.Change{Action: action, Target: kube.Target{ID: id, APIVersion: live.APIVersion()}, UID: live.Text("metadata", "uid"), Reason: reason}
+}
+
+func (p *planner) remove(f *finding.Finding, reason string) {
+	field := guard.Field{Path: f.Path, Value: f.Value, Reason: reason}
+	if f.IsNamespace() && slices.Equal(f.Path, runLevelPath()) && runlevel.ByLabel(p.Snapshot.Objects[f.ID].TextMap("metadata", "labels")) {
+		if !slices.ContainsFunc(p.bypassEnds, func(c guard.Change) bool { return c.ID == f.ID }) {
+			change := p.change(guard.Remove, f.ID, "")
+			change.Fields = []guard.Field{field}
+			p.bypassEnds = append(p.bypassEnds, change)
+		}
+		return
+	}
+	// The live value, since it may have empty parts that the predicted one lacks.
+	field.Value, _ = p.Snapshot.Objects[f.ID].At(f.Path)
+	p.addField(f.ID, field)
+	// The server restores the account's name from its deprecated alias.
+	if f.Path.Last() == "serviceAccountName" {
+		field.Path = f.Path[:len(f.Path)-1].Child("serviceAccount")
+		p.addField(f.ID, field)
+	}
+}
+
+func (p *planner) addField(id object.ID, field guard.Field) {
+	i, known := p.removalOf[id]
+	if !known {
+		i, p.removalOf[id] = len(p.removals), len(p.removals)
+		p.removals = append(p.removals, p.change(guard.Remove, id, ""))
+	}
+	if !p.removes(id, field.Path) {
+		p.removals[i].Fields = append(p.removals[i].Fields, field)
+	}
+}
+
+func (p *planner) removes(id object.ID, path object.Path) bool {
+	i, known := p.removalOf[id]
+	return known && slices.ContainsFunc(p.removals[i].Fields, func(f guard.Field) bool { return slices.Equal(f.Path, path) })
+}
+
+func runLevelPath() object.Path { return object.Path{"metadata", "labels", runlevel.Label} }
+
+func (p *planner) considerUntracked(f *finding.Finding, named bool) string {
+	if slices.Contains(p.request.Adopt, f.ID) {
+		return ""
+	}
+	manager := p.request.Manager
+	if p.manifest(f.ID) != nil && (manager == "" || len(p.request.Adopt) > 0) {
+		manager = p.Current.Owner(p.Engine.Shipped(p.Current)[f.ID]).Traits().Manager
+		if manager == ownership.ClientSideApply || manager == replace.Manager {
+			// An adoption is a server-side apply, which kubectl sends under its own name.
+			manager = "kubectl"
+		}
+	}
+	switch {
+	case manager != "" && p.manifest(f.ID) != nil:
+		p.adopt(f.ID, manager, "untracked, and shipped in "+p.Current.Name)
+	case manager != "" && named:
+		p.adopt(f.ID, manager, "named by its ID")
+	case named || p.manifest(f.ID) != nil || f.Severity.AtLeast(finding.Medium):
+		return "its owner is not known; name it with --adopt " + audit.Reference(f.ID) + " --manager NAME"
+	}
+	return ""
+}
+
+func (p *planner) adopt(id object.ID, manager, reason string) {
+	change := p.change(guard.Adopt, id, reason)
+	change.Manager, change.Manifest = manager, p.manifest(id)
+	p.adoptions = append(p.adoptions, change)
+}

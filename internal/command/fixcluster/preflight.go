@@ -1,0 +1,156 @@
+package fixcluster
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/workload"
+	"github.com/vestige-k8s/vestige/internal/check/rule"
+	"github.com/vestige-k8s/vestige/internal/cluster/guard"
+	"github.com/vestige-k8s/vestige/internal/command/audit"
+	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/core/snapshot"
+)
+
+// preflight tries the planned changes on the snapshot. It is pure.
+type preflight struct {
+	*audit.Result
+	results []guard.Result
+}
+
+// withhold turns each planned change that would stop a pod, or break a reference, into one left alone.
+func withhold(audited *audit.Result, results []guard.Result) {
+	p := preflight{audited, results}
+	for _, r := range p.planned(endsBypass) {
+		if !p.knowsNamespace(r.Name) {
+			r.Outcome, r.Why = guard.LeftAlone, "its workloads and their access could not all be read, so ending the bypass cannot be shown to be safe"
+		}
+	}
+	// Without one change, another may no longer be safe.
+	for p.withholdHarmful() {
+	}
+	for _, r := range p.planned(endsBypass) {
+		for _, other := range p.planned(func(c *guard.Change) bool { return c.Action == guard.Remove && c.Namespace == r.Name }) {
+			r.Needs = append(r.Needs, other.ID)
+		}
+	}
+}
+
+func (p preflight) planned(match func(*guard.Change) bool) []*guard.Result {
+	var found []*guard.Result
+	for i := range p.results {
+		if r := &p.results[i]; r.Outcome == guard.Planned && r.Action != guard.Adopt && match(&r.Change) {
+			found = append(found, r)
+		}
+	}
+	return found
+}
+
+func (p preflight) knowsNamespace(namespace string) bool {
+	return audit.AccessComplete(p.Snapshot, namespace) && !slices.ContainsFunc(snapshot.Kinds(), func(kind snapshot.Kind) bool {
+		id := object.ID{Group: kind.Group, Kind: kind.Kind}
+		return (workload.IsKind(id) || podsecurity.IsSCC(id)) && p.Snapshot.Served[kind.GroupKind] != nil && !p.Snapshot.Complete(kind.Group, kind.Kind, namespace)
+	})
+}
+
+func (p preflight) withholdHarmful() (withheld bool) {
+	blamed := map[*guard.Result][]rule.Hit{}
+	for _, harm := range p.harms() {
+		for _, r := range p.culprits(harm) {
+			blamed[r] = append(blamed[r], harm)
+		}
+	}
+	for r, harms := range blamed {
+		r.Outcome, r.Why = guard.LeftAlone, "afterwards"
+		for _, harm := range harms {
+			r.Why += fmt.Sprintf(" %s: %s: %s;", harm.Rule, harm.Subject, harm.Message)
+		}
+		r.Why += " mend that first"
+	}
+	return len(blamed) > 0
+}
+
+// culprits returns the changes nearest to a harm.
+func (p preflight) culprits(harm rule.Hit) []*guard.Result {
+	namespace := harm.Subject.Namespace
+	if harm.Subject.IsNamespace() {
+		namespace = harm.Subject.Name
+	}
+	for _, match := range []func(*guard.Change) bool{
+		func(c *guard.Change) bool { return c.Action == guard.Delete && slices.Contains(harm.Involves, c.ID) },
+		func(c *guard.Change) bool { return endsBypass(c) && c.Name == namespace },
+		func(c *guard.Change) bool { return c.ID == harm.Subject },
+		func(c *guard.Change) bool {
+			return c.ID == object.NamespaceID(namespace) || grants(c) && c.Namespace == namespace
+		},
+		func(c *guard.Change) bool { return grants(c) && c.Namespace == "" },
+	} {
+		if found := p.planned(match); len(found) > 0 {
+			return found
+		}
+	}
+	return nil
+}
+
+func grants(c *guard.Change) bool {
+	return podsecurity.IsSCC(c.ID) || podsecurity.IsRole(c.ID) || podsecurity.IsBinding(c.ID)
+}
+
+// harms returns the rules that hold after the planned changes and not before.
+func (p preflight) harms() []rule.Hit {
+	changes := p.planned(func(*guard.Change) bool { return true })
+	if len(changes) == 0 {
+		return nil
+	}
+	after, ending := maps.Clone(p.Snapshot.Objects), map[string]bool{}
+	for _, c := range changes {
+		for _, field := range c.Fields {
+			after[c.ID] = after[c.ID].WithAt(field.Path, nil)
+		}
+		if c.Action == guard.Delete {
+			delete(after, c.ID)
+		}
+		ending[c.Name] = ending[c.Name] || endsBypass(&c.Change)
+	}
+	subjects := p.affected(changes)
+	before, failing := map[rule.Key]bool{}, map[object.ID]bool{}
+	for _, hit := range p.check(p.Snapshot.Objects, subjects) {
+		before[hit.Key()] = true
+	}
+	for _, f := range p.Report.Findings {
+		failing[f.ID] = failing[f.ID] || f.Rule == rule.PodWillNotStart && !f.Uncertain
+	}
+	return slices.DeleteFunc(p.check(after, subjects), func(hit rule.Hit) bool {
+		// Ending a bypass is for pods to start, so one that still could not is a harm too.
+		stillStuck := hit.Rule == rule.PodWillNotStart && ending[hit.Subject.Namespace] && failing[hit.Subject]
+		return before[hit.Key()] && !stillStuck
+	})
+}
+
+// affected returns the objects whose verdicts the changes can alter.
+func (p preflight) affected(changes []*guard.Result) []object.ID {
+	namespaces, everywhere := map[string]bool{}, false
+	for _, c := range changes {
+		namespaces[c.Namespace], everywhere = true, everywhere || c.Namespace == "" && grants(&c.Change)
+		if c.IsNamespace() {
+			namespaces[c.Name] = true
+		}
+	}
+	var subjects []object.ID
+	for id, o := range p.Snapshot.Objects {
+		if (everywhere || id.Namespace == "" || namespaces[id.Namespace]) && !snapshot.Finished(o) && (id.Kind != "Pod" || rule.SkippedAdmission(o)) {
+			subjects = append(subjects, id)
+		}
+	}
+	return subjects
+}
+
+func (p preflight) check(objects object.Set, subjects []object.ID) []rule.Hit {
+	c := &rule.Cluster{Objects: objects, Pods: p.Pods, Only: subjects, Gone: func(id object.ID) bool { return p.Snapshot.Objects[id] != nil }}
+	rules := slices.DeleteFunc(rule.All(), func(r rule.Rule) bool {
+		return r.ID == rule.SCCBypassed || r.Scope != rule.Anywhere && r.ID != rule.UIDRangeMissing
+	})
+	return rule.Run(c, rules...)
+}

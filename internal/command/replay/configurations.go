@@ -1,0 +1,96 @@
+package replay
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/sim/scenario"
+	"github.com/vestige-k8s/vestige/internal/source/chart"
+)
+
+// addCIValues replays with each of the target's ci/*-values.yaml. A file holds for every release, as a user's own values do.
+func (r runner) addCIValues(ctx context.Context, s *scenario.Scenario, merged *finding.Report) error {
+	configurations, err := chart.Configurations(s.Routes.Operations.Last().Release)
+	if err != nil {
+		return fmt.Errorf("--ci-values: %w", err)
+	}
+	var names []string
+	for _, c := range configurations {
+		report, err := r.reportWith(ctx, s, c)
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err != nil:
+			merged.Unread = append(merged.Unread, finding.Unread{What: "upgrades with " + c.Name, Why: err.Error()})
+		default:
+			merge(merged, report, c.Name)
+			names = append(names, c.Name)
+		}
+	}
+	conclude(merged, len(configurations), names)
+	return nil
+}
+
+func (r runner) reportWith(ctx context.Context, base *scenario.Scenario, c chart.Configuration) (*finding.Report, error) {
+	options := r.options.Scenario
+	options.Values, options.SkipUnrendered = c.Under(options.Values), true
+	s, err := scenario.New(ctx, base.History, options)
+	if err != nil {
+		return nil, err
+	}
+	report, err := r.report(ctx, s)
+	if err != nil || len(s.Unrendered) == 0 {
+		return report, err
+	}
+	var leftOut []string
+	for _, u := range s.Unrendered {
+		leftOut = append(leftOut, u.Release.Name)
+	}
+	report.Unknown = append(report.Unknown, finding.Unknown{
+		What: fmt.Sprintf("releases %s with %s", strings.Join(leftOut, ", "), c.Name),
+		Why:  "they do not render with those values, and were left out: " + s.Unrendered[len(leftOut)-1].Err.Error(),
+	})
+	return report, nil
+}
+
+// merge keeps a finding as the first configuration that fails the run shows it.
+func merge(into, from *finding.Report, file string) {
+	for _, f := range from.Findings {
+		f.ValuesFiles = []string{file}
+		i := slices.IndexFunc(into.Findings, func(known finding.Finding) bool { return known.Key == f.Key })
+		switch {
+		case i < 0:
+			into.Findings = append(into.Findings, f)
+		case into.Findings[i].Suppressed != nil && f.Suppressed == nil:
+			into.Findings[i] = f
+		case into.Findings[i].ValuesFiles != nil:
+			into.Findings[i].ValuesFiles = append(into.Findings[i].ValuesFiles, file)
+		}
+	}
+	for _, notice := range from.Notices {
+		if !slices.Contains(into.Notices, notice) {
+			into.Notices = append(into.Notices, notice)
+		}
+	}
+	into.Unknown, into.Unread = append(into.Unknown, from.Unknown...), append(into.Unread, from.Unread...)
+	into.ObjectCount = max(into.ObjectCount, from.ObjectCount)
+	maps.Copy(into.Objects, from.Objects)
+}
+
+func conclude(report *finding.Report, found int, replayed []string) {
+	for i := range report.Findings {
+		if f := &report.Findings[i]; f.ValuesFiles != nil {
+			f.Cause.Summary += " It shows with " + strings.Join(f.ValuesFiles, ", ") + "."
+		}
+	}
+	if found == 0 {
+		report.Notices = append(report.Notices, "The target has no ci/*-values.yaml, so --ci-values added nothing.")
+	} else if len(replayed) > 0 {
+		report.Notices = append(report.Notices, "Also replayed with "+strings.Join(replayed, ", ")+".")
+	}
+	report.Normalize()
+}

@@ -1,0 +1,65 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/sim/apiserver"
+	"github.com/vestige-k8s/vestige/internal/sim/applier"
+)
+
+// applyObjects runs a tool that takes each object alone. One that the server
+// cannot take drops out, with the objects that it defines, and the rest go on.
+func (r *run) applyObjects(ctx context.Context, i int) error {
+	for _, id := range r.ids {
+		if crd, _ := r.scopes.CRD(id); r.faults[id] == nil && r.faults[crd] != nil {
+			r.faults[id] = r.faults[crd]
+		}
+		if r.faults[id] != nil {
+			continue
+		}
+		if err := r.applyPastRefusal(ctx, i, id); err != nil {
+			r.faults[id] = fmt.Errorf("release %s: %w", r.operations[i].Name, err)
+		}
+	}
+	return ctx.Err()
+}
+
+func (r *run) applyPastRefusal(ctx context.Context, i int, id object.ID) error {
+	err := r.applyObject(i, id)
+	refused := apiserver.AsRefusal(err)
+	if refused == nil || i == 0 {
+		return err
+	}
+	// A create that is refused is no upgrade's fault, unless the kind is missing or a port is taken.
+	if live, _ := r.get(id, ""); live == nil && refused.Reason != apiserver.NoSuchKind && refused.Reason != apiserver.Allocated {
+		return err
+	}
+	if err := r.recreate(ctx, refusal{id, r.operations[i].Name, refused.Message}); err != nil {
+		return err
+	}
+	return r.applyObject(i, id)
+}
+
+func (r *run) applyObject(i int, id object.ID) error {
+	op := r.operations[i]
+	step := applier.Step{ID: id, Manifests: r.engine.Shipped(op)[id], Memory: r.memory[id], Attempt: op.Attempt}
+	if i == 0 {
+		step.Verb = applier.Install
+	}
+	tool := op.Owner(step.Manifests)
+	var err error
+	if crd, ok := r.scopes.CRD(id); ok {
+		if step.CRD, err = r.get(crd, ""); err != nil {
+			return err
+		}
+	}
+	if step.Memory, err = tool.Apply(r.api, step); err == nil && tool.Traits().Reconciles {
+		step.Memory, err = tool.Apply(r.api, step)
+	}
+	if err == nil {
+		r.memory[id] = step.Memory
+	}
+	return err
+}

@@ -1,0 +1,269 @@
+// Package snapshot is a real cluster as a set of objects, with what the set
+// leaves out. Its sub-packages fill one from a live cluster or a dump.
+package snapshot
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/core/ownership"
+	"github.com/vestige-k8s/vestige/internal/core/record"
+)
+
+// Snapshot is what was read of one cluster. Its objects hold no Secret's values.
+type Snapshot struct {
+	// Objects are cut down to what rules read, except those that Options named.
+	Objects object.Set
+	// Live is set if the objects came from an API server and not from files.
+	Live bool
+	// Stripped means that a dump has no managedFields at all, so their absence says nothing.
+	Stripped bool
+	// Served lists the API versions of each kind, where the source tells.
+	Served map[schema.GroupKind][]string
+	// Helm holds the revisions that Helm recorded, in no order.
+	Helm []HelmRevision
+	// Records holds those of `vestige apply`, in no order.
+	Records []*record.Record
+	// Unread is what rules need and could not be read; Unknown is what else is missing.
+	Unread  []finding.Unread
+	Unknown []finding.Unknown
+	// Seen counts the objects read, kept or not; SkippedFiles the files that held none.
+	Seen, SkippedFiles int
+
+	complete map[scope]bool
+	absent   map[object.ID]bool
+	partial  map[object.ID]bool
+	cut      map[object.ID]bool
+}
+
+// scope is a kind in one namespace, or in all if the namespace is "".
+type scope struct {
+	schema.GroupKind
+	namespace string
+}
+
+// Complete reports whether the snapshot has every object of a kind in a namespace; "" asks for all of them.
+func (s *Snapshot) Complete(group, kind, namespace string) bool {
+	gk := schema.GroupKind{Group: group, Kind: kind}
+	return s.complete[scope{gk, ""}] || s.complete[scope{gk, namespace}]
+}
+
+// Gone reports whether the object is known not to exist. One that is merely not in the snapshot is unknown.
+func (s *Snapshot) Gone(id object.ID) bool {
+	return s.Objects[id] == nil && (s.absent[id] || s.Complete(id.Group, id.Kind, id.Namespace))
+}
+
+// Lacks reports whether a cluster has no such namespace, or a dump nothing of it.
+func (s *Snapshot) Lacks(namespace string) bool {
+	for id := range s.Objects {
+		if id.Namespace == namespace || id == object.NamespaceID(namespace) {
+			return false
+		}
+	}
+	return !s.Live || s.Gone(object.NamespaceID(namespace))
+}
+
+// Whole reports whether the snapshot has the object with nothing cut, but for a Secret's values.
+func (s *Snapshot) Whole(id object.ID) bool {
+	partial, wanted := s.partial[id]
+	return wanted && !partial
+}
+
+// Cut reports whether an object without managedFields has, or may have, fields that the snapshot lacks.
+func (s *Snapshot) Cut(id object.ID) bool { return s.cut[id] }
+
+// Options say what to keep beyond what rules read.
+type Options struct {
+	// Whole names the objects to keep uncut, each with the API version to read it in.
+	Whole map[object.ID]string
+	// Namespaces, if any, are the only ones to read. Cluster-scoped objects are read all the same.
+	Namespaces []string
+}
+
+// Builder collects a snapshot. It is safe for concurrent use.
+type Builder struct {
+	options    Options
+	namespaces map[string]bool
+
+	mu       sync.Mutex
+	snapshot *Snapshot
+	shared   interner
+	helm     map[object.ID]HelmRevision
+	records  object.Set
+	dropped  map[object.ID]bool
+}
+
+// NewBuilder starts an empty snapshot.
+func NewBuilder(options Options) *Builder {
+	b := &Builder{
+		options: options, namespaces: map[string]bool{}, shared: newInterner(),
+		helm: map[object.ID]HelmRevision{}, records: object.Set{}, dropped: map[object.ID]bool{},
+		snapshot: &Snapshot{
+			Objects: object.Set{}, Stripped: true,
+			complete: map[scope]bool{}, absent: map[object.ID]bool{}, partial: map[object.ID]bool{}, cut: map[object.ID]bool{},
+		},
+	}
+	for _, namespace := range options.Namespaces {
+		b.namespaces[namespace] = true
+	}
+	return b
+}
+
+// Add takes an object, which the caller gives up. Of two copies the newer stays.
+func (b *Builder) Add(o object.Object) { b.add(o, true) }
+
+// AddMetadata takes an object of which only the metadata was read.
+func (b *Builder) AddMetadata(o object.Object) { b.add(o, false) }
+
+func (b *Builder) add(o object.Object, full bool) {
+	o = asCoreEvent(o)
+	id := o.ID()
+	_, wanted := b.options.Whole[id]
+	if !wanted && !b.inScope(id) {
+		return
+	}
+	tracked := ownership.Tracked(o)
+	hasFields := !tracked && (!full || ownership.HasFields(o))
+	revision, isHelm := helmRevision(o)
+	if full && (record.Is(o) || record.IsPart(o)) {
+		b.addRecord(o)
+	}
+	if wanted {
+		o = o.Redacted()
+	} else {
+		o = reduce(o)
+	}
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	s := b.snapshot
+	s.Stripped = s.Stripped && !tracked
+	if isHelm && b.helm[id].Version == "" {
+		b.helm[id] = revision
+	}
+	if o == nil {
+		b.dropped[id] = true
+		return
+	}
+	if !tracked && KeepsManagers(o) {
+		s.cut[id] = hasFields
+	}
+	if old := s.Objects[id]; old != nil && !s.partial[id] && !newer(o, old) {
+		return
+	}
+	s.Objects[id] = b.shared.object(o)
+	if wanted {
+		s.partial[id] = !full
+	}
+}
+
+func (b *Builder) addRecord(configMap object.Object) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	// The object is about to be cut down in place.
+	b.records[configMap.ID()] = runtime.DeepCopyJSON(configMap)
+}
+
+// readRecords comes last, as a large record lies in several ConfigMaps.
+func (b *Builder) readRecords() (records []*record.Record) {
+	all := slices.Collect(maps.Values(b.records))
+	for _, configMap := range all {
+		if !record.Is(configMap) {
+			continue
+		}
+		r, err := record.Read(configMap, all...)
+		if err != nil {
+			b.Unread("the history in "+configMap.ID().String(), err.Error())
+			continue
+		}
+		records = append(records, r)
+	}
+	return records
+}
+
+func (b *Builder) inScope(id object.ID) bool {
+	namespace := id.Namespace
+	if id.IsNamespace() {
+		namespace = id.Name
+	}
+	return len(b.namespaces) == 0 || namespace == "" || b.namespaces[namespace]
+}
+
+// newer orders copies by resourceVersion, then by how much they hold, so that the order of reading does not matter.
+func newer(o, old object.Object) bool {
+	a, b := o.Text("metadata", "resourceVersion"), old.Text("metadata", "resourceVersion")
+	if a != b {
+		return len(a) > len(b) || len(a) == len(b) && a > b
+	}
+	if object.Equal(o, old) {
+		return false
+	}
+	a, b = finding.Text(o), finding.Text(old)
+	return len(a) > len(b) || len(a) == len(b) && a > b
+}
+
+// Completed records that every object of a kind in a namespace was added; "" stands for all.
+func (b *Builder) Completed(kind schema.GroupKind, namespace string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.inScope(object.ID{Namespace: namespace}) && (len(b.namespaces) == 0 || kind != schema.GroupKind{Kind: "Namespace"}) {
+		b.snapshot.complete[scope{kind, namespace}] = true
+	}
+}
+
+// Absent records that an object was asked for and does not exist.
+func (b *Builder) Absent(id object.ID) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.snapshot.absent[id] = true
+}
+
+// Settled reports whether an object is known whole, or known not to exist.
+func (b *Builder) Settled(id object.ID) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.snapshot.Whole(id) || b.snapshot.Gone(id)
+}
+
+// MaybeEmpty lists the objects that have no managedFields and, in the metadata that was read, nothing to own.
+func (b *Builder) MaybeEmpty() []object.ID {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	var ids []object.ID
+	for id, cut := range b.snapshot.cut {
+		// Every Secret has a type.
+		if cut && !id.IsSecret() && !ownership.HasFields(b.snapshot.Objects[id]) {
+			ids = append(ids, id)
+		}
+	}
+	slices.SortFunc(ids, object.ID.Compare)
+	return ids
+}
+
+// Unread records something that rules need and that could not be read.
+func (b *Builder) Unread(what, why string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.snapshot.Unread = append(b.snapshot.Unread, finding.Unread{What: what, Why: why})
+}
+
+// Unknown records something that could not be read, and that an audit can do without.
+func (b *Builder) Unknown(what, why string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.snapshot.Unknown = append(b.snapshot.Unknown, finding.Unknown{What: what, Why: why})
+}
+
+// Snapshot ends the building.
+func (b *Builder) Snapshot() *Snapshot {
+	s := b.snapshot
+	s.Seen = len(s.Objects) + len(b.dropped)
+	s.Helm, s.Records = slices.Collect(maps.Values(b.helm)), b.readRecords()
+	return s
+}

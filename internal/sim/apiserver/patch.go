@@ -1,0 +1,106 @@
+package apiserver
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+
+	"github.com/vestige-k8s/vestige/internal/core/object"
+)
+
+func (e *endpoint) patch(live object.Object, r Request) (object.Object, error) {
+	switch {
+	case r.PatchType == types.MergePatchType:
+		return mergePatch(live, r.Body), nil
+	case r.PatchType == types.JSONPatchType:
+		return jsonPatch(live, r.Operations)
+	case r.PatchType == types.StrategicMergePatchType && e.kind != nil:
+		return e.strategicPatch(live, r.Body)
+	}
+	return nil, fmt.Errorf("%s does not take a patch of type %q", e.id, r.PatchType)
+}
+
+func (e *endpoint) strategicPatch(live, patch object.Object) (patched object.Object, err error) {
+	// The library trusts merge keys to be comparable and directives to be well formed.
+	defer func() {
+		if cause := recover(); cause != nil {
+			patched, err = nil, fmt.Errorf("%s: malformed strategic merge patch", e.id)
+		}
+	}()
+	merged, err := strategicpatch.StrategicMergeMapPatchUsingLookupPatchMeta(
+		strategicpatch.JSONMap(copyTouched(live, patch)), strategicpatch.JSONMap(patch.DeepCopy()), e.kind.PatchMeta())
+	if err != nil {
+		// Lists with repeated or missing keys can be created, but not always patched.
+		return nil, PatchRefusal(e.id, err)
+	}
+	return object.Object(merged), nil
+}
+
+// PatchRefusal is the refusal for a patch that cannot be computed or applied.
+func PatchRefusal(id object.ID, err error) *Refusal {
+	message := err.Error()
+	if id.IsSecret() {
+		message = "the patch does not apply to " + id.String()
+	}
+	return &Refusal{Reason: Invalid, Message: message}
+}
+
+// copyTouched copies the parts of o that the patch names, as the library merges in place.
+func copyTouched(o, patch object.Object) object.Object {
+	out := maps.Clone(o)
+	for key, change := range patch {
+		if strings.HasPrefix(key, "$") {
+			_, key, _ = strings.Cut(key, "/")
+		}
+		switch value := o[key].(type) {
+		case map[string]any:
+			changes, _ := change.(map[string]any)
+			out[key] = map[string]any(copyTouched(value, changes))
+		case []any:
+			out[key] = runtime.DeepCopyJSONValue(value)
+		}
+	}
+	return out
+}
+
+// mergePatch is RFC 7386 on maps. The library's works on bytes, so it would share nothing.
+func mergePatch(o, patch object.Object) object.Object {
+	out := make(object.Object, len(o)+len(patch))
+	maps.Copy(out, o)
+	for key, change := range patch {
+		switch change := change.(type) {
+		case nil:
+			delete(out, key)
+		case map[string]any:
+			out[key] = map[string]any(mergePatch(o.Map(key), change))
+		default:
+			// Unlike the RFC, the server's library drops the null fields of a list's items.
+			out[key] = object.Object{key: change}.WithoutNulls()[key]
+		}
+	}
+	return out
+}
+
+func jsonPatch(live object.Object, operations []byte) (object.Object, error) {
+	patch, err := jsonpatch.DecodePatch(operations)
+	if err != nil {
+		return nil, fmt.Errorf("reading the JSON patch: %w", err)
+	}
+	// Clients replace the resource version as a precondition, so there must be one.
+	data, err := json.Marshal(live.With("", "metadata", "resourceVersion"))
+	if err != nil {
+		return nil, err
+	}
+	if data, err = patch.Apply(data); err != nil {
+		return nil, fmt.Errorf("applying the JSON patch: %w", err)
+	}
+	var patched map[string]any
+	err = json.Unmarshal(data, &patched)
+	return patched, err
+}

@@ -1,0 +1,106 @@
+package explain
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/sim/apiserver"
+)
+
+// command returns the `kubectl patch` that repairs one cluster, or "".
+func (t *trial) command() string {
+	for _, paths := range t.patchSets() {
+		if slices.ContainsFunc(paths, func(p object.Path) bool { return object.IsSecretValue(t.Finding.ID, p) && t.Fresh.Has(p) }) {
+			continue
+		}
+		r, kind, text := apiserver.Request{Verb: apiserver.Patch}, "merge", ""
+		if slices.ContainsFunc(slices.Concat(paths...), object.IsItem) {
+			kind, text = "json", finding.Text(t.operations(paths))
+			r.PatchType, r.Operations = types.JSONPatchType, []byte(text)
+		} else {
+			r.PatchType, r.Body = types.MergePatchType, t.mergePatch(paths)
+			text = finding.Text(r.Body)
+		}
+		if t.repaired(t.send(r), history.Last(t.Manifests).Object) {
+			return finding.Kubectl("patch", t.Finding.ID, "--type="+kind, "--patch="+text)
+		}
+	}
+	return ""
+}
+
+// patchSets lists the sets of fields to try giving their fresh values, smallest first.
+func (t *trial) patchSets() [][]object.Path {
+	var sets [][]object.Path
+	for _, path := range t.suspects() {
+		if parent := path[:len(path)-1]; isAccount(path) {
+			sets = append(sets, []object.Path{parent.Child("serviceAccount"), parent.Child("serviceAccountName")})
+		} else {
+			sets = append(sets, []object.Path{t.outermostLeftover(path)})
+		}
+	}
+	if t.Refusal != nil {
+		for _, field := range t.Refusal.Fields {
+			sets = append(sets, t.differingFields(field[:len(field)-1]))
+		}
+	}
+	return sets
+}
+
+func (t *trial) mergePatch(paths []object.Path) object.Object {
+	var patch object.Object
+	for _, path := range paths {
+		value, _ := t.Fresh.At(path)
+		patch = patch.With(value, path...)
+	}
+	return patch
+}
+
+type operation struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value any    `json:"value,omitempty"`
+}
+
+// operations tests the keys of each list item on the way, so that the patch fails on an object whose lists are in another order.
+func (t *trial) operations(paths []object.Path) []operation {
+	var tests, changes []operation
+	for _, path := range paths {
+		pointer, end := "", len(path)
+		for i, segment := range path {
+			value, found := t.Upgraded.At(path[:i+1])
+			switch parent, _ := t.Upgraded.At(path[:i]); {
+			case !object.IsItem(segment):
+				pointer += "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(segment)
+			case found:
+				list, _ := parent.([]any)
+				pointer += "/" + strconv.Itoa(object.FindItem(list, segment))
+				key, _, _ := strings.Cut(segment, "=")
+				item, _ := value.(map[string]any)
+				if test := (operation{"test", pointer + "/" + key, item[key]}); !slices.ContainsFunc(tests, func(o operation) bool { return o.Path == test.Path }) {
+					tests = append(tests, test)
+				}
+			default:
+				pointer += "/-"
+			}
+			if !found {
+				end = i + 1
+				break
+			}
+		}
+		switch value, wanted := t.Fresh.At(path[:end]); {
+		case !wanted:
+			changes = append(changes, operation{Op: "remove", Path: pointer})
+		case t.Upgraded.Has(path):
+			changes = append(changes, operation{"replace", pointer, value})
+		default:
+			changes = append(changes, operation{"add", pointer, value})
+		}
+	}
+	return append(tests, changes...)
+}

@@ -1,0 +1,65 @@
+package helm
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/sim/apiserver"
+	"github.com/vestige-k8s/vestige/internal/sim/applier"
+)
+
+// stamp is a label or annotation by which Helm knows its own objects.
+type stamp struct{ kind, key, value string }
+
+func (s stamp) field() string { return s.kind + "s" }
+
+func (a Applier) stamps() [3]stamp {
+	return [...]stamp{
+		{"label", "app.kubernetes.io/managed-by", "Helm"},
+		{"annotation", "meta.helm.sh/release-name", a.releaseName},
+		{"annotation", "meta.helm.sh/release-namespace", a.namespace},
+	}
+}
+
+// owned returns a manifest as Helm sends it. The stored manifest has no stamps.
+func (a Applier) owned(o object.Object) object.Object {
+	metadata := object.Object{}
+	maps.Copy(metadata, o.Map("metadata"))
+	for _, field := range [...]string{"labels", "annotations"} {
+		entries := map[string]any{}
+		for key, value := range metadata.Map(field) {
+			// Helm reads these as strings, so a null becomes "".
+			entries[key], _ = value.(string)
+		}
+		metadata[field] = entries
+	}
+	for _, s := range a.stamps() {
+		metadata.Map(s.field())[s.key] = s.value
+	}
+	return o.With(metadata, "metadata")
+}
+
+// checkOwner refuses an object that is new to the release and exists without Helm's stamps.
+func (p *pass) checkOwner() error {
+	if !p.existed || len(p.templates) == 0 || p.base != nil || p.Verb == applier.Rollback || p.templates[0].NamedAnew() {
+		return nil
+	}
+	var faults []string
+	for _, s := range p.stamps() {
+		if actual, ok := p.live.Get("metadata", s.field(), s.key).(string); !ok {
+			faults = append(faults, fmt.Sprintf("%s validation error: missing key %q: must be set to %q", s.kind, s.key, s.value))
+		} else if actual != s.value {
+			faults = append(faults, fmt.Sprintf("%s validation error: key %q must equal %q: current value is %q", s.kind, s.key, s.value, actual))
+		}
+	}
+	if len(faults) == 0 {
+		return nil
+	}
+	return &apiserver.Refusal{
+		Reason: apiserver.NotAdoptable,
+		Message: fmt.Sprintf("%s %q in namespace %q exists and cannot be imported into the current release: invalid ownership metadata; %s",
+			p.ID.Kind, p.ID.Name, p.ID.Namespace, strings.Join(faults, "; ")),
+	}
+}

@@ -1,0 +1,149 @@
+package replay
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/manifest"
+	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/sim/apiserver"
+	"github.com/vestige-k8s/vestige/internal/sim/apiserver/builtin"
+	"github.com/vestige-k8s/vestige/internal/sim/applier"
+	"github.com/vestige-k8s/vestige/internal/sim/applier/cvo"
+	"github.com/vestige-k8s/vestige/internal/sim/scenario"
+)
+
+func newStep(id object.ID, key stepKey, crd object.Object) applier.Step {
+	return applier.Step{
+		ID: id, Manifests: key.content.manifests[id], Memory: key.from.memory, CRD: crd,
+		Attempt: applier.Attempt{Verb: key.verb, Failed: key.content.op.Failed}, Record: key.record,
+	}
+}
+
+// apply takes one object through one operation, and on past a refusal.
+func (e *Engine) apply(id object.ID, key stepKey, crd object.Object) (state, []event, error) {
+	op, from, step := key.content.op, key.from.state, newStep(id, key, crd)
+	next, writes, err := e.passes(op, step, from.stored)
+	refusal := apiserver.AsRefusal(err)
+	switch {
+	case op.Failed && (refusal != nil || key.kindMissing):
+		// That may be why the operation failed, and nobody went on to create the object again.
+		return from, nil, nil
+	case key.kindMissing && next.stored != nil && installs(step.Manifests):
+		return next, []event{{kind: refused, id: id, before: from.stored, refusal: noSuchKind(next.stored)}}, nil
+	case err == nil:
+		return next, sideEffects(op.Tool, step, from, next, writes), nil
+	case refusal == nil:
+		return state{}, nil, e.inputError(op, step, err)
+	case key.verb == applier.Install && from.stored == nil:
+		from.halted = fmt.Sprintf("release %s cannot install it: %s", op.Name, refusal.Message)
+		return from, nil, nil
+	}
+	events := []event{{kind: refused, id: id, before: from.stored, refusal: refusal}}
+	if id.HoldsData() && !id.IsNamespace() {
+		from.halted = "its upgrade is refused, and creating it again would lose its data"
+		return from, events, nil
+	}
+	step.Memory = applier.Memory{}
+	if refusal.Reason == apiserver.NoSuchKind {
+		step.CRD = nil
+	}
+	next, _, err = e.passes(op, step, nil)
+	if again := apiserver.AsRefusal(err); again != nil {
+		from.halted = fmt.Sprintf("release %s cannot install it: %s", op.Name, again.Message)
+		return from, events, nil
+	}
+	if err != nil {
+		return state{}, nil, e.inputError(op, step, err)
+	}
+	return next, events, nil
+}
+
+// writeLog notes the writes that pass through it.
+type writeLog struct {
+	apiserver.Slot
+	writes []apiserver.Request
+}
+
+func (l *writeLog) Do(r apiserver.Request) (object.Object, error) {
+	if r.Verb != apiserver.Get {
+		l.writes = append(l.writes, r)
+	}
+	return l.Slot.Do(r)
+}
+
+// passes applies once, or twice for a tool that keeps reconciling. It also returns the writes.
+func (e *Engine) passes(op *scenario.Operation, step applier.Step, stored object.Object) (state, []apiserver.Request, error) {
+	api := &writeLog{Slot: apiserver.Slot{
+		Server: e.server, Stored: stored, CRD: step.CRD, Manifest: history.Last(step.Manifests).Object, ShippedCRD: e.shippedCRD(op, step.ID),
+	}}
+	regular, operands := step.Manifests, []history.Manifest(nil)
+	if op.Operator != nil {
+		if i := slices.IndexFunc(regular, func(m history.Manifest) bool { return m.Role == history.Operand }); i >= 0 {
+			regular, operands = regular[:i], regular[i:]
+		}
+	}
+	pass := func() (err error) {
+		if len(regular) > 0 || len(operands) == 0 {
+			step.Manifests = regular
+			step.Memory, err = op.Tool.Apply(api, step)
+		}
+		if len(operands) > 0 && err == nil {
+			step.Manifests = operands
+			step.Memory, err = op.Operator.Apply(api, step)
+		}
+		return err
+	}
+	err := pass()
+	if err == nil && (op.Tool.Traits().Reconciles || len(operands) > 0) && !object.Same(api.Stored, stored) {
+		err = pass()
+	}
+	if err != nil {
+		return state{}, api.writes, err
+	}
+	return state{stored: api.Stored, memory: step.Memory}, api.writes, nil
+}
+
+// shippedCRD returns a custom resource's definition as a release ships it, or nil.
+func (e *Engine) shippedCRD(op *scenario.Operation, id object.ID) object.Object {
+	crd, _ := e.scopes.CRD(id)
+	return history.Last(e.Shipped(op)[crd]).Object
+}
+
+// inputError gives a fault its line and, unless it is in the target, the way round it.
+func (e *Engine) inputError(op *scenario.Operation, step applier.Step, err error) error {
+	where := step.ID.String()
+	if located, ok := errors.AsType[*manifest.Error](err); ok {
+		where, err = op.OnDisk(located.Position).String()+": "+where, errors.New(located.Cause)
+	} else if len(step.Manifests) > 0 {
+		var field object.Path
+		if wrong, ok := errors.AsType[*builtin.TypeError](err); ok {
+			field = wrong.Path
+		}
+		position, _ := history.Last(step.Manifests).Locate(field)
+		where = op.OnDisk(position).String() + ": " + where
+	}
+	err = fmt.Errorf("release %s: %s: %w", op.Name, where, err)
+	if op == e.scenario.Operations.Last() {
+		return err
+	}
+	return fmt.Errorf("%w\nLeave it out with --skip %s", err, op.Name)
+}
+
+func noSuchKind(o object.Object) *apiserver.Refusal {
+	return &apiserver.Refusal{
+		Reason:  apiserver.NoSuchKind,
+		Message: fmt.Sprintf("no matches for kind %q in version %q; ensure CRDs are installed first", o.Kind(), o.APIVersion()),
+	}
+}
+
+// installs reports whether any of the manifests is meant to leave its object in the cluster.
+func installs(manifests []history.Manifest) bool {
+	return slices.ContainsFunc(manifests, func(m history.Manifest) bool { return !isDeleteManifest(m) })
+}
+
+func isDeleteManifest(m history.Manifest) bool {
+	return m.Object.Annotation(cvo.DeleteAnnotation) == "true"
+}

@@ -1,0 +1,182 @@
+package scenario
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/ocp"
+	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/kubeapi"
+	"github.com/vestige-k8s/vestige/internal/sim/applier"
+	"github.com/vestige-k8s/vestige/internal/sim/applier/catalog"
+	"github.com/vestige-k8s/vestige/internal/sim/applier/librarygo"
+	"github.com/vestige-k8s/vestige/internal/sys/parallel"
+)
+
+// Options say how a history was applied, as the flags of replay do. The zero value is the default.
+type Options struct {
+	// To is the target; Born limits the births.
+	To   string
+	Born []string
+	// Paths holds any of chain, direct, any and graph.
+	Paths []string
+	// NewOnly suppresses what the release before the target already had; nil
+	// means only if the target is a working tree.
+	NewOnly *bool
+
+	// Appliers and KubeVersions hold VALUE or VERSION=VALUE.
+	Appliers, KubeVersions []string
+	// Namespace defaults to history.DefaultNamespace, and ReleaseName to the newest chart's name.
+	Namespace, ReleaseName string
+	Values                 history.Values
+	APIVersions            []string
+	Prune, ReuseValues     bool
+	CVOVersion             string
+	// SkipUnrendered leaves out the releases that do not render, unless one is the target.
+	SkipUnrendered bool
+
+	// OpenShift turns the SCC rules on, with that release's behaviour.
+	OpenShift string
+	// ImageUsers maps an image to its USER.
+	ImageUsers map[string]string
+}
+
+// New returns the scenario of a history: one upgrade to each release, on the routes that the options ask for.
+func New(ctx context.Context, h *history.History, options Options) (*Scenario, error) {
+	if len(h.Releases) == 0 {
+		return nil, errors.New("the history has no releases")
+	}
+	s := &Scenario{
+		History: h, Name: options.ReleaseName, Namespace: cmp.Or(options.Namespace, history.DefaultNamespace),
+		APIVersions: options.APIVersions, ImageUsers: options.ImageUsers, Notices: slices.Clone(h.Notices),
+	}
+	if len(validation.IsDNS1123Label(s.Namespace)) > 0 {
+		return nil, fmt.Errorf("--namespace: %q is not a namespace's name, which has up to 63 lower-case letters, digits and hyphens", s.Namespace)
+	}
+	if options.OpenShift != "" {
+		release, err := ocp.Parse(options.OpenShift)
+		if err != nil {
+			return nil, fmt.Errorf("--openshift: %w", err)
+		}
+		s.OpenShift = release
+	}
+	if s.Name == "" {
+		s.nameAfterChart()
+	}
+	if err := s.addOperations(options); err != nil {
+		return nil, err
+	}
+	if err := s.render(ctx, options); err != nil {
+		return nil, err
+	}
+	routes, err := s.Plan(options)
+	s.Routes = routes
+	return s, err
+}
+
+// nameAfterChart takes the newest chart's name, as an installed release keeps its name when its chart is renamed.
+func (s *Scenario) nameAfterChart() {
+	for _, r := range slices.Backward(s.History.Releases) {
+		s.Name = cmp.Or(s.Name, r.ChartName)
+		if r.ChartName != "" && r.ChartName != s.Name {
+			s.Notices = append(s.Notices,
+				fmt.Sprintf("The chart was named %s in %s. Every release is installed as %s; choose otherwise with --release-name.", r.ChartName, r.Name, s.Name))
+			return
+		}
+	}
+}
+
+func (s *Scenario) addOperations(options Options) error {
+	appliers, err := s.schedule("--applier", options.Appliers)
+	if err != nil {
+		return err
+	}
+	kubeVersions, err := s.schedule("--kube-version", options.KubeVersions)
+	if err != nil {
+		return err
+	}
+	for _, r := range s.History.Releases {
+		o := &Operation{Release: r, Values: options.Values, ReuseValues: options.ReuseValues, KubeVersion: kubeVersions.At(r.Name)}
+		if err := s.Add(o, appliers.At(r.Name), options); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Add gives an operation the tool of that name, or for "" its format's default, and appends it to the scenario's.
+func (s *Scenario) Add(o *Operation, tool string, options Options) (err error) {
+	settings := applier.Options{
+		Release: o.Name, Format: o.Format, Namespace: s.Namespace, ReleaseName: s.Name, Prune: options.Prune, CVOVersion: options.CVOVersion,
+	}
+	if o.KubeVersion != "" {
+		settings.KubeMinor, err = kubeapi.Minor(o.KubeVersion)
+		if err != nil {
+			return fmt.Errorf("--kube-version: %w", err)
+		}
+	}
+	o.Tool, err = catalog.New(tool, settings)
+	if err == nil && o.Format == history.Payload {
+		o.Operator, err = librarygo.New(settings)
+	}
+	s.Operations = append(s.Operations, o)
+	return err
+}
+
+func (s *Scenario) schedule(flag string, specs []string) (history.Schedule, error) {
+	schedule, err := history.ParseSchedule(specs)
+	for _, change := range schedule {
+		if err == nil && change.From != "" && history.NewIndex(s.History.Listed).Find(change.From) < 0 {
+			_, err = s.History.Find(change.From)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", flag, err)
+	}
+	return schedule, nil
+}
+
+// render makes sure that each operation renders as a fresh install. Of several that fail
+// it reports the newest, so that the error is repeatable and one --since gets past them all.
+func (s *Scenario) render(ctx context.Context, options Options) error {
+	type result struct {
+		*Operation
+		objects int
+		err     error
+	}
+	results := make([]*result, len(s.Operations))
+	for i, o := range s.Operations {
+		results[i] = &result{Operation: o}
+	}
+	err := parallel.Each(ctx, runtime.GOMAXPROCS(0), results, func(_ context.Context, r *result) error {
+		rendering, err := r.Render(s.Env(r.Operation))
+		r.err = err
+		if err == nil {
+			r.objects = len(rendering.Manifests)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	target, _ := s.target(options.To)
+	for i, r := range slices.Backward(results) {
+		switch {
+		case r.err == nil:
+		case !options.SkipUnrendered || r.Operation == target:
+			return history.Fault(s.History.Releases, i, r.err)
+		default:
+			s.Operations, s.Unrendered = slices.Delete(s.Operations, i, i+1), slices.Insert(s.Unrendered, 0, Unrendered{r.Release, r.err})
+		}
+	}
+	if !slices.ContainsFunc(results, func(r *result) bool { return r.objects > 0 }) {
+		return history.Fault(s.History.Releases, len(results)-1, history.ErrRendersNothing)
+	}
+	return nil
+}

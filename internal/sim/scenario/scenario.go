@@ -1,0 +1,144 @@
+// Package scenario says what to replay: operations, each made by some tool with
+// some values, and the routes that clusters take through them.
+package scenario
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/ocp"
+	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/core/schema"
+	"github.com/vestige-k8s/vestige/internal/sim/applier"
+)
+
+// Operation is one run of a tool: it installs a release, upgrades to it or rolls back to it.
+type Operation struct {
+	*history.Release
+	applier.Attempt
+	Values history.Values
+	// ReuseValues keeps the default values that were in force before, as Helm's --reuse-values does.
+	ReuseValues bool
+	// KubeVersion is the cluster's; "" if it is not known.
+	KubeVersion string
+	// Tool applies the release. Operator, if set, applies its operands.
+	Tool, Operator applier.Applier
+}
+
+// String names the operation in a route.
+func (o *Operation) String() string {
+	switch {
+	case o.Failed:
+		return o.Name + " (failed)"
+	case o.Verb == applier.Rollback:
+		return o.Name + " (rollback)"
+	}
+	return o.Name
+}
+
+// Owner returns the tool that has the last word on an object with these manifests.
+func (o *Operation) Owner(manifests []history.Manifest) applier.Applier {
+	if history.Last(manifests).Role == history.Operand && o.Operator != nil {
+		return o.Operator
+	}
+	return o.Tool
+}
+
+// Scenario is one installed release, and all that may happen to it.
+type Scenario struct {
+	// History is where the releases came from.
+	History *history.History
+	// Name and Namespace are those that the release is installed under.
+	Name, Namespace string
+	// APIVersions are served beside the built-in ones.
+	APIVersions []string
+	// OpenShift, unless zero, is the release whose pod admission the cluster has.
+	OpenShift ocp.Release
+	// ImageUsers maps an image to its USER.
+	ImageUsers map[string]string
+
+	// Operations holds every one that a route may take, oldest first.
+	Operations Route
+	// Routes are those to report on.
+	Routes *Routes
+	// Unrendered lists the releases that were left out because they do not render.
+	Unrendered []Unrendered
+	// Notices tell the user of choices that were made.
+	Notices []string
+}
+
+// Unrendered is a release that fails with the scenario's values.
+type Unrendered struct {
+	Release *history.Release
+	Err     error
+}
+
+// Env returns what an operation's templates see in a fresh install.
+func (s *Scenario) Env(o *Operation) history.Env {
+	return history.Env{Name: s.Name, Namespace: s.Namespace, Values: o.Values, KubeVersion: o.KubeVersion, APIVersions: s.APIVersions}
+}
+
+// Installs returns each operation's release as a fresh install renders it.
+func (s *Scenario) Installs() ([]*history.Release, error) {
+	releases := make([]*history.Release, len(s.Operations))
+	for i, o := range s.Operations {
+		rendered, err := o.Rendered(s.Env(o))
+		if err != nil {
+			return nil, o.Locate(err)
+		}
+		releases[i] = rendered
+	}
+	return releases, nil
+}
+
+// Unread returns what a replay up to the target lacks, and notices of what earlier releases lack.
+func (s *Scenario) Unread(target *Operation) (unread []finding.Unread, notices []string) {
+	rendered, err := target.Rendered(s.Env(target))
+	if err != nil {
+		rendered = target.Release
+	}
+	return s.History.UnreadFor(rendered)
+}
+
+// Place gives a manifest's object the namespace that the operation would create it in.
+func (s *Scenario) Place(scopes *schema.Scopes, format history.Format, o object.Object) object.Object {
+	if format == history.Payload {
+		return scopes.Place(o, "")
+	}
+	return scopes.Place(o, s.Namespace)
+}
+
+// Find returns the operation that a route names so, else the first of the release that a version means.
+func (s *Scenario) Find(version string) (*Operation, error) {
+	if i := slices.IndexFunc(s.Operations, func(o *Operation) bool { return o.String() == version }); i >= 0 {
+		return s.Operations[i], nil
+	}
+	at, err := s.History.Find(version)
+	if err != nil {
+		return nil, err
+	}
+	release := s.History.Releases[at]
+	if i := slices.IndexFunc(s.Operations, func(o *Operation) bool { return o.Release == release }); i >= 0 {
+		return s.Operations[i], nil
+	}
+	return nil, fmt.Errorf("release %s is left out, as it does not render", release.Name)
+}
+
+// Route resolves versions, dropping those that mean the same operation as the one before.
+func (s *Scenario) Route(versions ...string) (Route, error) {
+	if len(versions) == 0 {
+		return nil, errors.New("a route needs at least one release")
+	}
+	route := make(Route, len(versions))
+	for i, version := range versions {
+		o, err := s.Find(version)
+		if err != nil {
+			return nil, err
+		}
+		route[i] = o
+	}
+	return slices.Compact(route), nil
+}
