@@ -7,6 +7,7 @@ import (
 
 	generator "github.com/invopop/jsonschema"
 
+	"github.com/vestige-k8s/vestige/internal/check/rule"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/testenv/schematest"
 )
@@ -29,11 +30,14 @@ func TestPublishedSchemaIsCurrent(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+	types := []finding.Type{finding.LeftoverField, finding.StaleValue, finding.MissingField, finding.MissingObject, finding.Orphan, finding.UpgradeBlocked, finding.DataLoss}
+	for _, r := range rule.InScope(rule.LastHop, rule.EveryHop) {
+		types = append(types, finding.Type(r.ID))
+	}
 	enums := map[reflect.Type]*generator.Schema{
 		reflect.TypeFor[finding.Severity]():   enum(finding.Severities()...),
 		reflect.TypeFor[finding.Suppressor](): enum(suppressors()...),
-		reflect.TypeFor[finding.Type](): enum(finding.LeftoverField, finding.StaleValue, finding.MissingField,
-			finding.MissingObject, finding.Orphan, finding.UpgradeBlocked, finding.DataLoss),
+		reflect.TypeFor[finding.Type]():       enum(types...),
 	}
 	reflector.Mapper = func(t reflect.Type) *generator.Schema {
 		if s := enums[t]; s != nil {

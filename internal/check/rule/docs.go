@@ -21,9 +21,11 @@ func (r Rule) Commands() string {
 func (r Rule) Markdown() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "## %s\n\n%s. Severity: %s. Reported by: %s.\n\n%s\n\nFix: %s\n", r.ID, r.Title, r.Severity, r.Commands(), r.Why, r.Fix)
-	for _, example := range [...]struct{ title, text string }{
-		{"Given this fresh install", r.Fresh}, {"This cluster fails", r.Failing}, {"This one passes", r.Passing},
-	} {
+	given, failing := "Given this fresh install", "This cluster fails"
+	if r.CheckHop != nil {
+		given, failing = "After this release", "This one fails"
+	}
+	for _, example := range [...]struct{ title, text string }{{given, r.Fresh}, {failing, r.Failing}, {"This one passes", r.Passing}} {
 		if example.text == r.Fresh && example.title == "This one passes" {
 			continue
 		}

@@ -30,6 +30,9 @@ func TestEveryRuleHasDocsAndExamples(t *testing.T) {
 			if r.ID == "" || r.Title == "" || r.Why == "" || r.Fix == "" || r.Severity.Rank() < 0 || r.Passing == "" || r.Failing == "" {
 				t.Fatal("it lacks an ID, title, severity, reason, fix or example")
 			}
+			if r.CheckHop != nil {
+				return // Its examples need a replay.
+			}
 			if hits := Run(exampleCluster(t, r.Passing, r.Fresh), r); len(hits) > 0 {
 				t.Errorf("the passing example fails: %+v", hits)
 			}

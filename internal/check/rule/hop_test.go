@@ -1,0 +1,56 @@
+package rule_test
+
+import (
+	"slices"
+	"testing"
+	"testing/fstest"
+
+	"github.com/vestige-k8s/vestige/internal/check/rule"
+	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/sim/replay"
+	"github.com/vestige-k8s/vestige/internal/sim/scenario"
+	"github.com/vestige-k8s/vestige/internal/source/chart"
+	"github.com/vestige-k8s/vestige/internal/source/tree"
+)
+
+// upgrade replays a chart whose one template is before in 1.0.0 and after in 1.0.1.
+func upgrade(t *testing.T, before, after string) []finding.Finding {
+	t.Helper()
+	h := &history.History{}
+	for version, template := range map[string]string{"1.0.0": before, "1.0.1": after} {
+		release, err := chart.Load(tree.Tree{FS: fstest.MapFS{
+			"Chart.yaml":         {Data: []byte("{apiVersion: v2, name: app, version: " + version + "}")},
+			"templates/all.yaml": {Data: []byte(template)},
+		}}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		h.Releases = append(h.Releases, release)
+	}
+	slices.SortFunc(h.Releases, func(a, b *history.Release) int { return history.CompareNames(a.Name, b.Name) })
+	engine, err := replay.Open(t.Context(), h, scenario.Options{Namespace: "shop"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	report, err := engine.Report(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return report.Findings
+}
+
+func TestEveryHopRuleTellsItsExamplesApart(t *testing.T) {
+	for _, r := range rule.InScope(rule.LastHop, rule.EveryHop) {
+		t.Run(r.ID, func(t *testing.T) {
+			own := func(f finding.Finding) bool { return string(f.Type) == r.ID }
+			if findings := upgrade(t, r.Fresh, r.Passing); slices.ContainsFunc(findings, own) {
+				t.Errorf("the passing example fails: %+v", findings)
+			}
+			findings := upgrade(t, r.Fresh, r.Failing)
+			if i := slices.IndexFunc(findings, own); i < 0 || findings[i].Message == "" {
+				t.Errorf("the failing example passes, or has no message: %+v", findings)
+			}
+		})
+	}
+}
