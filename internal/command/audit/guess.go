@@ -2,7 +2,6 @@ package audit
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/object"
@@ -93,32 +92,12 @@ func fieldEvidence(live, before, after object.Object) int {
 	for _, d := range object.Diff(before.Content().Without("apiVersion"), after.Content().Without("apiVersion"), schema.ShapeOf(after, nil)) {
 		switch value, _ := live.At(d.Path); {
 		case d.Right == nil || object.IsSecretValue(live.ID(), d.Path):
-		case d.Left != nil && holds(value, d.Left) && holds(value, d.Right):
-		case holds(value, d.Right):
+		case d.Left != nil && object.Covers(value, d.Left) && object.Covers(value, d.Right):
+		case object.Covers(value, d.Right):
 			score++
-		case value == nil && d.Left == nil, d.Left != nil && holds(value, d.Left):
+		case value == nil && d.Left == nil, d.Left != nil && object.Covers(value, d.Left):
 			score--
 		}
 	}
 	return score
-}
-
-// holds reports whether a live value has all that a manifest's does. It may have defaults besides.
-func holds(live, manifest any) bool {
-	switch want := manifest.(type) {
-	case nil:
-		return true
-	case map[string]any:
-		have, _ := live.(map[string]any)
-		for key, v := range want {
-			if !holds(have[key], v) {
-				return false
-			}
-		}
-		return true
-	case []any:
-		have, _ := live.([]any)
-		return slices.EqualFunc(have, want, holds)
-	}
-	return object.Equal(live, manifest)
 }
