@@ -28,9 +28,17 @@ func TestMain(m *testing.M) { os.Exit(plane.Run(m)) }
 
 type tally struct{ histories, steps, objects, refusals atomic.Int64 }
 
-// TestDifferential runs one history for each kind, or as many as VESTIGE_HISTORIES says.
+// firstHeldOutSeed starts the seeds that the model is never corrected against, so that they measure it.
+const firstHeldOutSeed = 1_000_000
+
+// TestDifferential runs one history for each kind, or as many as VESTIGE_HISTORIES says, from seed 0.
 // A subtest is named for its seed, so -run picks out one.
-func TestDifferential(t *testing.T) {
+func TestDifferential(t *testing.T) { compareFrom(t, 0) }
+
+// TestHeldOut does the same on the held-out seeds.
+func TestHeldOut(t *testing.T) { compareFrom(t, firstHeldOutSeed) }
+
+func compareFrom(t *testing.T, firstSeed int) {
 	kinds := histgen.Kinds()
 	count := len(kinds)
 	if text := os.Getenv("VESTIGE_HISTORIES"); text != "" {
@@ -44,7 +52,7 @@ func TestDifferential(t *testing.T) {
 		t.Logf("%d histories agree; compared %d steps, %d objects and %d refusals",
 			agreed.histories.Load(), agreed.steps.Load(), agreed.objects.Load(), agreed.refusals.Load())
 	})
-	for seed := range count {
+	for seed := firstSeed; seed < firstSeed+count; seed++ {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
 			t.Parallel()
 			h := histgen.Generate(uint64(seed), histgen.Options{With: kinds[seed%len(kinds)]})
