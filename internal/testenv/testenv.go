@@ -2,6 +2,7 @@
 package testenv
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"testing"
@@ -21,17 +22,19 @@ func Root() string {
 	return dir
 }
 
-// Shared returns a path in the corpus and vectors, which are kept outside the
-// repository, and skips the test if they are absent.
+// SharedDir returns the folder of the test data that is kept outside the repository. It may be absent.
+func SharedDir() string {
+	dir := cmp.Or(os.Getenv("VESTIGE_SHARED"), filepath.Join("..", "shared"))
+	if filepath.IsAbs(dir) {
+		return dir
+	}
+	return filepath.Join(Root(), dir)
+}
+
+// Shared returns a path in SharedDir, and skips the test if that folder is absent.
 func Shared(t testing.TB, elem ...string) string {
 	t.Helper()
-	dir := os.Getenv("VESTIGE_SHARED")
-	if dir == "" {
-		dir = filepath.Join("..", "shared")
-	}
-	if !filepath.IsAbs(dir) {
-		dir = filepath.Join(Root(), dir)
-	}
+	dir := SharedDir()
 	if _, err := os.Stat(dir); err != nil {
 		t.Skipf("no shared test data at %s; set VESTIGE_SHARED", dir)
 	}

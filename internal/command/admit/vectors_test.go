@@ -3,7 +3,6 @@ package admit
 import (
 	"bytes"
 	"encoding/json"
-	"os"
 	"slices"
 	"testing"
 
@@ -16,15 +15,8 @@ import (
 
 // TestCreatesMatchOpenShift sends OpenShift's vectors through the whole command, from text, and follows every suggestion.
 func TestCreatesMatchOpenShift(t *testing.T) {
-	read := func(name string) []byte {
-		data, err := os.ReadFile(testenv.Shared(t, "vectors", name))
-		if err != nil {
-			t.Fatal(err)
-		}
-		return data
-	}
 	var rawSets map[string]json.RawMessage
-	if err := json.Unmarshal(read("scc-sets.json"), &rawSets); err != nil {
+	if err := json.Unmarshal(testenv.Vectors(t, "scc-sets.json"), &rawSets); err != nil {
 		t.Fatal(err)
 	}
 	sets := map[string][]manifest.Doc{}
@@ -33,7 +25,7 @@ func TestCreatesMatchOpenShift(t *testing.T) {
 	}
 
 	var compared, followed int
-	for line := range bytes.Lines(read("scc-admission.jsonl")) {
+	for line := range bytes.Lines(testenv.Vectors(t, "scc-admission.jsonl")) {
 		var v struct {
 			ID, Set, Operation, SCC, Error string
 			Namespace, Pod, Result, User   json.RawMessage

@@ -144,7 +144,7 @@ func (s *site) keepsThePromise(releases, target string, ids []object.ID, fresh o
 const thirdParty = "third-party"
 
 func TestUpgradeVectorsEndAsAFreshInstall(t *testing.T) {
-	files, _ := filepath.Glob(testenv.Shared(t, "vectors", "upgrades", "*", "expected.json"))
+	files := testenv.UpgradeScenarios(t)
 	scenarios := 0
 	for _, file := range files {
 		var expected struct{ Appliers map[string]string }

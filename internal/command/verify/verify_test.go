@@ -260,10 +260,7 @@ func TestServedAPIsAreTheRealServers(t *testing.T) {
 
 // The recorded scenarios take minutes, so by default only every eighth runs.
 func TestRecordedScenariosAreConfirmed(t *testing.T) {
-	recordings, _ := filepath.Glob(testenv.Shared(t, "vectors", "upgrades", "*", "expected.json"))
-	if len(recordings) == 0 {
-		t.Fatal("no scenarios")
-	}
+	recordings := testenv.UpgradeScenarios(t)
 	for i, path := range recordings {
 		if i%8 != 0 && os.Getenv("VESTIGE_VERIFY_ALL") == "" {
 			continue

@@ -54,10 +54,7 @@ func perBirth(findings []finding.Finding) []string {
 }
 
 func TestUpgradeVectors(t *testing.T) {
-	scenarios, _ := filepath.Glob(testenv.Shared(t, "vectors", "upgrades", "*", "expected.json"))
-	if len(scenarios) == 0 {
-		t.Fatal("no scenarios")
-	}
+	scenarios := testenv.UpgradeScenarios(t)
 	for _, path := range scenarios {
 		dir := filepath.Dir(path)
 		t.Run(filepath.Base(dir), func(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -116,11 +115,9 @@ func (c *cluster) replay(t *testing.T, v *vector) string {
 }
 
 func readVectors(t *testing.T) (sets map[string][]securityv1.SecurityContextConstraints, creates []*vector) {
-	text, err := os.ReadFile(testenv.Shared(t, "vectors", "scc-sets.json"))
-	check(t, err)
+	text := testenv.Vectors(t, "scc-sets.json")
 	check(t, json.Unmarshal(text, &sets))
-	text, err = os.ReadFile(testenv.Shared(t, "vectors", "scc-admission.jsonl"))
-	check(t, err)
+	text = testenv.Vectors(t, "scc-admission.jsonl")
 	for line := range strings.Lines(string(text)) {
 		v := &vector{}
 		check(t, json.Unmarshal([]byte(line), v))

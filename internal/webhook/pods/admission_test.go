@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"os"
 	"reflect"
 	"strings"
 	"testing"
@@ -103,10 +102,7 @@ func TestFieldsNewerThanOurTypesSurvive(t *testing.T) {
 }
 
 func TestPatchesGiveTheVectorsPods(t *testing.T) {
-	text, err := os.ReadFile(testenv.Shared(t, "vectors", "scc-admission.jsonl"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	text := testenv.Vectors(t, "scc-admission.jsonl")
 	compared := 0
 	for line := range strings.Lines(string(text)) {
 		var v struct {

@@ -3,7 +3,6 @@ package psa
 import (
 	"bytes"
 	"encoding/json"
-	"os"
 	"testing"
 
 	securityv1 "github.com/openshift/api/security/v1"
@@ -17,10 +16,7 @@ import (
 )
 
 func TestLevelsMatchOpenShift(t *testing.T) {
-	data, err := os.ReadFile(testenv.Shared(t, "vectors", "scc-psa-level.jsonl"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	data := testenv.Vectors(t, "scc-psa-level.jsonl")
 	count := 0
 	for line := range bytes.Lines(data) {
 		var v struct {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"os"
 	"reflect"
 	"slices"
 	"testing"
@@ -46,12 +45,9 @@ func (v *vector) request() scc.Request {
 	}
 }
 
-func sharedSets(t *testing.T) map[string][]*securityv1.SecurityContextConstraints {
+func recordedSets(t *testing.T) map[string][]*securityv1.SecurityContextConstraints {
 	t.Helper()
-	data, err := os.ReadFile(testenv.Shared(t, "vectors", "scc-sets.json"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	data := testenv.Vectors(t, "scc-sets.json")
 	var sets map[string][]*securityv1.SecurityContextConstraints
 	if err := json.Unmarshal(data, &sets); err != nil {
 		t.Fatal(err)
@@ -61,13 +57,10 @@ func sharedSets(t *testing.T) map[string][]*securityv1.SecurityContextConstraint
 
 func TestAdmissionMatchesOpenShift(t *testing.T) {
 	sets := map[string]*scc.Set{}
-	for name, sccs := range sharedSets(t) {
+	for name, sccs := range recordedSets(t) {
 		sets[name] = scc.NewSet(sccs, scc.Options{})
 	}
-	data, err := os.ReadFile(testenv.Shared(t, "vectors", "scc-admission.jsonl"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	data := testenv.Vectors(t, "scc-admission.jsonl")
 	count := 0
 	for line := range bytes.Lines(data) {
 		var v vector
@@ -97,7 +90,7 @@ func TestAdmissionMatchesOpenShift(t *testing.T) {
 }
 
 func TestDefaultsMatchOpenShift(t *testing.T) {
-	want := sharedSets(t)["default"]
+	want := recordedSets(t)["default"]
 	got := scc.NewSet(scc.Defaults(20, 0), scc.Options{})
 	if len(got.All()) != len(want) {
 		t.Fatalf("%d default SCCs, want %d", len(got.All()), len(want))
@@ -111,7 +104,7 @@ func TestDefaultsMatchOpenShift(t *testing.T) {
 }
 
 func TestStoredSCCsAreValidAndAlreadyDefaulted(t *testing.T) {
-	for set, sccs := range sharedSets(t) {
+	for set, sccs := range recordedSets(t) {
 		for _, stored := range sccs {
 			c := stored.DeepCopy()
 			scc.Default(c)

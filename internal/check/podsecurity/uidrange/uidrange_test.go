@@ -1,7 +1,6 @@
 package uidrange
 
 import (
-	"os"
 	"strings"
 	"testing"
 
@@ -9,10 +8,7 @@ import (
 )
 
 func TestLabelsMatchOpenShift(t *testing.T) {
-	data, err := os.ReadFile(testenv.Shared(t, "vectors", "uid-mcs.tsv"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	data := testenv.Vectors(t, "uid-mcs.tsv")
 	lines := strings.Split(strings.TrimSpace(string(data)), "\n")
 	for _, line := range lines {
 		text, want, _ := strings.Cut(line, "\t")

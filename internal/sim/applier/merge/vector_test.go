@@ -2,7 +2,10 @@ package merge_test
 
 import (
 	"bytes"
+	"errors"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/util/json"
@@ -24,9 +27,12 @@ type vector struct {
 	Result   map[string]any `json:"result"`
 }
 
+// readVectors prefers the shared file, which adds objects of real releases to the synthetic ones.
 func readVectors(t testing.TB) []vector {
-	data, err := os.ReadFile(testenv.Shared(t, "vectors", "cvo-merge.jsonl"))
-	if err != nil {
+	data, err := os.ReadFile(filepath.Join(testenv.SharedDir(), "vectors", "cvo-merge.jsonl"))
+	if errors.Is(err, fs.ErrNotExist) {
+		data = testenv.Vectors(t, "cvo-merge.jsonl")
+	} else if err != nil {
 		t.Fatal(err)
 	}
 	var vectors []vector
