@@ -138,7 +138,8 @@ func (l *loader) expand(ctx context.Context, entry medium.Entry) (listing source
 		listing.Listing, err = catalog.Catalog{Tree: t, File: files.File, Series: l.Series, Channels: l.Channels, Pull: l.pull}.List(ctx)
 		return listing, located(entry, err)
 	case files.File == "":
-		if listing.Listing, err = (directory.History{Tree: t, Dir: entry.Dir, Series: l.Series}).List(ctx); err != nil || len(listing.Entries) > 0 {
+		listing.Listing, err = (directory.History{Tree: t, Dir: entry.Dir, Series: l.Series}).List(ctx)
+		if err != nil || len(listing.Entries) > 0 {
 			return listing, cmp.Or(err, l.narrow(listing.Entries))
 		}
 	default:

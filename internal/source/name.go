@@ -47,7 +47,8 @@ func (l *loader) nameAll(ctx context.Context, entries []medium.Entry) error {
 		return version == "" || uses[version] > 1
 	})
 	for _, entry := range clashing {
-		if entry.Name = filepath.ToSlash(entry.Origin); byVersion {
+		entry.Name = filepath.ToSlash(entry.Origin)
+		if byVersion {
 			entry.Name = versionInPath(entry.Origin)
 		}
 	}

@@ -31,7 +31,8 @@ func (l *loader) listRemote(ctx context.Context, arg, localChart string) (listin
 	}
 	address, err := httpURL(arg)
 	if alias, name, ok := strings.Cut(arg, "/"); address == nil && ok && name != "" && !strings.Contains(name, "/") {
-		if address, err = l.charts.Alias(alias); address != nil {
+		address, err = l.charts.Alias(alias)
+		if address != nil {
 			address.Fragment = name
 		}
 	}

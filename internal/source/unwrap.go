@@ -12,7 +12,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/sys/archive"
 )
 
-// unpack replaces a release that is one archive with what the archive holds. It frees the former.
+// unpack replaces a release that is one archive with what the archive holds. It frees the packed files.
 func unpack(ctx context.Context, packed medium.Files) (medium.Files, error) {
 	defer packed.Free()
 	content, err := archive.UnpackFile(ctx, packed.FS, packed.Tree().Path(packed.File))

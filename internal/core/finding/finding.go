@@ -64,7 +64,7 @@ type Finding struct {
 
 	// Suppressed is set if the finding does not count towards the exit status.
 	Suppressed *Suppression `json:"suppressed,omitempty"`
-	// Verified is what a real API server made of the witness route.
+	// Verified is the result of replaying Via on a real API server.
 	Verified *Verification `json:"verified,omitempty"`
 }
 

@@ -18,9 +18,10 @@ func ParseSchedule(specs []string) (Schedule, error) {
 	for _, spec := range specs {
 		change := Change{Value: spec}
 		if from, value, ok := strings.Cut(spec, "="); ok {
-			if change = (Change{from, value}); from == "" {
+			if from == "" {
 				return nil, fmt.Errorf("%q has no release before the =", spec)
 			}
+			change = Change{from, value}
 		}
 		if change.Value == "" {
 			return nil, fmt.Errorf("%q has no value", spec)

@@ -47,7 +47,8 @@ func (d Doc) Node() *yaml.Node {
 	}
 	node := d.roots()[d.index]
 	for _, segment := range d.prefix {
-		if node = resolve(node); node.Kind == yaml.SequenceNode {
+		node = resolve(node)
+		if node.Kind == yaml.SequenceNode {
 			node = node.Content[object.FindItem(make([]any, len(node.Content)), segment)]
 		} else {
 			_, node = child(node, segment)
@@ -120,7 +121,8 @@ func child(node *yaml.Node, name string) (key, value *yaml.Node) {
 			continue
 		}
 		for _, merged := range mergedMaps(v) {
-			if key, value = child(merged, name); key != nil {
+			key, value = child(merged, name)
+			if key != nil {
 				return key, value
 			}
 		}

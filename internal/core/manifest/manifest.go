@@ -77,7 +77,8 @@ func parse(data []byte) (*File, error) {
 	if len(data) > MaxFileSize {
 		return nil, limitAt(0, "larger than the limit of %d MiB per manifest file; split it", MaxFileSize>>20)
 	}
-	if data = UTF8(data); bytes.HasPrefix(data, []byte(lfsPointer)) {
+	data = UTF8(data)
+	if bytes.HasPrefix(data, []byte(lfsPointer)) {
 		return nil, errorAt(0, "a Git LFS pointer, not the file itself; check the release out, run 'git lfs pull', and give that folder")
 	}
 	file, err := read(data)

@@ -143,7 +143,8 @@ func prune(v any) (pruned any, changed bool) {
 			if !changed {
 				out, changed = maps.Clone(v), true
 			}
-			if out[key] = child; child == nil {
+			out[key] = child
+			if child == nil {
 				delete(out, key)
 			}
 		}
@@ -165,7 +166,8 @@ func prune(v any) (pruned any, changed bool) {
 				out, changed = slices.Clone(v), true
 			}
 			// An empty item is still an item: a NetworkPolicy's {} rule allows everything.
-			if out[i] = item; item == nil {
+			out[i] = item
+			if item == nil {
 				out[i] = map[string]any{}
 			}
 		}

@@ -109,7 +109,8 @@ func withAt(node any, p Path, value any) any {
 		}
 		return append(list, withAt(item, p[1:], value))
 	}
-	if list[i] = withAt(list[i], p[1:], value); list[i] == nil {
+	list[i] = withAt(list[i], p[1:], value)
+	if list[i] == nil {
 		return slices.Delete(list, i, i+1)
 	}
 	return list

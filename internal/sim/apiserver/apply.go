@@ -126,7 +126,7 @@ func (e *endpoint) applyError(live object.Object, r Request, err error) error {
 		fresh := e.withShippedCRD(r.ShippedCRD)
 		r.ShippedCRD = nil
 		if _, asCreate := fresh.apply(nil, r); asCreate == nil {
-			return &Refusal{Reason: Invalid, Message: err.Error()}
+			return &Refusal{Reason: Invalid, Message: err.Error(), PatchFailed: true}
 		}
 	}
 	return fmt.Errorf("server-side apply rejects the manifest: %w", err)

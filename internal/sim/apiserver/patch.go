@@ -48,7 +48,7 @@ func PatchRefusal(id object.ID, err error) *Refusal {
 	if id.IsSecret() {
 		message = "the patch does not apply to " + id.String()
 	}
-	return &Refusal{Reason: Invalid, Message: message}
+	return &Refusal{Reason: Invalid, Message: message, PatchFailed: true}
 }
 
 // copyTouched copies the parts of o that the patch names, as the library merges in place.

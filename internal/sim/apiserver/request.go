@@ -52,6 +52,8 @@ type Refusal struct {
 	// Message is in the real tool's words, and never holds a Secret's values.
 	Message string
 	Reason  Reason
+	// PatchFailed means that an Invalid write failed before there was an object to validate.
+	PatchFailed bool
 	// Holder is the object that has the port or address, if that is Allocated.
 	Holder object.ID
 }

@@ -114,7 +114,8 @@ func readIgnored(t tree.Tree, dir string) []gitignore.Pattern {
 	domain := slices.DeleteFunc(strings.Split(dir, "/"), func(step string) bool { return step == "." })
 	var patterns []gitignore.Pattern
 	for line := range strings.Lines(string(data)) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+		line = strings.TrimSpace(line)
+		if line != "" && line[0] != '#' {
 			patterns = append(patterns, gitignore.ParsePattern(line, domain))
 		}
 	}

@@ -142,7 +142,8 @@ func (a *assembler) packaged(tgz []byte, name string, depth int) (*helmchart.Cha
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	for _, f := range files {
-		if a.unpacked += len(f.Data); a.unpacked > maxUnpacked {
+		a.unpacked += len(f.Data)
+		if a.unpacked > maxUnpacked {
 			return nil, fmt.Errorf("%s: the chart's dependencies unpack to more than the limit of %d MiB", name, maxUnpacked>>20)
 		}
 	}

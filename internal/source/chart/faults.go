@@ -17,7 +17,7 @@ func faultAt(file string, line int, cause string) *manifest.Error {
 	return &manifest.Error{Position: object.Position{File: file, Line: line}, Cause: cause}
 }
 
-// yamlFault explains a file that Helm could not parse. Helm's own account may quote a value, such as a password.
+// yamlFault explains a file that Helm could not parse. Helm's own message may quote a value, such as a password.
 func yamlFault(name string, data []byte, err error) error {
 	if err := manifest.Check(name, data); err != nil {
 		return err

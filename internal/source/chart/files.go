@@ -91,7 +91,8 @@ func (r *dirReader) visit(name string, entry fs.DirEntry, depth int) error {
 	if info.IsDir() {
 		return r.walk(name, depth+1)
 	}
-	if r.size += info.Size(); r.size > archive.MaxDecompressedChartSize {
+	r.size += info.Size()
+	if r.size > archive.MaxDecompressedChartSize {
 		return fmt.Errorf("%s: the chart is larger than Helm's limit of %d MiB; list what it does not need in .helmignore",
 			inTree, archive.MaxDecompressedChartSize>>20)
 	}

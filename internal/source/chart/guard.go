@@ -107,7 +107,8 @@ func watch(chart *helmchart.Chart, funcs template.FuncMap, render renderFunc, cp
 			return r
 		case <-ticks.C:
 		}
-		switch used.update(); {
+		used.update()
+		switch {
 		case g.exceeded.Load() != nil && (used.memory > 2*maxMemory || used.cpu > cpuLimit+time.Second):
 			return outcome{exceeded: *g.exceeded.Load(), template: *g.template.Load(), abandoned: true}
 		case used.memory > maxMemory:
@@ -132,7 +133,8 @@ func (g *guard) require(within bool, limit *error) {
 func (g *guard) checkOutput(texts map[string]string) {
 	total, largest := 0, ""
 	for name, text := range texts {
-		if total += len(text); len(text) > len(texts[largest]) {
+		total += len(text)
+		if len(text) > len(texts[largest]) {
 			largest = name
 		}
 	}

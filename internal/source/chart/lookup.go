@@ -47,7 +47,8 @@ func (r *recorder) find(query object.ID) []object.Object {
 // lookup is the template function. Templates may change what they get, so they get copies.
 func (r *recorder) lookup(apiVersion, kind, namespace, name string) (map[string]any, error) {
 	query := object.Object{"apiVersion": apiVersion, "kind": kind}.ID()
-	if query.Name = name; !new(schema.Scopes).ClusterScoped(query) {
+	query.Name = name
+	if !new(schema.Scopes).ClusterScoped(query) {
 		query.Namespace = namespace
 	}
 	found := r.find(query)

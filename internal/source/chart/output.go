@@ -77,7 +77,7 @@ type document struct {
 	linesBefore int
 }
 
-// split uses Helm's splitter, which forgives more than YAML does, and finds each part's line.
+// split uses Helm's splitter, which accepts separators that YAML rejects, and finds each part's line.
 func split(text string) []document {
 	if strings.TrimSpace(text) == "" {
 		return nil

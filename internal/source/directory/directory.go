@@ -34,7 +34,8 @@ func (h History) List(context.Context) (medium.Listing, error) {
 		entry.Open = func(context.Context) (medium.Files, error) { return medium.At(h.Tree.FS, h.Tree.Path(c.name)) }
 		if h.Dir != "" {
 			// Releases are read side by side, so each gets a disk of its own.
-			if entry.Open = Opener(h.Dir, c.name); c.isDir {
+			entry.Open = Opener(h.Dir, c.name)
+			if c.isDir {
 				entry.Dir = filepath.Join(h.Dir, c.name)
 			}
 		}

@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -24,10 +25,7 @@ const abandonedAfter = 24 * time.Hour
 
 // Dir returns a folder in the cache, making it if need be.
 func (c *Client) Dir(name string) (string, error) {
-	root := c.CacheDir
-	if root == "" {
-		root = os.Getenv("VESTIGE_CACHE_DIR")
-	}
+	root := cmp.Or(c.CacheDir, os.Getenv("VESTIGE_CACHE_DIR"))
 	if root == "" {
 		home, err := os.UserCacheDir()
 		if err != nil {
@@ -108,7 +106,8 @@ func (c *Client) store(want string, write func(io.Writer) error) (string, error)
 		return "", err
 	}
 	sum := hex.EncodeToString(hash.Sum(nil))
-	if want = strings.TrimPrefix(want, "sha256:"); want != "" && !strings.EqualFold(want, sum) {
+	want = strings.TrimPrefix(want, "sha256:")
+	if want != "" && !strings.EqualFold(want, sum) {
 		return "", fmt.Errorf("the download has digest sha256:%s, not the published sha256:%s; it was damaged or replaced", sum, want)
 	}
 	path := filepath.Join(blobs, sum)

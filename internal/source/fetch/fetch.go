@@ -89,13 +89,17 @@ func (c *Client) Cached(ctx context.Context, item Item, download func(io.Writer)
 	return path.(string), err
 }
 
-// Read is Cached for content small enough to hold in memory.
-func (c *Client) Read(ctx context.Context, item Item, download func(io.Writer) error) ([]byte, error) {
-	path, err := c.Cached(ctx, item, download)
+// Content reads the file that a download returned, unless that failed.
+func Content(path string, err error) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
 	return os.ReadFile(path)
+}
+
+// Read is Cached for content that is wanted in memory.
+func (c *Client) Read(ctx context.Context, item Item, download func(io.Writer) error) ([]byte, error) {
+	return Content(c.Cached(ctx, item, download))
 }
 
 // Request is a file to get over HTTP.

@@ -17,19 +17,11 @@ type display struct {
 	bars *mpb.Progress
 }
 
-// terminal returns the terminal that progress goes to, or nil.
-func (c *Client) terminal() io.Writer {
-	if file, ok := c.Progress.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
-		return file
-	}
-	return nil
-}
-
 // Track shows the reading of a download, whose size may be unknown (-1), until done is called.
 func (c *Client) Track(label string, size int64, content io.Reader) (tracked io.Reader, done func()) {
 	c.display.once.Do(func() {
-		if terminal := c.terminal(); terminal != nil {
-			c.display.bars = mpb.New(mpb.WithOutput(terminal), mpb.WithWidth(24))
+		if file, ok := c.Progress.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+			c.display.bars = mpb.New(mpb.WithOutput(file), mpb.WithWidth(24))
 		}
 	})
 	if c.display.bars == nil {
@@ -44,7 +36,8 @@ func (c *Client) Track(label string, size int64, content io.Reader) (tracked io.
 func shorten(label string) string {
 	const width = 40
 	label = strconv.QuoteToASCII(label)
-	if label = label[1 : len(label)-1]; len(label) > width {
+	label = label[1 : len(label)-1]
+	if len(label) > width {
 		return "…" + label[len(label)-width:]
 	}
 	return label

@@ -28,7 +28,7 @@ func (e *droppedError) Error() string { return "the connection dropped: " + e.ca
 var systemTransport = http.DefaultTransport.(*http.Transport)
 
 // Transport is for use inside Download. It gives up on a silent server, and repeats a
-// request that met a passing fault. A nil config means the system's defaults.
+// request that met a transient fault. A nil config means the system's defaults.
 func (c *Client) Transport(config *tls.Config) http.RoundTripper {
 	base := systemTransport.Clone()
 	base.MaxIdleConnsPerHost = 8
@@ -55,7 +55,7 @@ func (f roundTripFunc) RoundTrip(request *http.Request) (*http.Response, error) 
 
 // Retry is the policy: how long to wait after an attempt, counted from 0, or -1 to give up.
 func (t *transport) Retry(attempt int, response *http.Response, err error) (time.Duration, error) {
-	if wait, passing := retryAfter(response, err, t.client.Backoff<<attempt); passing && attempt+1 < attempts {
+	if wait, transient := retryAfter(response, err, t.client.Backoff<<attempt); transient && attempt+1 < attempts {
 		return wait, nil
 	}
 	return -1, nil

@@ -77,7 +77,8 @@ func isGitDir(dir string) bool {
 }
 
 func resolve(base, path string) string {
-	if path = strings.TrimSpace(path); filepath.IsAbs(path) {
+	path = strings.TrimSpace(path)
+	if filepath.IsAbs(path) {
 		return path
 	}
 	return filepath.Join(base, path)

@@ -22,12 +22,14 @@ func (s *survey) followMoves(ctx context.Context, releases []release) {
 			r.path, _ = medium.FirstOf(r.files, ".", places)
 		}
 		if r.path == "" && later != nil {
-			if r.path = movedFrom(ctx, *r, *later); r.path != "" {
+			r.path = movedFrom(ctx, *r, *later)
+			if r.path != "" {
 				places = append(places, r.path)
 				s.notef("Followed a move: %s was at %s up to %s.", later.path, r.path, r.name)
 			}
 		}
-		if later = r; r.path == "" {
+		later = r
+		if r.path == "" {
 			later = nil
 		}
 	}
@@ -110,7 +112,8 @@ func sharedLines(a, b string) float64 {
 	}
 	for line := range strings.Lines(b) {
 		lines++
-		if line = strings.TrimSpace(line); counts[line] > 0 {
+		line = strings.TrimSpace(line)
+		if counts[line] > 0 {
 			counts[line]--
 			shared += 2
 		}

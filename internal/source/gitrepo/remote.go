@@ -46,7 +46,8 @@ func newRemote(url string, downloads *fetch.Client) (*remote, error) {
 		return nil, errors.New("the git repository's URL is not valid")
 	}
 	public := *endpoint
-	if public.Password = ""; public.Protocol != "ssh" {
+	public.Password = ""
+	if public.Protocol != "ssh" {
 		public.User = ""
 	}
 	return &remote{endpoint: endpoint, downloads: downloads, public: public.String()}, nil
@@ -102,7 +103,8 @@ func Snapshot(ctx context.Context, url, revision string, downloads *fetch.Client
 		if err != nil {
 			return files, err
 		}
-		if hash = resolveRevision(refs, revision); hash == "" {
+		hash = resolveRevision(refs, revision)
+		if hash == "" {
 			return files, fmt.Errorf("no tag or branch %q", revision)
 		}
 	}

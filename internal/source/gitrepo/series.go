@@ -19,7 +19,8 @@ func (s *survey) pickSeries(all []release) ([]release, error) {
 	}
 	series, wanted := medium.GroupSeries(names(all)), s.Series
 	if len(wanted) == 0 && len(series) > 1 {
-		if wanted = s.guessSeries(all); len(wanted) > 0 {
+		wanted = s.guessSeries(all)
+		if len(wanted) > 0 {
 			others := slices.DeleteFunc(slices.Sorted(maps.Keys(series)), func(name string) bool { return slices.Contains(wanted, name) })
 			if len(others) > 0 {
 				s.notef("The releases are the tags of series %s, not of %s. Choose otherwise with --series.", strings.Join(wanted, " and "), medium.Brief(others))

@@ -27,7 +27,8 @@ func (r *remote) session(ctx context.Context, use func(transport.UploadPackSessi
 		return err
 	}
 	if r.auth == nil {
-		if r.auth = storedLogin(ctx, r.public); r.auth != nil {
+		r.auth = storedLogin(ctx, r.public)
+		if r.auth != nil {
 			return r.session(ctx, use)
 		}
 	}

@@ -93,7 +93,8 @@ func (s *survey) noteUnread(releases []release) {
 			unread = append(unread, tag.name)
 		}
 	}
-	if slices.Sort(unread); len(unread) > 0 {
+	slices.Sort(unread)
+	if len(unread) > 0 {
 		s.notef("Left out, as not named like a version: %s.", medium.Brief(unread))
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -93,7 +92,8 @@ func (c Chart) entry(base *url.URL, version *repo.ChartVersion) medium.Entry {
 func (c Chart) locate(ctx context.Context) (base *url.URL, name string, index *repo.IndexFile, err error) {
 	at := *c.URL
 	at.Path, at.RawPath, at.Fragment = strings.TrimSuffix(strings.TrimSuffix(at.Path, indexFile), "/"), "", ""
-	if index, err = c.Client.index(ctx, &at); err == nil || c.URL.Fragment != "" || at.Path == "" || !isAbsent(err) {
+	index, err = c.Client.index(ctx, &at)
+	if err == nil || c.URL.Fragment != "" || at.Path == "" || !isAbsent(err) {
 		return &at, c.URL.Fragment, index, err
 	}
 	parent := at
@@ -177,7 +177,8 @@ func (c *Client) download(ctx context.Context, base *url.URL, version *repo.Char
 func (c *Client) Dependency(ctx context.Context, repository, name, constraint string) ([]byte, error) {
 	base, err := url.Parse(strings.TrimSuffix(repository, "/"))
 	if alias := strings.TrimPrefix(strings.TrimPrefix(repository, "@"), "alias:"); alias != repository {
-		if base, err = c.Alias(alias); base == nil && err == nil {
+		base, err = c.Alias(alias)
+		if base == nil && err == nil {
 			err = fmt.Errorf("no repository %q; add it with 'helm repo add'", alias)
 		}
 	}
@@ -192,9 +193,5 @@ func (c *Client) Dependency(ctx context.Context, repository, name, constraint st
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", fetch.Public(base), err)
 	}
-	cached, err := c.download(ctx, base, version)
-	if err != nil {
-		return nil, err
-	}
-	return os.ReadFile(cached)
+	return fetch.Content(c.download(ctx, base, version))
 }

@@ -60,7 +60,8 @@ func open(ctx context.Context, manifest *v1.Manifest, from blobs) (medium.Files,
 		if root, err = catalogDir(ctx, manifest, from); err != nil {
 			return medium.Files{}, err
 		}
-		if keep = (filter{"manifests", "metadata", "operands", "release-manifests"}); root != "" {
+		keep = filter{"manifests", "metadata", "operands", "release-manifests"}
+		if root != "" {
 			keep = filter{root}
 		}
 	}
@@ -122,7 +123,8 @@ func flatten(ctx context.Context, files *archive.FS, layers []v1.Descriptor, kee
 		for _, name := range hidden {
 			files.Remove(name)
 		}
-		if files.Overlay(top); err != nil {
+		files.Overlay(top)
+		if err != nil {
 			return fmt.Errorf("layer %.12s: %w", layer.Digest.Hex, err)
 		}
 	}
@@ -139,7 +141,8 @@ type filter []string
 func (f filter) keeps(name string) bool {
 	dir, base := path.Split(name)
 	if strings.HasPrefix(base, whiteout) {
-		if name = dir + base[len(whiteout):]; base == opaqueWhiteout {
+		name = dir + base[len(whiteout):]
+		if base == opaqueWhiteout {
 			name = path.Clean(dir)
 		}
 		if slices.ContainsFunc(f, func(wanted string) bool { return within(wanted, name) }) {
@@ -153,8 +156,8 @@ func within(name, dir string) bool {
 	return dir == "." || name == dir || strings.HasPrefix(name, dir+"/")
 }
 
-// distil copies the wanted entries of a layer into a small tar archive.
-func (f filter) distil(ctx context.Context, w io.Writer, layer io.Reader) error {
+// copyKept copies the wanted entries of a layer into a small tar archive.
+func (f filter) copyKept(ctx context.Context, w io.Writer, layer io.Reader) error {
 	out := tar.NewWriter(w)
 	err := (&archive.Walker{Rooted: true}).WalkTar(ctx, layer, func(entry archive.Entry, content io.Reader) error {
 		if !f.keeps(entry.Name) {

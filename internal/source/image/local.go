@@ -144,7 +144,8 @@ type localBlobs struct{ tree tree.Tree }
 
 func (b localBlobs) read(_ context.Context, blob v1.Descriptor) (data []byte, err error) {
 	err = b.stream(blob.Digest, func(r io.Reader) error {
-		if data, err = io.ReadAll(io.LimitReader(r, registry.MaxBlobSize+1)); len(data) > registry.MaxBlobSize {
+		data, err = io.ReadAll(io.LimitReader(r, registry.MaxBlobSize+1))
+		if len(data) > registry.MaxBlobSize {
 			return fmt.Errorf("blob %s is larger than the limit of %d MiB", blob.Digest, registry.MaxBlobSize>>20)
 		}
 		return err

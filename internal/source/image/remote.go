@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/vestige-k8s/vestige/internal/source/fetch"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
 	"github.com/vestige-k8s/vestige/internal/source/registry"
 	"github.com/vestige-k8s/vestige/internal/sys/archive"
@@ -143,11 +144,7 @@ func Dependency(ctx context.Context, client *registry.Client, repository, constr
 			return nil, err
 		}
 	}
-	cached, err := ChartFile(ctx, client, repository+":"+version)
-	if err != nil {
-		return nil, err
-	}
-	return os.ReadFile(cached)
+	return fetch.Content(ChartFile(ctx, client, repository+":"+version))
 }
 
 func newestTag(ctx context.Context, client *registry.Client, repository, constraint string) (string, error) {
@@ -189,7 +186,7 @@ func (b remoteBlobs) walk(ctx context.Context, layer v1.Descriptor, keep filter,
 	if layer.Size > archive.MaxSize {
 		return archive.ErrTooLarge
 	}
-	cached, err := b.client.Distil(ctx, b.repository, layer, strings.Join(keep, " "), func(w io.Writer, r io.Reader) error { return keep.distil(ctx, w, r) })
+	cached, err := b.client.Filtered(ctx, b.repository, layer, strings.Join(keep, " "), func(w io.Writer, r io.Reader) error { return keep.copyKept(ctx, w, r) })
 	if err != nil {
 		return err
 	}

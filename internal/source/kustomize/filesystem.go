@@ -34,8 +34,8 @@ type fileSystem struct {
 	setsSchema bool
 	// fault is the first reason why a file was kept from kustomize.
 	fault error
-	// doubts are the faults of files that may not be meant as manifests, such as patches.
-	doubts []*manifest.Error
+	// possibleFaults are the faults of files that may not be meant as manifests, such as patches.
+	possibleFaults []*manifest.Error
 }
 
 // mount is a tree under a folder at the top.
@@ -101,7 +101,8 @@ func followLinks(fsys fs.FS, name string) string {
 		next := path.Join(resolved, rest[0])
 		rest = rest[1:]
 		if target, err := fs.ReadLink(fsys, next); err == nil {
-			if rest = append(strings.Split(target, "/"), rest...); path.IsAbs(target) {
+			rest = append(strings.Split(target, "/"), rest...)
+			if path.IsAbs(target) {
 				resolved = "."
 			}
 		} else {
@@ -164,7 +165,7 @@ func (f *fileSystem) note(label string, data []byte) error {
 		return syntaxErr
 	}
 	if fault, ok := errors.AsType[*manifest.Error](cmp.Or(syntaxErr, err)); ok {
-		f.doubts = append(f.doubts, fault)
+		f.possibleFaults = append(f.possibleFaults, fault)
 	}
 	return nil
 }

@@ -114,7 +114,7 @@ func build(files *fileSystem) (text []byte, err error) {
 	return resources.AsYaml()
 }
 
-// explain prefers a fault that has a file and line to kustomize's account of it.
+// explain prefers a fault that has a file and line to kustomize's message.
 func (f *fileSystem) explain(name string, err error) error {
 	cause := strings.ReplaceAll(err.Error(), f.root+"/", "")
 	if f.fault != nil {
@@ -131,8 +131,8 @@ func (f *fileSystem) explain(name string, err error) error {
 		return fmt.Errorf("%s: it needs helm or a plugin, and vestige runs no programs; save the output of 'kustomize build' as one file per release", name)
 	}
 	// The build stopped at the last file that it read, if it stopped at a file at all.
-	if n := len(f.doubts); n > 0 && manifest.HasExtension(f.doubts[n-1].File) && strings.Contains(cause, path.Base(f.doubts[n-1].File)) {
-		return f.doubts[n-1]
+	if n := len(f.possibleFaults); n > 0 && manifest.HasExtension(f.possibleFaults[n-1].File) && strings.Contains(cause, path.Base(f.possibleFaults[n-1].File)) {
+		return f.possibleFaults[n-1]
 	}
 	return fmt.Errorf("%s: %s", name, withoutContent(cause))
 }

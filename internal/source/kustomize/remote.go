@@ -125,7 +125,8 @@ func splitHost(address string) (host, rest string) {
 	if end < 0 {
 		return address, ""
 	}
-	if host, rest = address[:end], address[end+1:]; strings.EqualFold(host, "github.com") {
+	host, rest = address[:end], address[end+1:]
+	if strings.EqualFold(host, "github.com") {
 		return gitHub, rest
 	}
 	return host + ":", rest

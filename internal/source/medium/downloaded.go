@@ -20,7 +20,8 @@ func Downloaded(cached, name string) (Files, error) {
 	if err != nil {
 		return Files{}, err
 	}
-	if name = path.Base(name); !fs.ValidPath(name) || name == "." {
+	name = path.Base(name)
+	if !fs.ValidPath(name) || name == "." {
 		name = "download"
 	}
 	files := archive.NewFS()

@@ -30,7 +30,8 @@ type templateValues struct {
 
 // render expands one of the operator's own files. No other file is a template.
 func (l *loader) render(name string, data []byte) ([]byte, error) {
-	if data = manifest.UTF8(data); !bytes.Contains(data, []byte("{{")) {
+	data = manifest.UTF8(data)
+	if !bytes.Contains(data, []byte("{{")) {
 		return data, nil
 	}
 	values := templateValues{ReleaseImage: cmp.Or(l.options.ReleaseImage, PlaceholderImage), ClusterProfile: l.options.profile()}

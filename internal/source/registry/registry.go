@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -145,11 +144,7 @@ const MaxBlobSize = 128 << 20
 
 // Blob returns a small blob.
 func (c *Client) Blob(ctx context.Context, repository name.Repository, blob v1.Descriptor) ([]byte, error) {
-	path, err := c.BlobFile(ctx, repository, blob)
-	if err != nil {
-		return nil, err
-	}
-	return os.ReadFile(path)
+	return fetch.Content(c.BlobFile(ctx, repository, blob))
 }
 
 // BlobFile returns the path of a small blob in the cache.
@@ -163,9 +158,9 @@ func (c *Client) BlobFile(ctx context.Context, repository name.Repository, blob 
 	})
 }
 
-// Distil streams a large blob through a filter and returns the path of the result,
+// Filtered streams a large blob through a filter and returns the path of the result,
 // which alone is cached. The recipe must name all that the filter depends on.
-func (c *Client) Distil(ctx context.Context, repository name.Repository, blob v1.Descriptor, recipe string, filter func(io.Writer, io.Reader) error) (string, error) {
+func (c *Client) Filtered(ctx context.Context, repository name.Repository, blob v1.Descriptor, recipe string, filter func(io.Writer, io.Reader) error) (string, error) {
 	return c.keep(ctx, repository, blob, fetch.Item{Key: blob.Digest.String() + " " + recipe, Immutable: true}, filter)
 }
 

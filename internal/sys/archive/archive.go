@@ -133,7 +133,8 @@ func (w *Walker) walkZip(ctx context.Context, r *io.SectionReader, visit Visit) 
 	}
 	var total uint64
 	for _, file := range reader.File {
-		if total += min(file.UncompressedSize64, MaxSize+1); total > MaxSize {
+		total += min(file.UncompressedSize64, MaxSize+1)
+		if total > MaxSize {
 			return ErrTooLarge
 		}
 	}
@@ -193,7 +194,8 @@ func (w *Walker) offer(entry Entry, content io.Reader, visit Visit) error {
 
 // count adds to the unpacked size, and fails once that is above MaxSize.
 func (w *Walker) count(size int64) error {
-	if w.size += min(max(size, 0), MaxSize+1); w.size > MaxSize {
+	w.size += min(max(size, 0), MaxSize+1)
+	if w.size > MaxSize {
 		return ErrTooLarge
 	}
 	return nil

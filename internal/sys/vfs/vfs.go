@@ -87,7 +87,8 @@ func (f FS) Find(name string, follow bool) (Node, error) {
 		case "", ".":
 			continue
 		case "..":
-			if trail = trail[:len(trail)-1]; len(trail) == 0 {
+			trail = trail[:len(trail)-1]
+			if len(trail) == 0 {
 				return nil, ErrEscapes
 			}
 			continue

@@ -121,7 +121,8 @@ func hunks(body string) (found []hunk) {
 			_, _ = fmt.Sscanf(line, "@@ -%d", &h.old) // the differ wrote it
 			h.old--
 		default:
-			if h.next = line; h.text != "" {
+			h.next = line
+			if h.text != "" {
 				found = append(found, h)
 			}
 			h = hunk{old: h.old + h.removed + 1}

@@ -52,7 +52,8 @@ func (s *splicer) set(have, want object.Object, path object.Path) ([]byte, error
 		value, _ := want.At(path[:i+1])
 		var key, child *yaml.Node
 		if node.Kind == yaml.MappingNode {
-			if key, child = entry(node, path[i]); child == nil {
+			key, child = entry(node, path[i])
+			if child == nil {
 				return s.add(node, map[string]any{path[i]: value})
 			}
 		} else {

@@ -67,8 +67,8 @@ func keepServiceHost(existing, required any) any {
 		if variable["name"] != serviceHost {
 			return variable
 		}
-		if i := object.FindItem(merge.AsList(existing), "name="+serviceHost); i >= 0 {
-			return variable.WithAt(object.Path{"value"}, merge.AsMap(merge.AsList(existing)[i])["value"])
+		if item := merge.ItemAt(existing, "name="+serviceHost); item != nil {
+			return variable.WithAt(object.Path{"value"}, merge.AsMap(item)["value"])
 		}
 		return variable
 	})
@@ -109,8 +109,8 @@ func volumeSourceDefaults(source string, s object.Object) object.Object {
 	case "secret", "configMap", "downwardAPI":
 		return defaultPointer(s, defaultFileMode, "defaultMode")
 	case "projected":
-		if s["defaultMode"] == nil && s["sources"] != nil {
-			s = s.With(merge.MapItems(s["sources"], tokenDefaults), "sources")
+		if s["defaultMode"] == nil {
+			s = s.MapItems(tokenDefaults, "sources")
 		}
 		return defaultPointer(s, defaultFileMode, "defaultMode")
 	case "hostPath":
@@ -162,11 +162,8 @@ func webhookDefaults(webhook object.Object) object.Object {
 	webhook = defaultPointer(webhook, int64(10), "timeoutSeconds")
 	webhook = defaultPointer(webhook, map[string]any{}, "namespaceSelector")
 	webhook = defaultPointer(webhook, map[string]any{}, "objectSelector")
-	if webhook["rules"] == nil {
-		return webhook
-	}
 	anyScope := func(rule object.Object) object.Object { return merge.Default(rule, "*", "scope") }
-	return webhook.With(merge.MapItems(webhook["rules"], anyScope), "rules")
+	return webhook.MapItems(anyScope, "rules")
 }
 
 // injected reports whether the object asks for a CA bundle once its metadata is merged.

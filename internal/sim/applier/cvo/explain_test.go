@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/manifest/edit"
 	"github.com/vestige-k8s/vestige/internal/sim/applier"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/merge/mergetest"
 	"github.com/vestige-k8s/vestige/internal/testenv"
@@ -62,7 +63,7 @@ func TestExplainsAndRepairs(t *testing.T) {
 				t.Fatalf("got %+v", e)
 			}
 			if c.edits {
-				if left := mergetest.Compare(t, tool, before, mergetest.Edited(after, e.Fix.Edit)).Finding; left != nil {
+				if left := mergetest.Compare(t, tool, before, edit.With(after, e.Fix.Edit.Path, e.Fix.Edit.Value)).Finding; left != nil {
 					t.Errorf("after the edit, %s still differs", left.Path)
 				}
 			}

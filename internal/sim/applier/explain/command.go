@@ -38,7 +38,7 @@ func (t *trial) command() string {
 func (t *trial) patchSets() [][]object.Path {
 	var sets [][]object.Path
 	for _, path := range t.suspects() {
-		if parent := path[:len(path)-1]; isAccount(path) {
+		if parent := path[:len(path)-1]; namesServiceAccount(path) {
 			sets = append(sets, []object.Path{parent.Child("serviceAccount"), parent.Child("serviceAccountName")})
 		} else {
 			sets = append(sets, []object.Path{t.outermostLeftover(path)})

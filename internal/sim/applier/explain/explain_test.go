@@ -11,10 +11,10 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/cluster/remote"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/manifest/edit"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/sim/apiserver"
 	"github.com/vestige-k8s/vestige/internal/sim/applier"
-	"github.com/vestige-k8s/vestige/internal/sim/applier/explain"
 	"github.com/vestige-k8s/vestige/internal/sim/replay"
 	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 	"github.com/vestige-k8s/vestige/internal/testenv"
@@ -146,7 +146,7 @@ func TestEveryEditEndsItsFinding(t *testing.T) {
 			fixed, next := h, target
 			next.Objects = slices.Clone(target.Objects)
 			i := slices.IndexFunc(next.Objects, func(o object.Object) bool { return o.ID() == f.ID })
-			next.Objects[i] = explain.Edited(next.Objects[i], *f.Fix.Edit)
+			next.Objects[i] = edit.With(next.Objects[i], f.Fix.Edit.Path, f.Fix.Edit.Value)
 			if fixed.Releases = slices.Clone(h.Releases); f.At == "" {
 				next.Name, fixed.Releases = "9.0.0", append(fixed.Releases, target)
 			}

@@ -99,9 +99,9 @@ func (t *trial) edits() []finding.Edit {
 	for _, path := range t.suspects() {
 		want, wanted := t.Fresh.At(path)
 		switch {
-		case isAccount(path) && wanted:
+		case namesServiceAccount(path) && wanted:
 			add(path[:len(path)-1].Child("serviceAccountName"), want)
-		case isAccount(path):
+		case namesServiceAccount(path):
 			add(path[:len(path)-1].Child("serviceAccountName"), "default")
 		case wanted && !object.IsSecretValue(t.Finding.ID, path):
 			add(path, want)

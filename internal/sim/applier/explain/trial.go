@@ -5,6 +5,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/manifest/edit"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/core/ownership"
 	"github.com/vestige-k8s/vestige/internal/sim/apiserver"
@@ -62,30 +63,19 @@ func (t *trial) repaired(stored, manifest object.Object) bool {
 }
 
 // repairedBy also requires that the edit leaves a fresh install as it is.
-func (t *trial) repairedBy(edit finding.Edit) bool {
+func (t *trial) repairedBy(e finding.Edit) bool {
 	manifest := history.Last(t.Manifests).Object
-	if object.IsItem(edit.Path.Last()) && edit.Value == nil {
+	if object.IsItem(e.Path.Last()) && e.Value == nil {
 		return false
 	}
-	edited := Edited(manifest, edit)
+	edited := edit.With(manifest, e.Path, e.Value)
 	if !t.repaired(t.Upgraded, edited) {
 		return false
 	}
-	// Naming the default account changes the text and not the meaning.
-	return isAccount(edit.Path) || len(object.Diff(t.apply(nil, manifest).Content(), t.apply(nil, edited).Content(), nil)) == 0
+	// Naming the default ServiceAccount changes the text and not the meaning.
+	return namesServiceAccount(e.Path) || len(object.Diff(t.apply(nil, manifest).Content(), t.apply(nil, edited).Content(), nil)) == 0
 }
 
 func (t *trial) repairedByReplacing() bool {
 	return t.repaired(t.send(apiserver.Request{Verb: apiserver.Update, Body: history.Last(t.Manifests).Object}), history.Last(t.Manifests).Object)
-}
-
-// Edited returns a manifest with a field set by the edit, to null if it has no value.
-func Edited(manifest object.Object, edit finding.Edit) object.Object {
-	if edit.Value != nil {
-		return manifest.WithAt(edit.Path, edit.Value)
-	}
-	parentPath := edit.Path[:len(edit.Path)-1]
-	parent, _ := manifest.At(parentPath)
-	fields, _ := parent.(map[string]any)
-	return manifest.WithAt(parentPath, object.Object(fields).With(nil, edit.Path.Last()))
 }

@@ -1,4 +1,4 @@
-// Package explain accounts for findings in the ways that all patching appliers
+// Package explain explains findings in the ways that all patching appliers
 // share: what the API server itself keeps, and repairs that are tried before they are offered.
 package explain
 
@@ -14,7 +14,6 @@ import (
 	"github.com/vestige-k8s/vestige/internal/sim/apiserver"
 	"github.com/vestige-k8s/vestige/internal/sim/apiserver/builtin"
 	"github.com/vestige-k8s/vestige/internal/sim/apiserver/convert"
-	"github.com/vestige-k8s/vestige/internal/sim/apiserver/validation"
 	"github.com/vestige-k8s/vestige/internal/sim/applier"
 )
 
@@ -25,7 +24,7 @@ func isNull(manifest object.Object, path object.Path) bool {
 	return written && value == nil
 }
 
-func isAccount(path object.Path) bool {
+func namesServiceAccount(path object.Path) bool {
 	return len(path) > 1 && path[len(path)-2] == "spec" && (path.Last() == "serviceAccount" || path.Last() == "serviceAccountName")
 }
 
@@ -38,7 +37,7 @@ func Server(c applier.Case) string {
 	id, path, earlier := c.Finding.ID, c.Finding.Path, history.Last(c.Earlier).Object
 	builtIn := builtin.Lookup(c.Upgraded.GVK()) != nil
 	switch {
-	case builtIn && isAccount(path):
+	case builtIn && namesServiceAccount(path):
 		return "The server copies serviceAccountName and its old alias serviceAccount into each other, so the one that a manifest drops or changes is restored from the other."
 	case id.IsSecret() && len(path) == 2 && path[0] == "data" && (c.Defaulted || earlier.Get("stringData", path[1]) != nil):
 		return "The server moves stringData into data, where no tool looks for a key that stringData has dropped."
@@ -85,7 +84,7 @@ func refused(r *apiserver.Refusal) string {
 	case apiserver.Conflict:
 		return "Server-side apply without force does not change a field that another manager owns."
 	case apiserver.Invalid:
-		if isPatchFailure(r) {
+		if r.PatchFailed {
 			return "A strategic merge patch cannot be made for a list whose items repeat or lack their merge key."
 		}
 		return "The patch leaves an old field beside the new ones, and the API server refuses the combination."
@@ -94,15 +93,10 @@ func refused(r *apiserver.Refusal) string {
 	}
 }
 
-// isPatchFailure reports whether an invalid write failed before there was an object to validate.
-func isPatchFailure(r *apiserver.Refusal) bool {
-	return len(r.Path) == 0 && !strings.Contains(r.Message, " is invalid: "+validation.Root)
-}
-
 // ServerSide says why server-side apply by a manager leaves the finding.
 func ServerSide(c applier.Case, manager string) string {
 	if c.Refusal != nil && c.Refusal.Reason == apiserver.Invalid {
-		if isPatchFailure(c.Refusal) {
+		if c.Refusal.PatchFailed {
 			return "Server-side apply needs the stored object and the manifest both to fit the cluster's CRD, and a field has changed its type."
 		}
 		if strings.HasSuffix(c.Refusal.Message, `"null"`) {

@@ -30,9 +30,9 @@ func whyKept(c applier.Case, manifest object.Object) string {
 		if !shipped && foreign {
 			return explain.ServerSide(c, manager)
 		}
-		return serversDoing(c, shipped)
+		return whyServerKeeps(c, shipped)
 	}
-	switch why := cmp.Or(explain.Collision(c), serversDoing(c, shipped)); {
+	switch why := cmp.Or(explain.Collision(c), whyServerKeeps(c, shipped)); {
 	case why != "" || !adopted:
 		return why
 	case !shipped:
@@ -43,8 +43,8 @@ func whyKept(c applier.Case, manifest object.Object) string {
 	return ""
 }
 
-// serversDoing rules out a field that the manifest sets: Helm would have sent it.
-func serversDoing(c applier.Case, shipped bool) string {
+// whyServerKeeps rules out a field that the manifest sets: Helm would have sent it.
+func whyServerKeeps(c applier.Case, shipped bool) string {
 	if shipped && c.Finding.Path.Last() != "serviceAccount" {
 		return ""
 	}
@@ -64,8 +64,4 @@ func (a Applier) repair(c applier.Case, manifest object.Object) finding.Fix {
 	return explain.Repair(a, step, c)
 }
 
-func appliedServerSide(o object.Object) bool {
-	return slices.ContainsFunc(o.Items("metadata", "managedFields"), func(entry object.Object) bool {
-		return entry.Text("manager") == manager && entry.Text("operation") == "Apply"
-	})
-}
+func appliedServerSide(o object.Object) bool { return ownership.Applied(o, manager) != nil }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/history"
-	"github.com/vestige-k8s/vestige/internal/sim/applier/explain"
+	"github.com/vestige-k8s/vestige/internal/core/manifest/edit"
 	"github.com/vestige-k8s/vestige/internal/sim/replay"
 	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 	"github.com/vestige-k8s/vestige/internal/testenv"
@@ -75,7 +75,7 @@ func TestEachEditEndsItsFinding(t *testing.T) {
 			target.Manifests, target.Template = slices.Clone(target.Manifests), nil
 			for i, m := range target.Manifests {
 				if m.Object.Kind() == f.Kind && m.Object.Name() == f.Name {
-					target.Manifests[i].Object = explain.Edited(m.Object, *f.Fix.Edit)
+					target.Manifests[i].Object = edit.With(m.Object, f.Fix.Edit.Path, f.Fix.Edit.Value)
 				}
 			}
 			releases[len(releases)-1] = target

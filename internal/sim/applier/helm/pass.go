@@ -137,7 +137,7 @@ func (p *pass) applyTemplate(m history.Manifest) error {
 	}
 	r, err := clientSidePatch(original, wanted, p.live)
 	if err != nil {
-		return apiserver.PatchRefusal(p.ID, err)
+		return apiserver.PatchRefusal(p.ID, fmt.Errorf("failed to create patch: %w", err))
 	}
 	if len(r.Body) == 0 {
 		return nil

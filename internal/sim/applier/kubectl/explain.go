@@ -7,10 +7,7 @@ import (
 
 // Explain implements applier.Applier.
 func (a *Applier) Explain(c applier.Case) applier.Explanation {
-	if e, ok := a.pruning.Explain(c); ok {
-		return e
-	}
-	return applier.Explanation{Why: why(c), Fix: explain.Repair(a, applier.Step{}, c)}
+	return a.pruning.Explain(a, c, why)
 }
 
 func why(c applier.Case) string {

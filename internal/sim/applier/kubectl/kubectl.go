@@ -8,14 +8,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/core/ownership"
 	"github.com/vestige-k8s/vestige/internal/sim/apiserver"
 	"github.com/vestige-k8s/vestige/internal/sim/apiserver/builtin"
 	"github.com/vestige-k8s/vestige/internal/sim/applier"
+	"github.com/vestige-k8s/vestige/internal/sim/applier/patch"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/prune"
 )
 
@@ -112,16 +111,17 @@ func threeWay(modified, live object.Object) (types.PatchType, object.Object, err
 	}
 	var plain object.Object
 	for _, path := range replacedWhole {
-		if s = s.without(path...); !object.Equal(modified.Get(path...), live.Get(path...)) {
+		s = s.without(path...)
+		if !object.Equal(modified.Get(path...), live.Get(path...)) {
 			plain = plain.With(modified.Get(path...), path...)
 		}
 	}
 	kind := builtin.Lookup(modified.GVK())
-	patch, err := createPatch(kind, s)
+	body, err := patch.Create(kind, s[0], s[1], s[2])
 	if kind == nil {
-		return types.MergePatchType, overlay(patch, plain), err
+		return types.MergePatchType, overlay(body, plain), err
 	}
-	return types.StrategicMergePatchType, overlay(patch, plain), err
+	return types.StrategicMergePatchType, overlay(body, plain), err
 }
 
 func overlay(o, top object.Object) object.Object {
@@ -132,33 +132,4 @@ func overlay(o, top object.Object) object.Object {
 		o = o.With(value, key)
 	}
 	return o
-}
-
-func createPatch(kind *builtin.Kind, s sides) (patch object.Object, err error) {
-	// The library trusts merge keys to be comparable.
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%v", cause)
-		}
-	}()
-	var text [3][]byte
-	for i, side := range s {
-		if side == nil {
-			continue
-		}
-		if text[i], err = json.Marshal(side); err != nil {
-			return nil, err
-		}
-	}
-	var data []byte
-	if kind == nil {
-		data, err = jsonmergepatch.CreateThreeWayJSONMergePatch(text[0], text[1], text[2])
-	} else {
-		data, err = strategicpatch.CreateThreeWayMergePatch(text[0], text[1], text[2], kind.PatchMeta(), true)
-	}
-	if err != nil {
-		return nil, err
-	}
-	err = json.Unmarshal(data, (*map[string]any)(&patch))
-	return patch, err
 }

@@ -76,11 +76,7 @@ func withRBACGroups(binding object.Object) object.Object {
 
 func inheritWebhookBundles(existing, required any) any {
 	return merge.MapItems(required, func(webhook object.Object) object.Object {
-		i := object.FindItem(merge.AsList(existing), "name="+webhook.Text("name"))
-		if i < 0 {
-			return webhook
-		}
-		if bundle := merge.AsMap(merge.AsList(existing)[i]).Text("clientConfig", "caBundle"); bundle != "" {
+		if bundle := merge.AsMap(merge.ItemAt(existing, "name="+webhook.Text("name"))).Text("clientConfig", "caBundle"); bundle != "" {
 			return merge.Default(webhook, bundle, "clientConfig", "caBundle")
 		}
 		return webhook

@@ -27,7 +27,7 @@ func (a Applier) Explain(c applier.Case) applier.Explanation {
 	}
 	required := c.Fresh
 	if len(c.Manifests) > 0 {
-		required = c.Manifests[len(c.Manifests)-1].Object
+		required = history.Last(c.Manifests).Object
 	}
 	return explainField(c, required)
 }

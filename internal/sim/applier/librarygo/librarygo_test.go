@@ -7,6 +7,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/manifest/edit"
 	"github.com/vestige-k8s/vestige/internal/sim/apiserver"
 	"github.com/vestige-k8s/vestige/internal/sim/applier"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/cvo"
@@ -48,7 +49,7 @@ func TestExplainsAndRepairs(t *testing.T) {
 				t.Fatalf("got %+v", e)
 			}
 			if c.edits {
-				if left := mergetest.Compare(t, Applier{}, before, mergetest.Edited(after, e.Fix.Edit)).Finding; left != nil {
+				if left := mergetest.Compare(t, Applier{}, before, edit.With(after, e.Fix.Edit.Path, e.Fix.Edit.Value)).Finding; left != nil {
 					t.Errorf("after the edit, %s still differs", left.Path)
 				}
 			}

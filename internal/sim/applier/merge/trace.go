@@ -31,7 +31,7 @@ func (f Fields) Trace(path object.Path, existing, required object.Object) Decisi
 		inner := rule
 		if rule.Item != nil && depth+2 < len(path) {
 			depth++
-			inner, have, want = rule.Item, itemAt(have, path[depth]), itemAt(want, path[depth])
+			inner, have, want = rule.Item, ItemAt(have, path[depth]), ItemAt(want, path[depth])
 		}
 		entered := inner.Verb == Inline && (inner == rule || want != nil) || inner.Verb == Descend && want != nil
 		if !entered || depth == len(path)-1 {
@@ -42,7 +42,8 @@ func (f Fields) Trace(path object.Path, existing, required object.Object) Decisi
 	return Decision{}
 }
 
-func itemAt(list any, segment string) any {
+// ItemAt returns the item of a list that a path segment names, or nil.
+func ItemAt(list any, segment string) any {
 	if i := object.FindItem(AsList(list), segment); i >= 0 {
 		return AsList(list)[i]
 	}

@@ -17,12 +17,12 @@ func (Applier) Explain(c applier.Case) applier.Explanation {
 	case f.Type == finding.DataLoss:
 		return applier.Explained("OLM makes the operator the owner of a namespaced object, so the object is collected once a release drops it.",
 			"Keep the object in the bundle, or have the operator create it without an owner.")
-	case isAccount(f.ID) && f.Path.HasPrefix("metadata", "annotations"):
+	case isServiceAccount(f.ID) && f.Path.HasPrefix("metadata", "annotations"):
 		e := applier.Explained("OLM carries a ServiceAccount's old annotations over to the new one.",
 			"No manifest change can remove it: set the annotation to \"\", or have the operator delete it.")
 		e.Fix.Edit = &finding.Edit{Op: finding.SetField, Path: f.Path, Value: ""}
 		return e
-	case isAccount(f.ID) && f.Path.HasPrefix("secrets"):
+	case isServiceAccount(f.ID) && f.Path.HasPrefix("secrets"):
 		return applier.Explained("OLM keeps a ServiceAccount's list of secrets as it finds it.",
 			"No manifest change can repair this: have the operator edit the list, or rename the ServiceAccount.")
 	}
@@ -50,7 +50,7 @@ func explainOrphan(f *finding.Finding) applier.Explanation {
 		e := applier.Explained("OLM never deletes a CRD, since its custom resources would go with it (unverified on a cluster).", fix)
 		e.ByDesign = true
 		return e
-	case isAccount(f.ID) || isRBAC(f.ID):
+	case isServiceAccount(f.ID) || isRBAC(f.ID):
 		return applier.Explained("OLM does not own a ServiceAccount, role or binding that is a file in the bundle, so nothing deletes it (unverified on a cluster).",
 			fix+" Those under the ClusterServiceVersion's permissions are cleaned up.")
 	case f.Namespace == "":

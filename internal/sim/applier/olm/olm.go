@@ -67,7 +67,7 @@ func carryOver(id object.ID, live, desired object.Object) object.Object {
 	if version := live.Text("metadata", "resourceVersion"); version != "" {
 		desired = desired.With(version, "metadata", "resourceVersion")
 	}
-	if !isAccount(id) {
+	if !isServiceAccount(id) {
 		return desired
 	}
 	if annotations := maps.Clone(live.Map("metadata", "annotations")); len(annotations) > 0 {
@@ -82,8 +82,8 @@ func carryOver(id object.ID, live, desired object.Object) object.Object {
 
 // owned reports whether an object goes when the ClusterServiceVersion that shipped it does.
 func owned(id object.ID, role history.Role) bool {
-	return role == history.Embedded || id.Namespace != "" && !isAccount(id) && !isRBAC(id)
+	return role == history.Embedded || id.Namespace != "" && !isServiceAccount(id) && !isRBAC(id)
 }
 
-func isAccount(id object.ID) bool { return id.Is("", "ServiceAccount") }
-func isRBAC(id object.ID) bool    { return id.Group == "rbac.authorization.k8s.io" }
+func isServiceAccount(id object.ID) bool { return id.Is("", "ServiceAccount") }
+func isRBAC(id object.ID) bool           { return id.Group == "rbac.authorization.k8s.io" }

@@ -11,6 +11,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/sim/apiserver"
 	"github.com/vestige-k8s/vestige/internal/sim/applier"
+	"github.com/vestige-k8s/vestige/internal/sim/applier/explain"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/helm/hook"
 )
 
@@ -72,8 +73,8 @@ func tellsArgo(o object.Object, option string) bool {
 	return slices.Contains(strings.Split(strings.ReplaceAll(o.Annotation(argoOptions), " ", ""), ","), option)
 }
 
-// Explain accounts for the findings about whole objects, and reports whether c is one.
-func (p Policy) Explain(c applier.Case) (applier.Explanation, bool) {
+// Explain explains the findings about whole objects. Any other gets the tool's reason, and a repair that is tried with the tool.
+func (p Policy) Explain(tool applier.Applier, c applier.Case, why func(applier.Case) string) applier.Explanation {
 	remove := finding.Kubectl("delete", c.Finding.ID)
 	var e applier.Explanation
 	switch kind := c.Finding.Type; {
@@ -88,7 +89,7 @@ func (p Policy) Explain(c applier.Case) (applier.Explanation, bool) {
 		e.Why, e.Uncertain = "The field is immutable, but the manifest tells Flux or Argo CD to create the object again.", true
 		e.Fix = finding.Fix{Command: remove, Summary: "Nothing, where that tool applies it. Any other cluster must delete it before the upgrade."}
 	case kind != finding.Orphan:
-		return e, false
+		return applier.Explanation{Why: why(c), Fix: explain.Repair(tool, applier.Step{}, c)}
 	case !bool(p):
 		e.Why = "Without pruning, nothing deletes an object that a release drops."
 		e.Fix = finding.Fix{Command: remove, Summary: "No manifest change can repair this: delete the object from each cluster, " +
@@ -100,5 +101,5 @@ func (p Policy) Explain(c applier.Case) (applier.Explanation, bool) {
 		e.Why = "Pruning deletes only what the pruning tool itself has applied, and another tool left this object."
 		e.Fix = finding.Fix{Command: remove, Summary: "Ship the object in one more release, so that it enters the inventory, or delete it from each cluster."}
 	}
-	return e, true
+	return e
 }

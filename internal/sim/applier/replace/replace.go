@@ -47,11 +47,7 @@ func (a *Applier) Apply(api applier.API, step applier.Step) (applier.Memory, err
 
 // Explain implements applier.Applier.
 func (a *Applier) Explain(c applier.Case) applier.Explanation {
-	if e, ok := a.pruning.Explain(c); ok {
-		return e
-	}
-	return applier.Explanation{
-		Why: cmp.Or(explain.Server(c), "The server carries this field over when an object is replaced."),
-		Fix: explain.Repair(a, applier.Step{}, c),
-	}
+	return a.pruning.Explain(a, c, func(c applier.Case) string {
+		return cmp.Or(explain.Server(c), "The server carries this field over when an object is replaced.")
+	})
 }

@@ -68,7 +68,8 @@ func (a *Applier) Apply(api applier.API, step applier.Step) (applier.Memory, err
 			return err
 		}
 		// kubectl only warns if the migration is refused.
-		if err = a.migrate(api, r, live); apiserver.AsRefusal(err) == nil {
+		err = a.migrate(api, r, live)
+		if apiserver.AsRefusal(err) == nil {
 			return err
 		}
 		return nil
@@ -115,8 +116,5 @@ func annotationOwners(live object.Object, operation metav1.ManagedFieldsOperatio
 
 // Explain implements applier.Applier.
 func (a *Applier) Explain(c applier.Case) applier.Explanation {
-	if e, ok := a.pruning.Explain(c); ok {
-		return e
-	}
-	return applier.Explanation{Why: explain.ServerSide(c, a.manager), Fix: explain.Repair(a, applier.Step{}, c)}
+	return a.pruning.Explain(a, c, func(c applier.Case) string { return explain.ServerSide(c, a.manager) })
 }

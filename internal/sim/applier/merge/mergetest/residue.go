@@ -36,11 +36,3 @@ func Compare(t testing.TB, tool applier.Applier, before, after object.Object) ap
 	}
 	return c
 }
-
-// Edited returns the manifest with a finding.SetField edit made.
-func Edited(manifest object.Object, edit *finding.Edit) object.Object {
-	if edit.Value == nil {
-		return manifest.With(nil, edit.Path...)
-	}
-	return manifest.WithAt(edit.Path, edit.Value)
-}
