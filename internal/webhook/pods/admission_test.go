@@ -116,6 +116,7 @@ func TestPatchesGiveTheVectorsPods(t *testing.T) {
 			continue
 		}
 		var resp admission.Response
+		var err error
 		resp.Patches, err = patch(v.Pod, v.Result)
 		sent, errSent := json.Marshal(v.Pod)
 		if err := errors.Join(err, errSent); err != nil {
