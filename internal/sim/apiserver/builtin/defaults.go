@@ -63,7 +63,7 @@ func policyDefaults() defaultsByType {
 		"autoscaling.HorizontalPodAutoscalerSpec": {values: values{"minReplicas": int64(1), "metrics": []any{values{
 			"type": "Resource", "resource": values{"name": "cpu", "target": values{"type": "Utilization", "averageUtilization": int64(80)}},
 		}}}},
-		"server.autoscalerSpecV2beta1": {values: values{"minReplicas": int64(1), "metrics": []any{values{
+		"apiserver.autoscalerSpecV2beta1": {values: values{"minReplicas": int64(1), "metrics": []any{values{
 			"type": "Resource", "resource": values{"name": "cpu", "targetAverageUtilization": int64(80)},
 		}}}},
 		"autoscaling.HorizontalPodAutoscalerBehavior": {derive: scalingRules},
@@ -137,7 +137,7 @@ func extensionDefaults() defaultsByType {
 		"admissionregistration.MatchResources": {values: values{
 			"matchPolicy": "Equivalent", "namespaceSelector": values{}, "objectSelector": values{},
 		}},
-		"server.apiServiceReference": https,
+		"apiserver.apiServiceReference": https,
 
 		"apiextensions.ServiceReference":              https,
 		"apiextensions.CustomResourceDefinitionNames": {derive: crdNames},
