@@ -17,9 +17,9 @@ var withFindings string
 
 // notRun are the commands that no test can run, and why.
 var notRun = map[string]string{
-	"kind load image-archive bin/vestige-image.tar":                                       "needs a container runtime",
-	"openshift-install create manifests --dir install":                                    "needs a cloud account",
-	"VESTIGE_HISTORIES=1000 go test ./internal/sim/apiserver/differential -v -timeout 2h": "make test runs it with fewer histories",
+	"kind load image-archive bin/vestige-image.tar":                                                         "needs a container runtime",
+	"openshift-install create manifests --dir install":                                                      "needs a cloud account",
+	"VESTIGE_HISTORIES=1000 go test ./internal/sim/apiserver/differential -run Differential -v -timeout 2h": "make test runs it with fewer histories",
 }
 
 // standIns replace what differs for each reader, and what needs a person or a node.
