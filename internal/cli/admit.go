@@ -103,7 +103,8 @@ func (f *admitFlags) parse(flags *pflag.FlagSet) (err error) {
 	if flags.Changed("can-use") {
 		cluster.OnlySCCs = []string{}
 		for _, name := range f.canUse {
-			if name = strings.TrimSpace(name); name != "" {
+			name = strings.TrimSpace(name)
+			if name != "" {
 				cluster.OnlySCCs = append(cluster.OnlySCCs, name)
 			}
 		}

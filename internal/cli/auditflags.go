@@ -16,7 +16,6 @@ import (
 	"github.com/vestige-k8s/vestige/internal/command/audit"
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/snapshot"
-	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 )
 
 // auditFlags say which cluster to audit against which history, for audit and fix cluster.
@@ -68,82 +67,30 @@ func (f *auditFlags) run(cmd *cobra.Command) (*audit.Result, error) {
 		}
 		h = read
 	}
-	s, err := f.read(cmd, h)
-	if err == nil && h != nil {
-		s, err = f.followHelmRelease(cmd, s)
+	read := func(options snapshot.Options) (*snapshot.Snapshot, error) {
+		if len(f.from) > 0 {
+			return dump.Read(cmd.Context(), f.from, cmd.InOrStdin(), options)
+		}
+		return live.Read(cmd.Context(), f.client, options)
 	}
+	only := f.namespace
+	if f.allNamespaces {
+		only = ""
+	}
+	f.options.Replay = f.history.replay
+	s, err := audit.Read(cmd.Context(), read, h, only, &f.options)
 	if err == nil && h != nil {
 		err = announce(cmd, f.options.Scenario)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if f.namespace != "" && !f.allNamespaces && !f.hasHistory() && s.Lacks(f.namespace) {
-		return nil, fmt.Errorf("--namespace: there is no namespace %q here; check the name, or leave the flag out to audit them all", f.namespace)
-	}
 	maskOf(cmd).AddCluster(slices.Collect(maps.Values(s.Objects))...)
-	f.options.Replay = f.history.replay
 	return audit.Run(cmd.Context(), s, f.options)
 }
 
 func (f *auditFlags) hasHistory() bool {
 	return len(f.sources) > 0 || f.history.source.Git != ""
-}
-
-// followHelmRelease reads again if the chart turns out to be installed under a
-// name or namespace that the user did not give, since its objects are named by them.
-func (f *auditFlags) followHelmRelease(cmd *cobra.Command, s *snapshot.Snapshot) (*snapshot.Snapshot, error) {
-	replayed, o := f.options.Scenario, &f.history.replay
-	release, serverSide, ok := audit.HelmRelease(s, replayed, f.options.Release)
-	if ok && serverSide && len(o.Appliers) == 0 {
-		o.Appliers = []string{"helm4"}
-		if err := f.prepare(cmd, replayed.History); err != nil {
-			return nil, err
-		}
-	}
-	if !ok || release.Namespace == o.Namespace && release.Name == replayed.Name {
-		return s, nil
-	}
-	if slices.Contains(f.from, dump.Stdin) {
-		return nil, fmt.Errorf("the chart is installed as %s in %s; pass --release-name %[1]s --namespace %[2]s --all-namespaces", release.Name, release.Namespace)
-	}
-	o.Namespace, o.ReleaseName, f.options.Release = release.Namespace, release.Name, release
-	return f.read(cmd, replayed.History)
-}
-
-// prepare makes the scenario. The audit plans its own routes.
-func (f *auditFlags) prepare(cmd *cobra.Command, h *history.History) (err error) {
-	options := f.history.replay
-	options.To, options.Born = "", nil
-	f.options.Scenario, err = scenario.New(cmd.Context(), h, options)
-	return err
-}
-
-func (f *auditFlags) read(cmd *cobra.Command, h *history.History) (*snapshot.Snapshot, error) {
-	var options snapshot.Options
-	if h != nil {
-		err := f.prepare(cmd, h)
-		if err == nil {
-			options.Whole, err = audit.Wanted(f.options.Scenario)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	if namespace := f.namespace; namespace != "" && !f.allNamespaces {
-		namespaces := map[string]bool{namespace: true}
-		for id := range options.Whole {
-			if id.IsNamespace() {
-				id.Namespace = id.Name
-			}
-			namespaces[cmp.Or(id.Namespace, namespace)] = true
-		}
-		options.Namespaces = slices.Sorted(maps.Keys(namespaces))
-	}
-	if len(f.from) > 0 {
-		return dump.Read(cmd.Context(), f.from, cmd.InOrStdin(), options)
-	}
-	return live.Read(cmd.Context(), f.client, options)
 }
 
 func (f *auditFlags) connect(cmd *cobra.Command) (err error) {

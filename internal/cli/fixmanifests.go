@@ -10,6 +10,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/report"
 	"github.com/vestige-k8s/vestige/internal/report/waiver"
+	"github.com/vestige-k8s/vestige/internal/sys/editfile"
 )
 
 type fixManifestsFlags struct {
@@ -67,7 +68,7 @@ func (f *fixManifestsFlags) run(cmd *cobra.Command, sources []string) error {
 	if err != nil {
 		return err
 	}
-	f.options.Replay, f.options.Profile, f.options.Open = f.history.replay, f.history.source.Payload.Profile, readUnder
+	f.options.Replay, f.options.Profile, f.options.Open = f.history.replay, f.history.source.Payload.Profile, editfile.Under
 	f.options.Waive = func(r *finding.Report) { waiver.Apply(r, f.config.file.Waivers, time.Now()) }
 	plan, err := fixmanifests.New(cmd.Context(), s.History, f.options)
 	if err != nil {
@@ -76,7 +77,7 @@ func (f *fixManifestsFlags) run(cmd *cobra.Command, sources []string) error {
 	onDisk := plan.Before
 	f.write = f.write && !f.incomplete.refuses(plan.Unread)
 	if f.write {
-		if err := writeChanges(plan.Changes); err != nil {
+		if err := editfile.Write(plan.Changes); err != nil {
 			return err
 		}
 		onDisk = plan.After

@@ -1,13 +1,13 @@
 package cli
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/words"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/catalog"
 	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 	"github.com/vestige-k8s/vestige/internal/source"
@@ -96,7 +96,7 @@ func announce(cmd *cobra.Command, s *scenario.Scenario) error {
 		}
 	}
 	if count > shown {
-		fmt.Fprintf(w, "warning: and %d more in this and older releases\n", count-shown)
+		printWarning(w, words.More(count-shown)+" in this and older releases")
 	}
 	return err
 }

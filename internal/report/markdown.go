@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/words"
 )
 
 // What keeps the Markdown short. GitHub refuses a comment over 65,536 characters.
@@ -121,7 +122,7 @@ func (m *markdownReport) list(items []string) {
 	start := m.Len()
 	for i, item := range items {
 		if !m.all && (i == markdownRows || m.Len()-start+len(item) > markdownListSize) {
-			m.printf("- … and %d more; the HTML and JSON reports hold all\n", len(items)-i)
+			m.printf("- … %s; the HTML and JSON reports hold all\n", words.More(len(items)-i))
 			break
 		}
 		m.printf("- %s\n", item)
@@ -157,7 +158,8 @@ func prose(text string) string {
 
 // code fences text with more backticks than it holds in a row.
 func code(text string) string {
-	if text = finding.Clip(Safe(text), markdownText); !strings.Contains(text, "`") {
+	text = finding.Clip(Safe(text), markdownText)
+	if !strings.Contains(text, "`") {
 		if text == "" {
 			return ""
 		}

@@ -69,7 +69,7 @@ func (o *outline) addResult(run *sarif.Run, f *finding.Finding) {
 		r, _ := rule.Find(id)
 		run.AddRule(id).WithName(id).WithShortDescription(text(cmp.Or(r.Title, id))).WithFullDescription(text(cmp.Or(r.Why, id))).WithHelp(text(cmp.Or(r.Fix, id)))
 	}
-	result := run.CreateResultForRule(id).WithLevel(sarifLevel(f)).WithMessage(sarifMessage(o.account(f))).AddLocation(o.sarifLocation(f))
+	result := run.CreateResultForRule(id).WithLevel(sarifLevel(f)).WithMessage(sarifMessage(o.describe(f))).AddLocation(o.sarifLocation(f))
 	// GitHub tracks an alert by this one key, and a line's own hash would not survive an edit.
 	result.WithPartialFingerprints(map[string]string{"primaryLocationLineHash": f.Key + ":1"})
 	result.WithProperties(&sarif.PropertyBag{Properties: sarif.Properties{"id": f.Key, "severity": f.Severity}})
@@ -96,8 +96,8 @@ func sarifMessage(text string) *sarif.Message {
 	return sarif.NewTextMessage(text)
 }
 
-// account tells a whole finding in a few lines.
-func (o *outline) account(f *finding.Finding) string {
+// describe tells a whole finding in a few lines.
+func (o *outline) describe(f *finding.Finding) string {
 	lines := []string{statement(f)}
 	add := func(label, text string) {
 		if text != "" {

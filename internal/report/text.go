@@ -1,12 +1,12 @@
 package report
 
 import (
-	"fmt"
 	"io"
 	"slices"
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/words"
 )
 
 // How much the text shows without Options.All.
@@ -79,12 +79,12 @@ func first[T any](items []T, limit int, all bool) (shown []T, more int) {
 	if all || len(items) <= limit+1 {
 		return items, 0
 	}
-	return items[:limit], len(items) - limit
+	return words.First(items, limit)
 }
 
 func (t *textReport) more(indent string, n int) {
 	if n > 0 {
-		t.Line(indent, t.Paint(Dim, fmt.Sprintf("… and %d more; --all lists them", n)))
+		t.Line(indent, t.Paint(Dim, "… "+words.More(n)+"; --all lists them"))
 	}
 }
 

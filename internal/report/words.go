@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/words"
 )
 
 // Count reads like "1 release" or "3 releases".
@@ -221,7 +222,8 @@ func victims(f *finding.Finding) string {
 	names := map[string][]string{}
 	for _, c := range worstFirst(f.Consequences) {
 		if name := c.Kind + " " + c.Name; c.ID != f.ID && !slices.Contains(names[c.Rule], name) {
-			if names[c.Rule] = append(names[c.Rule], name); len(names[c.Rule]) == 1 {
+			names[c.Rule] = append(names[c.Rule], name)
+			if len(names[c.Rule]) == 1 {
 				rules = append(rules, c.Rule)
 			}
 		}
@@ -234,9 +236,6 @@ func victims(f *finding.Finding) string {
 
 // brief joins the first few names, and counts the rest.
 func brief(names []string, separator string, all bool) string {
-	shown, more := first(names, maxItems, all)
-	if more > 0 {
-		shown = append(slices.Clip(shown), fmt.Sprintf("and %d more", more))
-	}
-	return strings.Join(shown, separator)
+	shown, _ := first(names, maxItems, all)
+	return strings.Join(words.Shorten(names, len(shown)), separator)
 }

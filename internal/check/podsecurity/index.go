@@ -166,7 +166,8 @@ func (x *index) Bindings(namespace string) []rbac.Binding {
 func roleRef(b *rbacv1.RoleBinding, o object.Object) rbacv1.RoleRef {
 	ref := b.RoleRef
 	if ref.Kind == "" {
-		if ref.Kind = "ClusterRole"; o.Text("roleRef", "namespace") != "" {
+		ref.Kind = "ClusterRole"
+		if o.Text("roleRef", "namespace") != "" {
 			ref.Kind = "Role"
 		}
 	}

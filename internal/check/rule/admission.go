@@ -4,13 +4,16 @@ import (
 	"slices"
 
 	"github.com/vestige-k8s/vestige/internal/check/podsecurity"
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity/kubelet"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 )
 
 // admissionHit is a hit about a workload's verdict.
 func (c *Cluster) admissionHit(v *podsecurity.Verdict, message string) Hit {
+	first := slices.IndexFunc(v.Kubelet, func(f kubelet.Fault) bool { return f.Certain })
 	return Hit{
 		Subject: v.Template.Owner, Detail: v.Template.Deployment, Message: message,
+		StoppedBy: v.StoppedBy, RootUID: first >= 0 && v.Kubelet[first].Message == kubelet.MessageRootUID,
 		Certain: v.Starts != podsecurity.StartsUnknown, Unknown: v.Unknown, Involves: c.admissionInputs(v),
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/check/podsecurity"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/core/words"
 )
 
 func extraGrant() Rule {
@@ -134,8 +135,5 @@ func describeRules(rules []rbacv1.PolicyRule) string {
 	for _, target := range slices.SortedFunc(maps.Keys(verbs), func(a, b string) int { return cmp.Or(grave(a)-grave(b), cmp.Compare(a, b)) }) {
 		parts = append(parts, strings.Join(slices.Compact(slices.Sorted(slices.Values(verbs[target]))), ", ")+" "+target)
 	}
-	if len(parts) > shown {
-		parts = append(parts[:shown], fmt.Sprintf("and %d more", len(parts)-shown))
-	}
-	return strings.Join(parts, "; ")
+	return strings.Join(words.Shorten(parts, shown), "; ")
 }

@@ -2,7 +2,6 @@ package rule
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/check/podsecurity/uidrange"
 	"github.com/vestige-k8s/vestige/internal/core/object"
@@ -63,15 +62,6 @@ func annotationPath(key string) object.Path { return object.Path{"metadata", "an
 func rangeOf(namespace object.Object) (uidrange.Block, bool) {
 	block, err := uidrange.ParseBlock(namespace.Annotation(uidrange.UIDRangeAnnotation))
 	return block, err == nil && !block.Empty()
-}
-
-// firstFew joins the names at the start of a list of total names.
-func firstFew(names []string, total int) string {
-	names = names[:min(len(names), fewNames)]
-	if more := total - len(names); more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), more)
-	}
-	return strings.Join(names, ", ")
 }
 
 const fewNames = 3

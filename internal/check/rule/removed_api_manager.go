@@ -10,6 +10,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/kubeapi"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/core/ownership"
+	"github.com/vestige-k8s/vestige/internal/core/words"
 )
 
 func removedAPIManager() Rule {
@@ -54,7 +55,7 @@ func checkRemovedAPI(c *Cluster) []Hit {
 			if len(fields) > 0 {
 				hits = append(hits, Hit{
 					Subject: id, Detail: entry.Manager() + " " + version, Certain: known || c.Pods.Release != 0,
-					Message: fmt.Sprintf("%s holds %s under %s, which is no longer served", entry.Manager(), firstFew(fields, len(fields)), version),
+					Message: fmt.Sprintf("%s holds %s under %s, which is no longer served", entry.Manager(), words.List(fields, fewNames), version),
 				})
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/core/ownership"
+	"github.com/vestige-k8s/vestige/internal/core/words"
 )
 
 func retiredManager() Rule {
@@ -54,7 +55,7 @@ func checkRetired(c *Cluster) []Hit {
 			if len(others) > 0 {
 				hits = append(hits, Hit{
 					Subject: id, Detail: entry.Manager(), Severity: finding.Info, Certain: true,
-					Message: fmt.Sprintf("only %s holds %s", entry.Manager(), firstFew(others, len(others))),
+					Message: fmt.Sprintf("only %s holds %s", entry.Manager(), words.List(others, fewNames)),
 				})
 			}
 		}

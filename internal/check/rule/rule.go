@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 )
@@ -58,6 +59,9 @@ type Hit struct {
 	Detail  string
 	Message string
 	Certain bool
+	// StoppedBy is the stage of admission that stops a pod, and RootUID means that the kubelet does so for runAsUser: 0.
+	StoppedBy podsecurity.Stage
+	RootUID   bool
 	// Fix, for a hop, replaces the rule's own.
 	Fix finding.Fix
 	// Involves lists the other objects that the verdict depends on.

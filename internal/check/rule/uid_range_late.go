@@ -12,6 +12,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/core/snapshot"
+	"github.com/vestige-k8s/vestige/internal/core/words"
 )
 
 // missingAnnotation begins SCC admission's refusal of a pod in a namespace with no range.
@@ -135,7 +136,7 @@ func (r *refusals) describe(delay time.Duration) string {
 	if r.count == 1 {
 		times = "once"
 	}
-	text := fmt.Sprintf("pods of %s were refused %s for want of a UID range", firstFew(names, len(names)), times)
+	text := fmt.Sprintf("pods of %s were refused %s for want of a UID range", words.List(names, fewNames), times)
 	if delay > 0 {
 		text += fmt.Sprintf(", a delay of at least %s from %s", delay, r.first.UTC().Format(time.RFC3339))
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/check/podsecurity/uidrange"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/core/words"
 )
 
 func uidRangeWrongMCS() Rule {
@@ -24,8 +25,8 @@ func uidRangeWrongMCS() Rule {
 
 func checkMCS(c *Cluster) []Hit {
 	allocator := uidrange.DefaultAllocator()
-	ledger := c.Objects[object.ID{Group: "security.internal.openshift.io", Kind: "RangeAllocation", Name: "scc-uid"}]
-	if pool, err := uidrange.ParsePool(ledger.Text("range")); err == nil {
+	allocation := c.Objects[object.ID{Group: "security.internal.openshift.io", Kind: "RangeAllocation", Name: "scc-uid"}]
+	if pool, err := uidrange.ParsePool(allocation.Text("range")); err == nil {
 		allocator.Pool = pool
 	}
 	holders := map[string][]string{}
@@ -47,7 +48,7 @@ func checkMCS(c *Cluster) []Hit {
 		}
 		if sharers := holders[levelKey(level)]; len(sharers) > 1 {
 			others := slices.DeleteFunc(slices.Clone(sharers[:min(len(sharers), fewNames+1)]), func(name string) bool { return name == id.Name })
-			hit.Severity, hit.Message = finding.Medium, hit.Message+"; it shares the label with "+firstFew(others, len(sharers)-1)
+			hit.Severity, hit.Message = finding.Medium, hit.Message+"; it shares the label with "+words.ListOf(others, fewNames, len(sharers)-1)
 		}
 		hits = append(hits, hit)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/check/podsecurity/uidrange"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/core/words"
 )
 
 func uidRangeOverlap() Rule {
@@ -70,6 +71,6 @@ func overlapHit(c *Cluster, h heldBlock, others []heldBlock, total int) Hit {
 	for _, other := range others {
 		names, hit.Involves = append(names, fmt.Sprintf("%s (%s)", other.id.Name, other.Block)), append(hit.Involves, other.id)
 	}
-	hit.Message = fmt.Sprintf("its UIDs %s overlap those of %s", h.Block, firstFew(names, total))
+	hit.Message = fmt.Sprintf("its UIDs %s overlap those of %s", h.Block, words.ListOf(names, fewNames, total))
 	return hit
 }

@@ -163,7 +163,8 @@ func (p *parser) waivers(list *yaml.Node) error {
 func setField(w *waiver.Waiver, key, value *yaml.Node) error {
 	var known []string
 	for _, field := range w.Fields() {
-		if known = append(known, field.Key); field.Key != key.Value {
+		known = append(known, field.Key)
+		if field.Key != key.Value {
 			continue
 		}
 		if key.Value == pathKey && value.Kind == yaml.SequenceNode && len(value.Content) > 0 {

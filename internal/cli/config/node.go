@@ -26,7 +26,8 @@ func resolve(node *yaml.Node) *yaml.Node {
 func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
 
 func eachEntry(node *yaml.Node, what string, visit func(key, value *yaml.Node) error) error {
-	if node = resolve(node); node.Kind != yaml.MappingNode {
+	node = resolve(node)
+	if node.Kind != yaml.MappingNode {
 		return fault(node, "%s must be a map of keys and values", what)
 	}
 	lines := map[string]int{}
@@ -51,7 +52,8 @@ func texts(key string, node *yaml.Node) ([]string, error) {
 	}
 	var values []string
 	for _, item := range items {
-		if item = resolve(item); item.Kind != yaml.ScalarNode || isNull(item) {
+		item = resolve(item)
+		if item.Kind != yaml.ScalarNode || isNull(item) {
 			return nil, fault(item, "%s takes a value or a list of values, each as on the command line", key)
 		}
 		values = append(values, item.Value)

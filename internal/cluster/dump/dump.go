@@ -34,12 +34,21 @@ type reader struct {
 	objects, skipped atomic.Int64
 	// firstFault is the error to give if the dump turns out to hold nothing else.
 	firstFault atomic.Pointer[error]
+	// spool is nil if the wanted objects are known from the start.
+	spool *spool
 }
 
 // Read reads directories, archives and files as parts of one cluster. A damaged
 // file among others is unread, as gathers are often cut short; alone, it is an error.
 func Read(ctx context.Context, paths []string, stdin io.Reader, options snapshot.Options) (*snapshot.Snapshot, error) {
 	r := &reader{builder: snapshot.NewBuilder(options)}
+	if options.Revise != nil {
+		var err error
+		if r.spool, err = newSpool(); err != nil {
+			return nil, err
+		}
+		defer r.spool.close()
+	}
 	for _, name := range paths {
 		if err := r.path(ctx, name, stdin); err != nil {
 			return nil, err
@@ -50,6 +59,15 @@ func Read(ctx context.Context, paths []string, stdin io.Reader, options snapshot
 			return nil, *fault
 		}
 		return nil, fmt.Errorf("%s: no Kubernetes object found; give a must-gather, a cluster-info dump or the output of 'kubectl get -o yaml'", label(strings.Join(paths, ", ")))
+	}
+	if r.spool != nil {
+		revised, err := r.builder.Revise()
+		if err == nil {
+			err = r.spool.restore(r.builder, revised.Whole)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
 	s := r.builder.Snapshot()
 	s.SkippedFiles = int(r.skipped.Load())

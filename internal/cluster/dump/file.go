@@ -109,6 +109,9 @@ func (s *sink) document(o object.Object, line int) error {
 		}
 		s.found = true
 		s.objects.Add(1)
+		if s.spool != nil {
+			s.spool.add(o)
+		}
 		s.builder.Add(o)
 	}
 	return s.ctx.Err()

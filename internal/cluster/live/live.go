@@ -35,7 +35,11 @@ type reader struct {
 	// forbidden holds the kinds that no rule names; one line reports them all.
 	forbidden []string
 	listed    int
+	// recordsRead holds the lists of release records that were read ahead of the rest.
+	recordsRead map[recordList]bool
 }
+
+type recordList struct{ kind, namespace, labels string }
 
 // Read lists every kind that the server offers. What cannot be read is unread if rules need it, and else unknown.
 func Read(ctx context.Context, client *kube.Client, options snapshot.Options) (*snapshot.Snapshot, error) {
@@ -46,6 +50,11 @@ func Read(ctx context.Context, client *kube.Client, options snapshot.Options) (*
 			note = r.builder.Unread
 		}
 		note("objects of the API "+version.String(), "the API does not answer: "+err.Error())
+	}
+	if options.Revise != nil {
+		if err := r.revise(ctx); err != nil {
+			return nil, err
+		}
 	}
 	err := r.listAll(ctx, slices.Collect(maps.Keys(client.Kinds)))
 	if err == nil {
@@ -72,6 +81,23 @@ func Read(ctx context.Context, client *kube.Client, options snapshot.Options) (*
 	return s, nil
 }
 
+// revise reads the release records first, so that they can say what else to keep whole.
+func (r *reader) revise(ctx context.Context) (err error) {
+	r.recordsRead = map[recordList]bool{}
+	for _, all := range r.lists([]schema.GroupKind{{Kind: "Secret"}, {Kind: "ConfigMap"}}) {
+		kind, _ := snapshot.KindOf(schema.GroupKind{Kind: all.Resource.Kind})
+		for _, query := range queries(kind) {
+			query.Resource, query.Namespace = all.Resource, all.Namespace
+			// A list that fails is tried again, and reported, with the rest of its kind.
+			if query.Labels != "" && r.client.List(ctx, query, r.builder.Add) == nil {
+				r.recordsRead[recordList{kind.Kind, query.Namespace, query.Labels}] = true
+			}
+		}
+	}
+	r.options, err = r.builder.Revise()
+	return err
+}
+
 // ReadKinds lists only those of the kinds that the server offers, in some namespaces or, if none is given, in all.
 func ReadKinds(ctx context.Context, client *kube.Client, kinds []schema.GroupKind, namespaces []string) (*snapshot.Snapshot, error) {
 	options := snapshot.Options{Namespaces: namespaces}
@@ -81,7 +107,10 @@ func ReadKinds(ctx context.Context, client *kube.Client, kinds []schema.GroupKin
 }
 
 func (r *reader) listAll(ctx context.Context, kinds []schema.GroupKind) error {
-	var lists []kube.Query
+	return parallel.Each(ctx, parallelReads, r.lists(kinds), r.list)
+}
+
+func (r *reader) lists(kinds []schema.GroupKind) (lists []kube.Query) {
 	for _, kind := range kinds {
 		versions := r.client.Kinds[kind]
 		if len(versions) == 0 || !versions[0].Listable || isView(kind) {
@@ -95,7 +124,7 @@ func (r *reader) listAll(ctx context.Context, kinds []schema.GroupKind) error {
 			lists = append(lists, kube.Query{Resource: resource, Namespace: namespace})
 		}
 	}
-	return parallel.Each(ctx, parallelReads, lists, r.list)
+	return lists
 }
 
 // isView reports whether a kind only shows other objects, measurements or credentials.
@@ -121,6 +150,9 @@ func (r *reader) list(ctx context.Context, all kube.Query) error {
 	}
 	known, _ := snapshot.KindOf(kind)
 	for _, query := range queries(known) {
+		if r.recordsRead[recordList{kind.Kind, namespace, query.Labels}] {
+			continue
+		}
 		query.Resource, query.Namespace = resource, namespace
 		add := r.builder.Add
 		if query.MetadataOnly {

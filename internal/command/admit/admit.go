@@ -44,18 +44,18 @@ func Run(ctx context.Context, docs []manifest.Doc, options Options) (*Report, er
 			return nil, err
 		}
 	}
-	in.noteSettings(newWorld(in.cluster, cluster))
+	in.noteSettings(newTrialCluster(in.cluster, cluster))
 
 	report := &Report{SchemaVersion: SchemaVersion, OpenShift: cluster.Release.String(), Results: []Result{}}
 	if cluster.Born != 0 {
 		report.BornIn = cluster.Born.String()
 	}
-	worlds := newWorlds(in.cluster, cluster)
+	clusters := newTrialClusters(in.cluster, cluster)
 	for _, s := range in.subjects {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		result, err := in.judge(worlds.of(s.template.Owner.Namespace), s)
+		result, err := in.judge(clusters.of(s.template.Owner.Namespace), s)
 		if err != nil {
 			return nil, err
 		}
@@ -65,7 +65,7 @@ func Run(ctx context.Context, docs []manifest.Doc, options Options) (*Report, er
 	return report, nil
 }
 
-func (in *input) judge(w *world, s subject) (Result, error) {
+func (in *input) judge(w *trialCluster, s subject) (Result, error) {
 	verdict, err := w.evaluator.EvaluateTemplate(s.template)
 	if err != nil {
 		return Result{}, err
@@ -89,7 +89,7 @@ func (in *input) hasOnlyCustomSCCs() bool {
 	return len(names) > 0 && !slices.ContainsFunc(names, scc.IsDefault)
 }
 
-func (in *input) noteSettings(w *world) {
+func (in *input) noteSettings(w *trialCluster) {
 	if len(in.subjects) == 0 {
 		in.notef("nothing in the input holds a pod template")
 	}

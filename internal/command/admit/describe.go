@@ -21,6 +21,8 @@ func describe(s subject, v *podsecurity.Verdict) (Result, error) {
 		Pod: object.Object{}, Filled: []Fill{}, Candidates: []Candidate{}, Kubelet: []KubeletFault{},
 		Unknown: append([]finding.Unknown{}, v.Unknown...),
 	}
+	_, hasLevel := v.Namespace.Annotations[uidrange.MCSAnnotation]
+	r.RangeIncomplete = !v.Allowed && len(v.Candidates) == 0 && !hasLevel
 	if v.RangeAssumed && !v.Bypassed {
 		r.AssumedRange = v.Namespace.Annotations[uidrange.UIDRangeAnnotation]
 	}

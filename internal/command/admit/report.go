@@ -51,6 +51,9 @@ type Result struct {
 	Why        string             `json:"why,omitempty"`
 	Unknown    []finding.Unknown  `json:"unknown"`
 	Suggestion Suggestion         `json:"suggestion"`
+
+	// RangeIncomplete means that the namespace lacks an annotation without which no SCC is tried.
+	RangeIncomplete bool `json:"-"`
 }
 
 // Fill is a value that the SCC wrote. Its path is in the pod.

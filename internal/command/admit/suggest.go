@@ -37,7 +37,7 @@ type adviser struct {
 
 // suggest offers the smallest edits that need no new grant, and then the least
 // permissive SCC that admits the pod as it is.
-func suggest(w *world, in *input, s subject, v *podsecurity.Verdict) Suggestion {
+func suggest(w *trialCluster, in *input, s subject, v *podsecurity.Verdict) Suggestion {
 	if v.Starts == podsecurity.StartsYes {
 		return Suggestion{}
 	}
@@ -58,7 +58,7 @@ func suggest(w *world, in *input, s subject, v *podsecurity.Verdict) Suggestion 
 
 // grants returns the least permissive SCC that admits the pod as written. With
 // narrower set, it is followed by a less permissive one that does so after edits.
-func (a *adviser) grants(w *world, narrower bool) []Remedy {
+func (a *adviser) grants(w *trialCluster, narrower bool) []Remedy {
 	sccs := slices.Clone(w.evaluator.SCCs().All())
 	slices.SortStableFunc(sccs, func(x, y *securityv1.SecurityContextConstraints) int {
 		return cmp.Compare(scc.Score(x, w.options.Release), scc.Score(y, w.options.Release))
@@ -82,7 +82,7 @@ func (a *adviser) grants(w *world, narrower bool) []Remedy {
 	return afterEdits
 }
 
-func (a *adviser) grant(w *world, sccName string, permitted func(Edit) bool) (Remedy, bool) {
+func (a *adviser) grant(w *trialCluster, sccName string, permitted func(Edit) bool) (Remedy, bool) {
 	granted, grant, err := w.granting(sccName, a.original.Sent.Namespace, a.original.Sent.Spec.ServiceAccountName)
 	if err != nil {
 		return Remedy{}, false
@@ -102,7 +102,7 @@ func isRelabelling(e Edit) bool { return e.IsNamespace() && e.Path.Last() == api
 
 // search follows the edits that each verdict calls for. It returns, best first,
 // the smallest attempt that helps under each SCC.
-func (a *adviser) search(w *world, permitted func(Edit) bool) []attempt {
+func (a *adviser) search(w *trialCluster, permitted func(Edit) bool) []attempt {
 	var found []attempt
 	runs := 0
 	var visit func(edits []Edit, steps int)
@@ -157,7 +157,7 @@ func compareAttempts(x, y attempt) int {
 }
 
 // prune drops each edit without which the outcome is the same.
-func (a *adviser) prune(w *world, t attempt) attempt {
+func (a *adviser) prune(w *trialCluster, t attempt) attempt {
 	for i := len(t.edits) - 1; i >= 0 && len(t.edits) > 1; i-- {
 		fewer := slices.Delete(slices.Clone(t.edits), i, i+1)
 		if v, err := w.run(a.subject, fewer); err == nil && v.Starts == t.verdict.Starts && v.StoppedBy == t.verdict.StoppedBy && v.SCC == t.verdict.SCC {

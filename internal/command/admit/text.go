@@ -63,7 +63,8 @@ func summary(r *Report) string {
 	counts := map[string]int{}
 	for i := range r.Results {
 		counted := outcomeOf(&r.Results[i]).counted
-		if counts[counted]++; counts[counted] == 1 {
+		counts[counted]++
+		if counts[counted] == 1 {
 			order = append(order, counted)
 		}
 	}
@@ -163,7 +164,7 @@ func (t textReport) refusal(r *Result) {
 	default:
 		t.field("scc", report.Plain, r.Why)
 	}
-	if strings.Contains(r.Why, "unable to find annotation") {
+	if r.RangeIncomplete {
 		t.field("fix", report.Green, "a cluster does not complete a Namespace that brings its own UID range; 'vestige allocate --write' does")
 	}
 	if r.AssumedRange != "" && slices.ContainsFunc(rows, func(row []string) bool { return row[1] == string(scc.FieldRunAsUser) }) {

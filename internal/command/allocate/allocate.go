@@ -47,7 +47,7 @@ func New(allocator uidrange.Allocator, docs []manifest.Doc, names []string) (*Pl
 	if err := plan.collect(docs, names); err != nil {
 		return nil, err
 	}
-	free := newLedger(allocator)
+	free := newFreeBlocks(allocator)
 	for _, ns := range plan.Namespaces {
 		plan.Warnings = append(plan.Warnings, free.reserve(ns)...)
 	}

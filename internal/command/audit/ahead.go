@@ -19,7 +19,6 @@ import (
 
 // upgrade is the cluster before and after the hops to the release that --to names.
 type upgrade struct {
-	*auditor
 	target *scenario.Operation
 	route  scenario.Route
 	before object.Set
@@ -45,7 +44,7 @@ func (a *auditor) lookAhead(ctx context.Context) error {
 		return nil
 	}
 	operations := a.options.Scenario.Operations
-	u := &upgrade{auditor: a, target: operations[to], route: scenario.Route{a.current, operations[to]}}
+	u := &upgrade{target: operations[to], route: scenario.Route{a.current, operations[to]}}
 	if u.target.Format == history.Payload || slices.Equal(a.options.Replay.Paths, []string{"chain"}) {
 		u.route = operations[from : to+1]
 	}
@@ -55,19 +54,19 @@ func (a *auditor) lookAhead(ctx context.Context) error {
 		!s.Complete("", "Secret", a.options.Replay.Namespace) {
 		a.unread("Helm's Secrets in "+a.options.Replay.Namespace, "they say how the upgrade would be applied; allow them to be listed, or pass --applier")
 	}
-	if err := u.start(ctx); err != nil {
+	if err := a.startUpgrade(ctx, u); err != nil {
 		return err
 	}
-	outcome, err := u.advance(ctx)
+	outcome, err := a.advance(ctx, u)
 	if err != nil {
 		return err
 	}
 	known := len(a.report.Findings)
-	u.addRefusals(outcome)
-	if err := u.addBreakage(ctx, outcome.Objects); err != nil {
+	a.addRefusals(u, outcome)
+	if err := a.addBreakage(ctx, u, outcome.Objects); err != nil {
 		return err
 	}
-	if err := u.addLeftovers(ctx, outcome.Objects); err != nil {
+	if err := a.addLeftovers(ctx, u, outcome.Objects); err != nil {
 		return err
 	}
 	a.report.Unknown = append(a.report.Unknown, outcome.Unknown...)
@@ -75,23 +74,23 @@ func (a *auditor) lookAhead(ctx context.Context) error {
 	return nil
 }
 
-// start takes the live objects, and fills in from a fresh install what the snapshot could not have.
-func (u *upgrade) start(ctx context.Context) error {
-	fresh, err := u.engine.Cluster(ctx, u.current)
+// startUpgrade takes the live objects, and fills in from a fresh install what the snapshot could not have.
+func (a *auditor) startUpgrade(ctx context.Context, u *upgrade) error {
+	fresh, err := a.engine.Cluster(ctx, a.current)
 	if err != nil {
 		return err
 	}
-	if u.wanted, err = Wanted(u.options.Scenario); err != nil {
+	if u.wanted, err = Wanted(a.options.Scenario); err != nil {
 		return err
 	}
-	u.before, u.assumed = maps.Clone(u.snapshot.Objects), map[object.ID]bool{}
+	u.before, u.assumed = maps.Clone(a.snapshot.Objects), map[object.ID]bool{}
 	for id := range u.wanted {
 		switch model := fresh.Objects[id]; {
-		case u.snapshot.Gone(id):
-		case u.snapshot.Whole(id) && id.IsSecret():
+		case a.snapshot.Gone(id):
+		case a.snapshot.Whole(id) && id.IsSecret():
 			u.before[id] = u.before[id].WithAt(object.Path{"data"}, model["data"]).
 				WithAt(object.Path{"metadata", "annotations", object.LastApplied}, model.Get("metadata", "annotations", object.LastApplied))
-		case u.snapshot.Whole(id):
+		case a.snapshot.Whole(id):
 		case model == nil:
 			delete(u.before, id)
 		default:
@@ -99,23 +98,23 @@ func (u *upgrade) start(ctx context.Context) error {
 		}
 	}
 	if len(u.assumed) > 0 {
-		u.unknown(fmt.Sprintf("what the upgrade does to %d of the release's objects", len(u.assumed)), "they were not read, and are taken to be as a fresh install has them")
+		a.unknown(fmt.Sprintf("what the upgrade does to %d of the release's objects", len(u.assumed)), "they were not read, and are taken to be as a fresh install has them")
 	}
 	return nil
 }
 
 // advance stands in for `vestige apply` with a server-side apply. It never meets
 // an invalid merge, as it clears old fields out of the way first.
-func (u *upgrade) advance(ctx context.Context) (*replay.Outcome, error) {
-	if u.converging == nil {
-		return u.engine.Advance(ctx, u.before, u.route...)
+func (a *auditor) advance(ctx context.Context, u *upgrade) (*replay.Outcome, error) {
+	if a.converging == nil {
+		return a.engine.Advance(ctx, u.before, u.route...)
 	}
-	u.notice("This release is kept by vestige apply, whose --dry-run shows exactly what it would do.")
+	a.notice("This release is kept by vestige apply, whose --dry-run shows exactly what it would do.")
 	var route scenario.Route
 	for _, op := range u.route {
-		route = append(route, u.converging[op.Release])
+		route = append(route, a.converging[op.Release])
 	}
-	outcome, err := u.engine.Advance(ctx, u.before, route...)
+	outcome, err := a.engine.Advance(ctx, u.before, route...)
 	if err != nil {
 		return nil, err
 	}
@@ -123,30 +122,30 @@ func (u *upgrade) advance(ctx context.Context) (*replay.Outcome, error) {
 	return outcome, nil
 }
 
-func (u *upgrade) addRefusals(outcome *replay.Outcome) {
+func (a *auditor) addRefusals(u *upgrade, outcome *replay.Outcome) {
 	for _, r := range outcome.Refusals {
-		f := u.hopFinding(finding.UpgradeBlocked, r.ID, r.At, r.Path)
+		f := a.hopFinding(u, finding.UpgradeBlocked, r.ID, r.At, r.Path)
 		f.Error = r.Message
-		u.attribute(&f)
-		u.report.Findings = append(u.report.Findings, f)
+		a.attribute(&f)
+		a.report.Findings = append(a.report.Findings, f)
 	}
 	for _, f := range outcome.Findings {
 		f.Rule, f.Via = string(f.Type), u.route.Names()
-		u.report.Findings = append(u.report.Findings, f)
+		a.report.Findings = append(a.report.Findings, f)
 	}
 	for _, loss := range outcome.Lost {
-		u.report.Findings = append(u.report.Findings, u.hopFinding(finding.DataLoss, loss.ID, loss.At, nil))
+		a.report.Findings = append(a.report.Findings, a.hopFinding(u, finding.DataLoss, loss.ID, loss.At, nil))
 	}
 }
 
-func (u *upgrade) hopFinding(kind finding.Type, id object.ID, at string, path object.Path) finding.Finding {
-	r := u.rules[string(kind)]
+func (a *auditor) hopFinding(u *upgrade, kind finding.Type, id object.ID, at string, path object.Path) finding.Finding {
+	r := a.rules[string(kind)]
 	f := finding.Finding{
 		Key: finding.NewKey(r.ID, id.Group, id.Kind, id.Namespace, id.Name, path.String(), at), Type: kind, Rule: r.ID,
 		Severity: r.Severity, ID: id, Path: path, At: at, Via: u.route.Names(), Uncertain: u.assumed[id],
 		Cause: finding.Cause{Summary: "Dropped in " + at + ".", Why: r.Why}, Fix: finding.Fix{Summary: r.Fix},
 	}
-	if manifests := u.engine.Shipped(u.operation(at))[id]; len(manifests) > 0 {
+	if manifests := a.engine.Shipped(a.operation(at))[id]; len(manifests) > 0 {
 		line, _ := history.Last(manifests).Locate(path)
 		f.Cause.Changed = &finding.Source{Release: at, Position: line}
 		f.Cause.Summary = fmt.Sprintf("Brought about by %s (%s).", at, line)
@@ -155,40 +154,35 @@ func (u *upgrade) hopFinding(kind finding.Type, id object.ID, at string, path ob
 }
 
 // addBreakage reports the rules that hold after the upgrade and not before it.
-func (u *upgrade) addBreakage(ctx context.Context, after object.Set) error {
-	fresh, err := u.engine.Cluster(ctx, u.target)
+func (a *auditor) addBreakage(ctx context.Context, u *upgrade, after object.Set) error {
+	fresh, err := a.engine.Cluster(ctx, u.target)
 	if err != nil {
 		return err
 	}
-	before, onFresh := map[rule.Key]bool{}, map[rule.Key]bool{}
-	for _, hit := range u.judge(u.before, false) {
-		before[hit.Key()] = true
-	}
-	for _, hit := range u.judge(fresh.Objects, true) {
-		onFresh[hit.Key()] = true
-	}
-	for _, hit := range u.judge(after, true) {
+	freshHits := a.judge(u, fresh.Objects, true)
+	for _, hit := range rule.Introduced(a.judge(u, u.before, false), a.judge(u, after, true)) {
+		onFresh := slices.ContainsFunc(freshHits, func(other rule.Hit) bool { return other.Key() == hit.Key() })
 		// What a fresh install seems to share, a payload's operators or the image's own user most likely resolve.
-		if before[hit.Key()] || onFresh[hit.Key()] && (!hit.Certain || u.target.Format == history.Payload) {
+		if onFresh && (!hit.Certain || u.target.Format == history.Payload) {
 			continue
 		}
-		if hit.Rule == rule.PodRefused && u.doubt(hit) != "" {
-			u.unknown("whether the pods of "+hit.Subject.String()+" start after the upgrade", u.doubt(hit))
+		if hit.Rule == rule.PodRefused && a.doubt(hit) != "" {
+			a.unknown("whether the pods of "+hit.Subject.String()+" start after the upgrade", a.doubt(hit))
 			continue
 		}
 		hit.Detail += " at " + u.target.Name
 		hit.Message = "after the upgrade to " + u.target.Name + ", " + hit.Message
-		f := u.finding(hit)
+		f := a.finding(hit)
 		f.At, f.Via, f.Fix.Command = u.target.Name, u.route.Names(), ""
-		u.report.Findings = append(u.report.Findings, f)
+		a.report.Findings = append(a.report.Findings, f)
 	}
 	return nil
 }
 
-func (u *upgrade) judge(objects object.Set, upgraded bool) []rule.Hit {
-	c := &rule.Cluster{Objects: objects, Pods: u.cluster.Pods, Gone: func(id object.ID) bool {
+func (a *auditor) judge(u *upgrade, objects object.Set, upgraded bool) []rule.Hit {
+	c := &rule.Cluster{Objects: objects, Pods: a.cluster.Pods, Gone: func(id object.ID) bool {
 		// Anything else that is absent may be made by an operator, once the release needs it.
-		return u.before[id] != nil || u.wanted[id] != "" && u.snapshot.Gone(id)
+		return u.before[id] != nil || u.wanted[id] != "" && a.snapshot.Gone(id)
 	}}
 	if release, err := ocp.Parse(u.target.Name); upgraded && err == nil && u.target.Format == history.Payload {
 		c.Pods.Born, c.Pods.Release = cmp.Or(c.Pods.Born, c.Pods.Release), release
@@ -198,5 +192,5 @@ func (u *upgrade) judge(objects object.Set, upgraded bool) []rule.Hit {
 			c.Only = append(c.Only, id)
 		}
 	}
-	return rule.Run(c, rule.InScope(rule.Anywhere)...)
+	return rule.Run(c, rule.ForChanges()...)
 }

@@ -37,6 +37,8 @@ type Result struct {
 	Snapshot *snapshot.Snapshot
 	// Pods describes the cluster's pod admission.
 	Pods podsecurity.Options
+	// HasHistory is set even if the history does not fit.
+	HasHistory bool
 	// Engine replays the history, and Current is its release that the cluster
 	// is at. Engine is nil if there is no history or it does not fit.
 	Engine  *replay.Engine
@@ -59,8 +61,10 @@ type auditor struct {
 	cluster    *rule.Cluster
 	observed   *observed
 	rules      map[string]rule.Rule
-	// exhibits are the replayed objects that predicted findings refer to.
-	exhibits map[string]object.Object
+	// rootUID marks, by ID, the findings about a pod that asks for UID 0, which no bypass explains.
+	rootUID map[string]bool
+	// replayedObjects are those that predicted findings refer to.
+	replayedObjects map[string]object.Object
 }
 
 func newAuditor(s *snapshot.Snapshot, options Options) *auditor {
@@ -68,7 +72,7 @@ func newAuditor(s *snapshot.Snapshot, options Options) *auditor {
 	for _, r := range append(rule.All(), rule.Outcomes()...) {
 		rules[r.ID] = r
 	}
-	a := &auditor{options: options, snapshot: s, rules: rules, report: &finding.Report{
+	a := &auditor{options: options, snapshot: s, rules: rules, rootUID: map[string]bool{}, report: &finding.Report{
 		ObjectCount: s.Seen, SkippedFiles: s.SkippedFiles, Unread: slices.Clone(s.Unread), Unknown: slices.Clone(s.Unknown),
 	}}
 	if options.Scenario != nil {
@@ -77,7 +81,7 @@ func newAuditor(s *snapshot.Snapshot, options Options) *auditor {
 	return a
 }
 
-// Run audits a snapshot. With a history, the snapshot must have been read with Wanted.
+// Run audits a snapshot. With a history, the snapshot and the options must come from Read.
 func Run(ctx context.Context, s *snapshot.Snapshot, options Options) (*Result, error) {
 	a := newAuditor(s, options)
 	a.choosePast()
@@ -104,7 +108,7 @@ func Run(ctx context.Context, s *snapshot.Snapshot, options Options) (*Result, e
 	}
 	a.link()
 	a.report.Normalize()
-	return &Result{Report: a.report, Snapshot: s, Pods: pods, Engine: a.engine, Current: a.current, Install: a.install}, ctx.Err()
+	return &Result{Report: a.report, Snapshot: s, Pods: pods, HasHistory: a.history != nil, Engine: a.engine, Current: a.current, Install: a.install}, ctx.Err()
 }
 
 func (a *auditor) unknown(what, why string) {

@@ -51,7 +51,8 @@ func (a *auditor) whereElse(engine *replay.Engine) string {
 	counts, best := map[string]int{}, ""
 	for _, id := range a.snapshot.Objects.IDs() {
 		if namespace := id.Namespace; namespace != "" && names[object.ID{Group: id.Group, Kind: id.Kind, Name: id.Name}] {
-			if counts[namespace]++; counts[namespace] > counts[best] {
+			counts[namespace]++
+			if counts[namespace] > counts[best] {
 				best = namespace
 			}
 		}

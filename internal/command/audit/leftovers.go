@@ -11,16 +11,16 @@ import (
 )
 
 // addLeftovers reports the differences that these hops leave on a fresh install, and on the live objects too.
-func (u *upgrade) addLeftovers(ctx context.Context, after object.Set) error {
-	if u.converging != nil {
+func (a *auditor) addLeftovers(ctx context.Context, u *upgrade, after object.Set) error {
+	if a.converging != nil {
 		return nil
 	}
-	replayed, err := u.engine.ReportOn(ctx, scenario.Along(u.route))
+	replayed, err := a.engine.ReportOn(ctx, scenario.Along(u.route))
 	if err != nil {
 		return err
 	}
 	upgraded := &rule.Cluster{Objects: after, Gone: func(object.ID) bool { return true }}
-	found, there := u.found(), u.residueFields()
+	found, there := a.found(), a.residueFields()
 	for _, f := range replayed.Findings {
 		known := slices.ContainsFunc(there[f.ID], func(path object.Path) bool { return slices.Equal(path, f.Path) })
 		if known || f.At != "" || upgraded.Shows(&f) != rule.Present {
@@ -29,15 +29,15 @@ func (u *upgrade) addLeftovers(ctx context.Context, after object.Set) error {
 		// These refer to a report whose target is the release ahead.
 		f.BornIn, f.Timeline, f.Location, f.Upgraded, f.Fresh = nil, nil, nil, "", ""
 		summary := "It would come with the upgrade to " + u.target.Name + ". " + f.Cause.Summary
-		f = u.confirmed(f, found)
+		f = a.confirmed(f, found)
 		f.Rule, f.At, f.Uncertain = rule.ResidueAhead, u.target.Name, f.Uncertain || u.assumed[f.ID]
-		f.Cause.Summary, f.Fix = summary, finding.Fix{Summary: u.rules[f.Rule].Fix}
+		f.Cause.Summary, f.Fix = summary, finding.Fix{Summary: a.rules[f.Rule].Fix}
 		// At most low, as this residue does not exist yet. addBreakage reports what it would break.
 		if f.Severity.AtLeast(finding.Medium) {
 			f.Cause.Summary += " It would then be " + string(f.Severity) + "."
 			f.Severity = finding.Low
 		}
-		u.report.Findings = append(u.report.Findings, f)
+		a.report.Findings = append(a.report.Findings, f)
 	}
 	return nil
 }

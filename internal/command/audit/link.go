@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/check/rule"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
@@ -13,7 +12,10 @@ import (
 
 // linker ties failures to the findings that explain them.
 type linker struct {
-	*auditor
+	report   *finding.Report
+	objects  object.Set
+	observed *observed
+	rootUID  map[string]bool
 	byRule   map[string][]*finding.Finding
 	byObject map[object.ID][]*finding.Finding
 	// causes holds what explains each finding.
@@ -22,7 +24,10 @@ type linker struct {
 
 func (a *auditor) link() {
 	a.report.Normalize() // so that consequences come in a repeatable order
-	l := linker{a, map[string][]*finding.Finding{}, map[object.ID][]*finding.Finding{}, map[*finding.Finding][]*finding.Finding{}}
+	l := linker{
+		report: a.report, objects: a.snapshot.Objects, observed: a.observed, rootUID: a.rootUID,
+		byRule: map[string][]*finding.Finding{}, byObject: map[object.ID][]*finding.Finding{}, causes: map[*finding.Finding][]*finding.Finding{},
+	}
 	for i := range a.report.Findings {
 		f := &a.report.Findings[i]
 		l.byRule[f.Rule], l.byObject[f.ID] = append(l.byRule[f.Rule], f), append(l.byObject[f.ID], f)
@@ -76,7 +81,7 @@ func (l linker) explain(effect *finding.Finding, causes ...*finding.Finding) {
 
 func (l linker) linkWorkloads() {
 	for _, f := range slices.Concat(l.byRule[rule.PodWillNotStart], l.byRule[rule.PodRefused], l.byRule[rule.ContainerFailing]) {
-		if f.Rule == rule.PodWillNotStart && !strings.Contains(f.Message, "breaks non-root policy") {
+		if f.Rule == rule.PodWillNotStart && !l.rootUID[f.Key] {
 			l.explain(f, l.bypassOf(f.Namespace)...)
 		}
 		if f.Rule == rule.PodRefused {
@@ -127,7 +132,7 @@ func (l linker) linkOperator(operator *finding.Finding) {
 		switch f.Rule {
 		case rule.UntrackedObject:
 			if blamesManagers(operator.Message) && m.names(f.ID) {
-				l.blameUntracked(f, operator.ID)
+				blameUntracked(f, l.objects[operator.ID])
 				causes = slices.Insert(causes, 0, f)
 			}
 		case rule.PodWillNotStart, rule.PodRefused, rule.ContainerFailing, rule.ReferenceGone, rule.UIDRangeMissing, rule.UIDRangeInvalid:

@@ -74,6 +74,7 @@ func TestOnARealAPIServer(t *testing.T) {
 		}
 		// kubectl's own output must give the same answer.
 		dump := clustertest.Tool(t, plane, "", "kubectl", "get", "secrets,configmaps", "-n", "charted", "-o", "yaml")
+		clitest.Audit(t, dump, "--from", "-", "--history", charts).Want(t, finding.Info, "low residue ConfigMap charted/prod-kept")
 		clitest.Audit(t, dump, "--from", "-", "--history", charts, "-n", "charted", "--release-name", "prod").Want(t, finding.Info, "low residue ConfigMap charted/prod-kept")
 	})
 

@@ -11,7 +11,6 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/core/record"
 	"github.com/vestige-k8s/vestige/internal/core/snapshot"
-	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 )
 
 const configGroup = "config.openshift.io"
@@ -130,18 +129,24 @@ func helmPast(revisions snapshot.HelmRelease) past {
 	return p
 }
 
+// pick returns the record that the audit is about, or none if several could be, and how many concern it.
+func (a *auditor) pick(all []past, inHistory func(object.ID) bool) (past, int) {
+	candidates := slices.DeleteFunc(slices.Clone(all), func(p past) bool { return !a.concerns(p, inHistory) })
+	if len(candidates) == 0 || len(candidates) > 1 && candidates[0].tool == candidates[1].tool {
+		return past{}, len(candidates)
+	}
+	return candidates[0], len(candidates)
+}
+
 // choosePast picks the record that the audit is about, and tells of the others.
 func (a *auditor) choosePast() {
 	all := pasts(a.snapshot)
-	candidates := slices.DeleteFunc(slices.Clone(all), func(p past) bool { return !a.concerns(p) })
-	ambiguous := len(candidates) > 1 && candidates[0].tool == candidates[1].tool
-	if len(candidates) > 0 && !ambiguous {
-		a.past = candidates[0]
-	}
-	if ambiguous && a.history != nil {
+	var candidates int
+	a.past, candidates = a.pick(all, a.snapshot.Whole)
+	if candidates > 0 && a.past.tool == "" && a.history != nil {
 		a.notice("Several releases could be this history's; choose one with --namespace and --release-name.")
 	}
-	if name := a.options.Release.Name; name != "" && len(candidates) == 0 && !a.installedWithoutRecord(name) {
+	if name := a.options.Release.Name; name != "" && candidates == 0 && !a.installedWithoutRecord(name) {
 		a.unread("the history of release "+name, "no record of Helm or of vestige apply has that name; check --release-name and --namespace")
 	}
 	for _, p := range all {
@@ -173,7 +178,7 @@ func (a *auditor) installedWithoutRecord(name string) bool {
 }
 
 // concerns reports whether a record is about the software that the user asks about.
-func (a *auditor) concerns(p past) bool {
+func (a *auditor) concerns(p past, inHistory func(object.ID) bool) bool {
 	asked, h := a.options.Release, a.history
 	switch {
 	case p.tool == clusterVersion:
@@ -185,18 +190,10 @@ func (a *auditor) concerns(p past) bool {
 	case p.tool == helm:
 		return p.chart != "" && p.chart == newest(h).ChartName
 	}
-	return slices.ContainsFunc(p.inventory, func(item record.Item) bool { return a.snapshot.Whole(item.ID) })
+	return slices.ContainsFunc(p.inventory, func(item record.Item) bool { return inHistory(item.ID) })
 }
 
 func newest(h *history.History) *history.Release { return h.Releases[len(h.Releases)-1] }
 
 // Release names a Helm release, or one of `vestige apply`.
 type Release struct{ Namespace, Name string }
-
-// HelmRelease finds the one release of a chart's history that fits what was
-// asked, and whether Helm 4 applies it server-side.
-func HelmRelease(s *snapshot.Snapshot, replayed *scenario.Scenario, asked Release) (found Release, serverSide, ok bool) {
-	a := newAuditor(s, Options{Scenario: replayed, Release: asked})
-	a.choosePast()
-	return Release{a.past.namespace, a.past.name}, a.past.serverSide, a.past.tool == helm
-}

@@ -7,6 +7,7 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
+	"github.com/vestige-k8s/vestige/internal/check/podsecurity"
 	"github.com/vestige-k8s/vestige/internal/check/podsecurity/workload"
 	"github.com/vestige-k8s/vestige/internal/check/rule"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
@@ -28,6 +29,7 @@ func (a *auditor) hits() []rule.Hit {
 				continue
 			}
 			hit.Rule, hit.Severity, hit.Detail = rule.PodWillNotStart, finding.High, ""
+			hit.RootUID = strings.Contains(hit.Message, kubeletRootUID)
 		case hit.Rule == rule.ReferenceGone && snapshot.Finished(a.snapshot.Objects[hit.Subject]):
 			continue
 		case hit.Rule == rule.ReferenceGone && !a.observed.stuck(hit.Subject):
@@ -39,8 +41,11 @@ func (a *auditor) hits() []rule.Hit {
 	return slices.Concat(hits, a.predictions(seen), a.untrackedByFailure())
 }
 
+const kubeletRootUID = "breaks non-root policy"
+
+// isNonRootRefusal reads what a real kubelet reports.
 func isNonRootRefusal(message string) bool {
-	return strings.Contains(message, "has runAsNonRoot and image") || strings.Contains(message, "breaks non-root policy")
+	return strings.Contains(message, "has runAsNonRoot and image") || strings.Contains(message, kubeletRootUID)
 }
 
 // reportedRefusals are those that controllers have met.
@@ -72,7 +77,7 @@ func (a *auditor) predictions(shown map[object.ID]bool) (hits []rule.Hit) {
 	if len(open.Only) == 0 {
 		return nil
 	}
-	for _, hit := range rule.Run(open, slices.DeleteFunc(rule.All(), func(r rule.Rule) bool { return !isPrediction(r) })...) {
+	for _, hit := range rule.Run(open, rule.Named(rule.PodWillNotStart, rule.PodRefused)...) {
 		if why := a.doubt(hit); why != "" {
 			a.unknown("whether the pods of "+hit.Subject.String()+" start", why)
 		} else {
@@ -92,7 +97,7 @@ func (a *auditor) doubt(hit rule.Hit) string {
 		return "none is seen to run, and that depends on the image's user, which --image-user gives"
 	case !hit.Certain:
 		return hit.Message
-	case strings.Contains(hit.Message, "violates PodSecurity"), a.knowsAccess(namespace):
+	case hit.StoppedBy == podsecurity.StagePodSecurity, a.knowsAccess(namespace):
 		return ""
 	}
 	return "the default SCCs refuse them, and not all of the cluster's SCCs, roles and bindings were read"
@@ -123,6 +128,7 @@ func (a *auditor) finding(hit rule.Hit) finding.Finding {
 	if object.IsSecretValue(id, f.Path) || f.Path.HasPrefix("data") || f.Path.HasPrefix("binaryData") {
 		f.Value, f.Redacted = nil, true
 	}
+	a.rootUID[f.Key] = hit.RootUID
 	a.report.Unknown = append(a.report.Unknown, hit.Unknown...)
 	f.Cause.Summary = cmp.Or(a.attribute(&f), f.Message)
 	if Removable(&f) {

@@ -78,11 +78,11 @@ func (a *auditor) confirmed(f finding.Finding, found map[rule.Key]bool) finding.
 		f.Severity, f.Uncertain = finding.Low, true
 	}
 	for _, key := range [...]string{f.Upgraded, f.Fresh} {
-		if exhibit := a.exhibits[key]; exhibit != nil {
+		if o := a.replayedObjects[key]; o != nil {
 			if a.report.Objects == nil {
 				a.report.Objects = map[string]object.Object{}
 			}
-			a.report.Objects[key] = exhibit
+			a.report.Objects[key] = o
 		}
 	}
 	return f

@@ -15,9 +15,6 @@ import (
 	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 )
 
-// Prediction is what is unread if the history does not fit the cluster.
-const Prediction = "the residue that the history predicts"
-
 // Wanted returns the objects that any release ships, each with its newest API
 // version, for a snapshot to keep whole.
 func Wanted(s *scenario.Scenario) (map[object.ID]string, error) {
@@ -75,7 +72,7 @@ func (a *auditor) predict(ctx context.Context) ([]finding.Finding, error) {
 	case why != "" && a.options.Replay.To != "" && !a.options.NoLookahead:
 		return nil, fmt.Errorf("--to needs to know where the upgrade starts, but %s", why)
 	case why != "":
-		a.unread(Prediction, why)
+		a.unread("the residue that the history predicts", why)
 		return nil, nil
 	}
 	a.engine, a.current = engine, a.operation(release)
@@ -93,7 +90,7 @@ func (a *auditor) predict(ctx context.Context) ([]finding.Finding, error) {
 	r.Unknown, r.Notices = append(r.Unknown, replayed.Unknown...), append(r.Notices, a.options.Scenario.Notices...)
 	_, notices := a.options.Scenario.Unread(a.current)
 	r.Unread, r.Notices = append(r.Unread, replayed.Unread...), append(r.Notices, notices...)
-	a.exhibits = replayed.Objects
+	a.replayedObjects = replayed.Objects
 	return replayed.Findings, nil
 }
 

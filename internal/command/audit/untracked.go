@@ -68,10 +68,10 @@ func (a *auditor) untrackedByFailure() (hits []rule.Hit) {
 }
 
 // blameUntracked raises an untracked object that an operator fails on, and suggests that operator as its owner.
-func (a *auditor) blameUntracked(f *finding.Finding, operator object.ID) {
-	manager := operator.Name + "-operator"
-	for _, entry := range ownership.Entries(a.snapshot.Objects[operator]) {
-		if strings.Contains(entry.Manager(), operator.Name) {
+func blameUntracked(f *finding.Finding, operator object.Object) {
+	manager := operator.Name() + "-operator"
+	for _, entry := range ownership.Entries(operator) {
+		if strings.Contains(entry.Manager(), operator.Name()) {
 			manager = entry.Manager()
 		}
 	}

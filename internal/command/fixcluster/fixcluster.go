@@ -85,7 +85,7 @@ func notices(audited *audit.Result, request Request) []string {
 	var notices []string
 	if audited.Engine != nil {
 		notices = append(notices, fmt.Sprintf("The cluster is taken to be at release %s; --cluster-version changes that.", audited.Current))
-	} else if len(request.IDs) == 0 && len(request.Adopt) == 0 && !slices.ContainsFunc(audited.Report.Unread, isPrediction) {
+	} else if len(request.IDs) == 0 && len(request.Adopt) == 0 && !audited.HasHistory {
 		notices = append(notices, "Nothing is proven without --history; give the releases, or name a finding's ID from vestige audit.")
 	}
 	for _, id := range request.IDs {
@@ -95,8 +95,6 @@ func notices(audited *audit.Result, request Request) []string {
 	}
 	return notices
 }
-
-func isPrediction(u finding.Unread) bool { return u.What == audit.Prediction }
 
 func endsBypass(c *guard.Change) bool {
 	return c.Action == guard.Remove && c.IsNamespace() && slices.Equal(c.Fields[0].Path, runLevelPath()) &&
@@ -160,7 +158,8 @@ func Resolve(ctx context.Context, client *kube.Client, reference, namespace stri
 	}
 	id := object.ID{Group: kinds[0].Group, Kind: kinds[0].Kind, Name: parts[len(parts)-1]}
 	if kinds[0].Namespaced {
-		if id.Namespace = namespace; namespace == "" {
+		id.Namespace = namespace
+		if namespace == "" {
 			return id, fmt.Errorf("a %s is in a namespace; write %s/NAMESPACE/%s", id.Kind, parts[0], id.Name)
 		}
 	}

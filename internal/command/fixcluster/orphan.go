@@ -26,7 +26,7 @@ func (p *planner) considerOrphan(f *finding.Finding, named bool) string {
 			return why + "; to delete it, name its ID"
 		}
 	}
-	p.deletions = append(p.deletions, p.change(guard.Delete, f.ID, "release "+p.Current.Name+" does not ship it"))
+	p.deletions = append(p.deletions, p.change(guard.Delete, f.ID, "release "+p.current.Name+" does not ship it"))
 	return ""
 }
 

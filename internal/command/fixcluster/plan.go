@@ -15,11 +15,14 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/ownership"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/cvo"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/replace"
+	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 )
 
 // planner turns findings into changes. It is pure.
 type planner struct {
-	*audit.Result
+	objects object.Set
+	// current is the release that the cluster is at, or nil.
+	current  *scenario.Operation
 	request  Request
 	evidence *evidence
 
@@ -31,14 +34,14 @@ type planner struct {
 }
 
 func plan(result *audit.Result, e *evidence, request Request) ([]guard.Change, []Skip) {
-	p := &planner{Result: result, request: request, evidence: e, removalOf: map[object.ID]int{}}
+	p := &planner{objects: result.Snapshot.Objects, current: result.Current, request: request, evidence: e, removalOf: map[object.ID]int{}}
 	for _, id := range request.Adopt {
 		p.adopt(id, request.Manager, "named with --adopt")
 	}
-	for i := range p.Report.Findings {
-		f := &p.Report.Findings[i]
+	for i := range result.Report.Findings {
+		f := &result.Report.Findings[i]
 		named := slices.Contains(request.IDs, f.Key)
-		if !named && (len(request.IDs) > 0 || len(request.Adopt) > 0 && p.Engine == nil) {
+		if !named && (len(request.IDs) > 0 || len(request.Adopt) > 0 && result.Engine == nil) {
 			continue
 		}
 		if why := p.consider(f, named); why != "" {
@@ -64,7 +67,7 @@ func (p *planner) consider(f *finding.Finding, named bool) (why string) {
 		if why := p.disproof(f); why != "" {
 			return why + "; to remove it all the same, name its ID"
 		}
-		p.remove(f, fmt.Sprintf("shipped in %s, and not in %s", f.Cause.LastSet.Release, p.Current))
+		p.remove(f, fmt.Sprintf("shipped in %s, and not in %s", f.Cause.LastSet.Release, p.current))
 	case audit.Removable(f) && f.Severity.AtLeast(finding.Medium) && len(f.ExplainedBy) == 0:
 		return "no release is shown to have shipped it; to remove it, name its ID"
 	case f.Rule == rule.Residue || named:
@@ -83,7 +86,7 @@ func (p *planner) disproof(f *finding.Finding) string {
 	case cvo.CreateOnly(p.manifest(f.ID)):
 		return "the object is create-only, so it is the administrator's"
 	}
-	live := p.Snapshot.Objects[f.ID]
+	live := p.objects[f.ID]
 	return p.evidence.pastOf(live).WhyKeepField(live, f.Path)
 }
 
@@ -92,13 +95,13 @@ func (p *planner) manifest(id object.ID) object.Object {
 }
 
 func (p *planner) change(action guard.Action, id object.ID, reason string) guard.Change {
-	live := p.Snapshot.Objects[id]
+	live := p.objects[id]
 	return guard.Change{Action: action, Target: kube.Target{ID: id, APIVersion: live.APIVersion()}, UID: live.Text("metadata", "uid"), Reason: reason}
 }
 
 func (p *planner) remove(f *finding.Finding, reason string) {
 	field := guard.Field{Path: f.Path, Value: f.Value, Reason: reason}
-	if f.IsNamespace() && slices.Equal(f.Path, runLevelPath()) && runlevel.ByLabel(p.Snapshot.Objects[f.ID].TextMap("metadata", "labels")) {
+	if f.IsNamespace() && slices.Equal(f.Path, runLevelPath()) && runlevel.ByLabel(p.objects[f.ID].TextMap("metadata", "labels")) {
 		if !slices.ContainsFunc(p.bypassEnds, func(c guard.Change) bool { return c.ID == f.ID }) {
 			change := p.change(guard.Remove, f.ID, "")
 			change.Fields = []guard.Field{field}
@@ -107,7 +110,7 @@ func (p *planner) remove(f *finding.Finding, reason string) {
 		return
 	}
 	// The live value, since it may have empty parts that the predicted one lacks.
-	field.Value, _ = p.Snapshot.Objects[f.ID].At(f.Path)
+	field.Value, _ = p.objects[f.ID].At(f.Path)
 	p.addField(f.ID, field)
 	// The server restores the account's name from its deprecated alias.
 	if f.Path.Last() == "serviceAccountName" {
@@ -140,7 +143,7 @@ func (p *planner) considerUntracked(f *finding.Finding, named bool) string {
 	}
 	manager := p.request.Manager
 	if p.manifest(f.ID) != nil && (manager == "" || len(p.request.Adopt) > 0) {
-		manager = p.Current.Owner(p.Engine.Shipped(p.Current)[f.ID]).Traits().Manager
+		manager = p.current.Owner(p.evidence.current[f.ID]).Traits().Manager
 		if manager == ownership.ClientSideApply || manager == replace.Manager {
 			// An adoption is a server-side apply, which kubectl sends under its own name.
 			manager = "kubectl"
@@ -148,7 +151,7 @@ func (p *planner) considerUntracked(f *finding.Finding, named bool) string {
 	}
 	switch {
 	case manager != "" && p.manifest(f.ID) != nil:
-		p.adopt(f.ID, manager, "untracked, and shipped in "+p.Current.Name)
+		p.adopt(f.ID, manager, "untracked, and shipped in "+p.current.Name)
 	case manager != "" && named:
 		p.adopt(f.ID, manager, "named by its ID")
 	case named || p.manifest(f.ID) != nil || f.Severity.AtLeast(finding.Medium):

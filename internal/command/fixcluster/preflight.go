@@ -10,19 +10,22 @@ import (
 	"github.com/vestige-k8s/vestige/internal/check/rule"
 	"github.com/vestige-k8s/vestige/internal/cluster/guard"
 	"github.com/vestige-k8s/vestige/internal/command/audit"
+	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/core/snapshot"
 )
 
 // preflight tries the planned changes on the snapshot. It is pure.
 type preflight struct {
-	*audit.Result
-	results []guard.Result
+	snapshot *snapshot.Snapshot
+	pods     podsecurity.Options
+	findings []finding.Finding
+	results  []guard.Result
 }
 
 // withhold turns each planned change that would stop a pod, or break a reference, into one left alone.
 func withhold(audited *audit.Result, results []guard.Result) {
-	p := preflight{audited, results}
+	p := preflight{audited.Snapshot, audited.Pods, audited.Report.Findings, results}
 	for _, r := range p.planned(endsBypass) {
 		if !p.knowsNamespace(r.Name) {
 			r.Outcome, r.Why = guard.LeftAlone, "its workloads and their access could not all be read, so ending the bypass cannot be shown to be safe"
@@ -49,9 +52,9 @@ func (p preflight) planned(match func(*guard.Change) bool) []*guard.Result {
 }
 
 func (p preflight) knowsNamespace(namespace string) bool {
-	return audit.AccessComplete(p.Snapshot, namespace) && !slices.ContainsFunc(snapshot.Kinds(), func(kind snapshot.Kind) bool {
+	return audit.AccessComplete(p.snapshot, namespace) && !slices.ContainsFunc(snapshot.Kinds(), func(kind snapshot.Kind) bool {
 		id := object.ID{Group: kind.Group, Kind: kind.Kind}
-		return (workload.IsKind(id) || podsecurity.IsSCC(id)) && p.Snapshot.Served[kind.GroupKind] != nil && !p.Snapshot.Complete(kind.Group, kind.Kind, namespace)
+		return (workload.IsKind(id) || podsecurity.IsSCC(id)) && p.snapshot.Served[kind.GroupKind] != nil && !p.snapshot.Complete(kind.Group, kind.Kind, namespace)
 	})
 }
 
@@ -104,7 +107,7 @@ func (p preflight) harms() []rule.Hit {
 	if len(changes) == 0 {
 		return nil
 	}
-	after, ending := maps.Clone(p.Snapshot.Objects), map[string]bool{}
+	after, ending := maps.Clone(p.snapshot.Objects), map[string]bool{}
 	for _, c := range changes {
 		for _, field := range c.Fields {
 			after[c.ID] = after[c.ID].WithAt(field.Path, nil)
@@ -115,18 +118,15 @@ func (p preflight) harms() []rule.Hit {
 		ending[c.Name] = ending[c.Name] || endsBypass(&c.Change)
 	}
 	subjects := p.affected(changes)
-	before, failing := map[rule.Key]bool{}, map[object.ID]bool{}
-	for _, hit := range p.check(p.Snapshot.Objects, subjects) {
-		before[hit.Key()] = true
-	}
-	for _, f := range p.Report.Findings {
+	failing := map[object.ID]bool{}
+	for _, f := range p.findings {
 		failing[f.ID] = failing[f.ID] || f.Rule == rule.PodWillNotStart && !f.Uncertain
 	}
-	return slices.DeleteFunc(p.check(after, subjects), func(hit rule.Hit) bool {
-		// Ending a bypass is for pods to start, so one that still could not is a harm too.
-		stillStuck := hit.Rule == rule.PodWillNotStart && ending[hit.Subject.Namespace] && failing[hit.Subject]
-		return before[hit.Key()] && !stillStuck
+	// Ending a bypass is for pods to start, so one that still could not is a harm too.
+	before := slices.DeleteFunc(p.check(p.snapshot.Objects, subjects), func(hit rule.Hit) bool {
+		return hit.Rule == rule.PodWillNotStart && ending[hit.Subject.Namespace] && failing[hit.Subject]
 	})
+	return rule.Introduced(before, p.check(after, subjects))
 }
 
 // affected returns the objects whose verdicts the changes can alter.
@@ -139,7 +139,7 @@ func (p preflight) affected(changes []*guard.Result) []object.ID {
 		}
 	}
 	var subjects []object.ID
-	for id, o := range p.Snapshot.Objects {
+	for id, o := range p.snapshot.Objects {
 		if (everywhere || id.Namespace == "" || namespaces[id.Namespace]) && !snapshot.Finished(o) && (id.Kind != "Pod" || rule.SkippedAdmission(o)) {
 			subjects = append(subjects, id)
 		}
@@ -148,9 +148,8 @@ func (p preflight) affected(changes []*guard.Result) []object.ID {
 }
 
 func (p preflight) check(objects object.Set, subjects []object.ID) []rule.Hit {
-	c := &rule.Cluster{Objects: objects, Pods: p.Pods, Only: subjects, Gone: func(id object.ID) bool { return p.Snapshot.Objects[id] != nil }}
-	rules := slices.DeleteFunc(rule.All(), func(r rule.Rule) bool {
-		return r.ID == rule.SCCBypassed || r.Scope != rule.Anywhere && r.ID != rule.UIDRangeMissing
-	})
-	return rule.Run(c, rules...)
+	c := &rule.Cluster{Objects: objects, Pods: p.pods, Only: subjects, Gone: func(id object.ID) bool { return p.snapshot.Objects[id] != nil }}
+	// A removal starts no bypass, but the end of one makes a namespace need its UID range.
+	rules := slices.DeleteFunc(rule.ForChanges(), func(r rule.Rule) bool { return r.ID == rule.SCCBypassed })
+	return rule.Run(c, append(rules, rule.Named(rule.UIDRangeMissing)...)...)
 }

@@ -112,7 +112,8 @@ func (e *evidence) pastOf(o object.Object) *removal.Past {
 	past := &removal.Past{Manager: e.Manager, IsApplier: e.isApplier, Shape: schema.ShapeOf(o, e.crdOf(id)), Unread: e.unread}
 	var last object.Object
 	add := func(written object.Object, recorded bool) {
-		if past.Recorded = past.Recorded || recorded; !object.Equal(last, written) {
+		past.Recorded = past.Recorded || recorded
+		if !object.Equal(last, written) {
 			past.Versions, last = append(past.Versions, removal.NewVersion(&e.model, id, o.APIVersion(), written, e.crdOf(id))), written
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/cluster/guard"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/words"
 	"github.com/vestige-k8s/vestige/internal/report"
 )
 
@@ -107,11 +108,12 @@ func (l *lines) skipped(skips []Skip) {
 	}
 	for _, why := range reasons {
 		l.heading("Left, as " + why)
-		for _, skip := range byReason[why][:min(shown, len(byReason[why]))] {
+		listed, more := words.First(byReason[why], shown)
+		for _, skip := range listed {
 			l.add("  %s  %s", skip.Finding, strings.TrimSpace(skip.String()+" "+skip.Path.String()))
 		}
-		if more := len(byReason[why]) - shown; more > 0 {
-			l.add("  … and %d more; -o json lists them", more)
+		if more > 0 {
+			l.add("  … %s; -o json lists them", words.More(more))
 		}
 	}
 }

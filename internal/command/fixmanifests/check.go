@@ -11,8 +11,12 @@ import (
 // checker lets edits in a batch at a time. A replay is dear, so a batch is
 // split only if it does harm, until the edits to blame stand alone.
 type checker struct {
-	*planner
-	accepted []*Edit
+	// replay replays the history with some edits; before is its report with none.
+	replay func(context.Context, []*Edit) (*outcome, error)
+	before *finding.Report
+	// acceptedRules names those whose new consequences withhold no edit.
+	acceptedRules []string
+	accepted      []*Edit
 	// state is the replay with the accepted edits.
 	state *outcome
 	// harmful holds how many edits were accepted when each harmful one was tried.
@@ -46,7 +50,7 @@ func (c *checker) admit(ctx context.Context, batch []*Edit) error {
 		return nil
 	}
 	trial := slices.Concat(c.accepted, batch)
-	after, err := c.replay(ctx, c.edited(trial))
+	after, err := c.replay(ctx, trial)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -54,7 +58,7 @@ func (c *checker) admit(ctx context.Context, batch []*Edit) error {
 	if err != nil {
 		harms = []harm{{text: "the release would no longer replay: " + err.Error()}}
 	} else {
-		harms = slices.DeleteFunc(newHarms(c.state, after), func(h harm) bool { return slices.Contains(c.Accept, h.rule) })
+		harms = slices.DeleteFunc(newHarms(c.state, after), func(h harm) bool { return slices.Contains(c.acceptedRules, h.rule) })
 	}
 	switch {
 	case len(harms) > 0 && len(batch) == 1:

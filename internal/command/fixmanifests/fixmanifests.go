@@ -119,7 +119,10 @@ func New(ctx context.Context, h *history.History, options Options) (*Plan, error
 	p.withholdUnproven(edits)
 	plan := &Plan{SchemaVersion: finding.SchemaVersion, Target: p.target.Name, Edits: edits, Unread: p.before.Unread, Before: p.before.Report}
 	p.sortOutManual(plan.With(Ready))
-	check := &checker{planner: p, state: p.before}
+	check := &checker{
+		replay: func(ctx context.Context, edits []*Edit) (*outcome, error) { return p.replay(ctx, p.edited(edits)) },
+		before: p.before.Report, acceptedRules: p.Accept, state: p.before,
+	}
 	if err := check.admitAll(ctx, plan.With(Ready)); err != nil {
 		return nil, err
 	}
@@ -138,7 +141,7 @@ func (p *Plan) With(status Status) []*Edit {
 	return slices.DeleteFunc(slices.Clone(p.Edits), func(e *Edit) bool { return e.Status != status })
 }
 
-// left accounts for every finding that is worth an edit and stays.
+// left lists every finding that is worth an edit and stays.
 func (p *planner) left(plan *Plan) []Left {
 	why := map[string]string{}
 	for _, e := range plan.Edits {

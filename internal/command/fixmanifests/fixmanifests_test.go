@@ -108,7 +108,7 @@ func TestPlans(t *testing.T) {
 	tests := []struct {
 		name, files string
 		options     Options
-		// lines are all that the diff touches; says is part of the account.
+		// lines are all that the diff touches; says is part of the text.
 		lines []string
 		says  string
 	}{
@@ -148,12 +148,12 @@ func TestPlans(t *testing.T) {
 				t.Fatal(err)
 			}
 			p := plan(t, test.options, dir)
-			var account strings.Builder
-			if err := p.WriteText(&account, false, report.Options{}); err != nil {
+			var text strings.Builder
+			if err := p.WriteText(&text, false, report.Options{}); err != nil {
 				t.Fatal(err)
 			}
-			if got := touched(p); !slices.Equal(got, test.lines) || !strings.Contains(account.String(), test.says) {
-				t.Errorf("touched %q, and said\n%s", got, &account)
+			if got := touched(p); !slices.Equal(got, test.lines) || !strings.Contains(text.String(), test.says) {
+				t.Errorf("touched %q, and said\n%s", got, &text)
 			}
 			write(t, p)
 			if again := plan(t, test.options, dir); len(again.Changes) > 0 || !slices.Equal(keys(again.Before), keys(p.After)) {

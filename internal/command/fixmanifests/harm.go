@@ -40,7 +40,7 @@ func (p *planner) replay(ctx context.Context, h *history.History) (*outcome, err
 	if err != nil {
 		return nil, err
 	}
-	return &outcome{r, engine, rule.Run(&rule.Cluster{Objects: fresh.Objects, Pods: engine.PodAdmission(target)}, rule.InScope(rule.Anywhere)...)}, nil
+	return &outcome{r, engine, rule.Run(&rule.Cluster{Objects: fresh.Objects, Pods: engine.PodAdmission(target)}, rule.ForChanges()...)}, nil
 }
 
 // harm is something that goes wrong with an edit and did not without.
@@ -94,13 +94,12 @@ func consequences(r *finding.Report) map[place]bool {
 func newHarms(before, after *outcome) []harm {
 	knownDifferences, knownConsequences := differences(before.Report), consequences(before.Report)
 	var harms []harm
-	for _, hit := range after.fresh {
-		if !slices.ContainsFunc(before.fresh, func(old rule.Hit) bool { return old.Key() == hit.Key() }) {
-			harms = append(harms, harm{hit.Subject, hit.Rule, fmt.Sprintf("a fresh install would get %s on %s: %s", hit.Rule, hit.Subject, hit.Message)})
-		}
+	for _, hit := range rule.Introduced(before.fresh, after.fresh) {
+		harms = append(harms, harm{hit.Subject, hit.Rule, fmt.Sprintf("a fresh install would get %s on %s: %s", hit.Rule, hit.Subject, hit.Message)})
 	}
 	add := func(subject object.ID, rule string, births []string, known func(birth string) bool, what string) {
-		if births = slices.DeleteFunc(slices.Clone(births), known); len(births) > 0 {
+		births = slices.DeleteFunc(slices.Clone(births), known)
+		if len(births) > 0 {
 			harms = append(harms, harm{subject, rule, fmt.Sprintf("clusters born in %s would get %s", report.Ranges(births, after.Releases), what)})
 		}
 	}

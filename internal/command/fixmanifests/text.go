@@ -9,6 +9,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/manifest/edit"
 	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/core/words"
 	"github.com/vestige-k8s/vestige/internal/report"
 )
 
@@ -124,7 +125,7 @@ func (p *Plan) writeLeft(page *report.Page) {
 			}
 		}
 		if more := len(same) - maxListed; more > 0 {
-			page.Line("  ", page.Paint(report.Dim, fmt.Sprintf("… and %d more; -o json lists them", more)))
+			page.Line("  ", page.Paint(report.Dim, "… "+words.More(more)+"; -o json lists them"))
 		}
 	}
 }

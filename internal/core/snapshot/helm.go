@@ -75,10 +75,15 @@ func (r HelmRevision) Manifests() ([]history.Manifest, error) {
 	return manifests, nil
 }
 
+// IsHelmRecord reports whether Helm keeps a revision in the object.
+func IsHelmRecord(o object.Object) bool {
+	return o.Label("owner") == "helm" && strings.HasPrefix(o.Name(), "sh.helm.release.v1.")
+}
+
 // helmRevision reads a record of Helm's Secret or ConfigMap driver. Helm's own
 // decoder is not exported, and would decode the templates too.
 func helmRevision(o object.Object) (HelmRevision, bool) {
-	if o.Label("owner") != "helm" || !strings.HasPrefix(o.Name(), "sh.helm.release.v1.") {
+	if !IsHelmRecord(o) {
 		return HelmRevision{}, false
 	}
 	number, err := strconv.Atoi(o.Label("version"))

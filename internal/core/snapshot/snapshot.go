@@ -84,12 +84,14 @@ type Options struct {
 	Whole map[object.ID]string
 	// Namespaces, if any, are the only ones to read. Cluster-scoped objects are read all the same.
 	Namespaces []string
+	// Revise, if set, is called once with the Helm and Records of those namespaces, and
+	// returns the options that count. So the records can say which objects to keep whole.
+	Revise func(records *Snapshot) (Options, error)
 }
 
 // Builder collects a snapshot. It is safe for concurrent use.
 type Builder struct {
-	options    Options
-	namespaces map[string]bool
+	options Options
 
 	mu       sync.Mutex
 	snapshot *Snapshot
@@ -101,18 +103,32 @@ type Builder struct {
 
 // NewBuilder starts an empty snapshot.
 func NewBuilder(options Options) *Builder {
-	b := &Builder{
-		options: options, namespaces: map[string]bool{}, shared: newInterner(),
+	if options.Revise != nil {
+		options.Whole = nil
+	}
+	return &Builder{
+		options: options, shared: newInterner(),
 		helm: map[object.ID]HelmRevision{}, records: object.Set{}, dropped: map[object.ID]bool{},
 		snapshot: &Snapshot{
 			Objects: object.Set{}, Stripped: true,
 			complete: map[scope]bool{}, absent: map[object.ID]bool{}, partial: map[object.ID]bool{}, cut: map[object.ID]bool{},
 		},
 	}
-	for _, namespace := range options.Namespaces {
-		b.namespaces[namespace] = true
+}
+
+// Revise calls Options.Revise with the records added so far, and goes on with the options that it returns.
+// A wanted object that was added already must be added again. Nothing may be added meanwhile.
+func (b *Builder) Revise() (Options, error) {
+	// Snapshot reports the records that cannot be read.
+	records := b.readRecords(func(string, string) {})
+	options, err := b.options.Revise(&Snapshot{Helm: slices.Collect(maps.Values(b.helm)), Records: records})
+	b.options = options
+	for id := range options.Whole {
+		if b.snapshot.Objects[id] != nil {
+			b.snapshot.partial[id] = true
+		}
 	}
-	return b
+	return options, err
 }
 
 // Add takes an object, which the caller gives up. Of two copies the newer stays.
@@ -171,7 +187,7 @@ func (b *Builder) addRecord(configMap object.Object) {
 }
 
 // readRecords comes last, as a large record lies in several ConfigMaps.
-func (b *Builder) readRecords() (records []*record.Record) {
+func (b *Builder) readRecords(unread func(what, why string)) (records []*record.Record) {
 	all := slices.Collect(maps.Values(b.records))
 	for _, configMap := range all {
 		if !record.Is(configMap) {
@@ -179,7 +195,7 @@ func (b *Builder) readRecords() (records []*record.Record) {
 		}
 		r, err := record.Read(configMap, all...)
 		if err != nil {
-			b.Unread("the history in "+configMap.ID().String(), err.Error())
+			unread("the history in "+configMap.ID().String(), err.Error())
 			continue
 		}
 		records = append(records, r)
@@ -192,7 +208,7 @@ func (b *Builder) inScope(id object.ID) bool {
 	if id.IsNamespace() {
 		namespace = id.Name
 	}
-	return len(b.namespaces) == 0 || namespace == "" || b.namespaces[namespace]
+	return len(b.options.Namespaces) == 0 || namespace == "" || slices.Contains(b.options.Namespaces, namespace)
 }
 
 // newer orders copies by resourceVersion, then by how much they hold, so that the order of reading does not matter.
@@ -212,7 +228,7 @@ func newer(o, old object.Object) bool {
 func (b *Builder) Completed(kind schema.GroupKind, namespace string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.inScope(object.ID{Namespace: namespace}) && (len(b.namespaces) == 0 || kind != schema.GroupKind{Kind: "Namespace"}) {
+	if b.inScope(object.ID{Namespace: namespace}) && (len(b.options.Namespaces) == 0 || kind != schema.GroupKind{Kind: "Namespace"}) {
 		b.snapshot.complete[scope{kind, namespace}] = true
 	}
 }
@@ -264,6 +280,6 @@ func (b *Builder) Unknown(what, why string) {
 func (b *Builder) Snapshot() *Snapshot {
 	s := b.snapshot
 	s.Seen = len(s.Objects) + len(b.dropped)
-	s.Helm, s.Records = slices.Collect(maps.Values(b.helm)), b.readRecords()
+	s.Helm, s.Records = slices.Collect(maps.Values(b.helm)), b.readRecords(b.Unread)
 	return s
 }

@@ -15,7 +15,7 @@ type ruleRunner struct {
 	subjects []*subject
 	rules    []rule.Rule
 	fresh    *rule.Cluster
-	onFresh  map[rule.Key]bool
+	onFresh  []rule.Hit
 	index    map[object.ID]int
 
 	mu sync.Mutex
@@ -27,9 +27,9 @@ type blamedFindings struct{ suspects, causes []*result }
 
 func (a *analysis) newRuleRunner() *ruleRunner {
 	rr := &ruleRunner{
-		subjects: a.subjects, rules: rule.InScope(rule.Anywhere, rule.AgainstFresh),
-		fresh:   &rule.Cluster{Objects: object.Set{}, Pods: a.engine.PodAdmission(a.plan.target), Gone: a.shippedOnce},
-		onFresh: map[rule.Key]bool{}, index: map[object.ID]int{}, blamed: map[rule.Key][]blamedFindings{},
+		subjects: a.subjects, rules: rule.ForChanges(),
+		fresh: &rule.Cluster{Objects: object.Set{}, Pods: a.engine.PodAdmission(a.plan.target), Gone: a.shippedOnce},
+		index: map[object.ID]int{}, blamed: map[rule.Key][]blamedFindings{},
 	}
 	for i, s := range a.subjects {
 		rr.index[s.id] = i
@@ -37,9 +37,7 @@ func (a *analysis) newRuleRunner() *ruleRunner {
 			rr.fresh.Objects[s.id] = s.fresh.object
 		}
 	}
-	for _, hit := range rule.Run(rr.fresh, rr.rules...) {
-		rr.onFresh[hit.Key()] = true
-	}
+	rr.onFresh = rule.Run(rr.fresh, rr.rules...)
 	return rr
 }
 
@@ -59,10 +57,7 @@ func (rr *ruleRunner) blame(c *upgraded) []blame {
 		}
 	}
 	var blames []blame
-	for _, hit := range rule.Run(rr.cluster(objects), rr.rules...) {
-		if rr.onFresh[hit.Key()] {
-			continue
-		}
+	for _, hit := range rule.Introduced(rr.onFresh, rule.Run(rr.cluster(objects), rr.rules...)) {
 		var suspects []*result
 		for _, id := range slices.Compact(slices.SortedFunc(slices.Values(append([]object.ID{hit.Subject}, hit.Involves...)), object.ID.Compare)) {
 			if i, ok := rr.index[id]; ok {

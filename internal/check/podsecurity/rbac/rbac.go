@@ -116,7 +116,8 @@ func binds(b *Binding, subject *scc.Subject, asUser bool) bool {
 func (g *Grants) addBinding(source Source, b Binding) {
 	namespace := ""
 	if b.Role.Kind == "Role" {
-		if namespace = b.Namespace; namespace == "" {
+		namespace = b.Namespace
+		if namespace == "" {
 			return // a ClusterRoleBinding cannot refer to a Role
 		}
 	}

@@ -110,7 +110,8 @@ func (f *filler) fillContainer(place Place, container *corev1.Container) {
 		sc.SeccompProfile = f.overwriteSeccomp(place, sc.SeccompProfile, text)
 	}
 	if sc.AllowPrivilegeEscalation == nil {
-		if sc.AllowPrivilegeEscalation = f.escalation(&sc); sc.AllowPrivilegeEscalation != nil {
+		sc.AllowPrivilegeEscalation = f.escalation(&sc)
+		if sc.AllowPrivilegeEscalation != nil {
 			f.wrote(place, FieldAllowPrivilegeEscalation)
 		}
 	}

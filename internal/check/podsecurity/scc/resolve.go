@@ -25,7 +25,8 @@ type namespaceRanges struct {
 func readRanges(namespace *corev1.Namespace) namespaceRanges {
 	r := namespaceRanges{namespace: namespace.Name}
 	var uids string
-	if uids, r.uidErr = nonEmpty(namespace, uidrange.UIDRangeAnnotation); r.uidErr == nil {
+	uids, r.uidErr = nonEmpty(namespace, uidrange.UIDRangeAnnotation)
+	if r.uidErr == nil {
 		r.uids, r.uidErr = uidrange.ParseBlock(uids)
 	}
 	r.level, r.levelErr = nonEmpty(namespace, uidrange.MCSAnnotation)

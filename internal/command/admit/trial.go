@@ -16,30 +16,30 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/object"
 )
 
-// world is a cluster in which to try a remedy.
-type world struct {
+// trialCluster is a cluster in which to try a remedy.
+type trialCluster struct {
 	cluster   object.Set
 	options   podsecurity.Options
 	evaluator *podsecurity.Evaluator
 }
 
-func newWorld(cluster object.Set, options podsecurity.Options) *world {
-	return &world{cluster, options, podsecurity.NewEvaluator(cluster, options)}
+func newTrialCluster(cluster object.Set, options podsecurity.Options) *trialCluster {
+	return &trialCluster{cluster, options, podsecurity.NewEvaluator(cluster, options)}
 }
 
-// worlds gives each namespace a world of only what concerns it. Trying a remedy copies
-// the world, which would otherwise make a run quadratic in the size of its input.
-type worlds struct {
+// trialClusters gives each namespace a cluster of only what concerns it. Trying a remedy copies
+// the cluster, which would otherwise make a run quadratic in the size of its input.
+type trialClusters struct {
 	options     podsecurity.Options
 	byNamespace map[string]object.Set // "" holds what is cluster-scoped
 
-	// Subjects come sorted by namespace, so only the latest world is kept.
-	latest    *world
+	// Subjects come sorted by namespace, so only the latest cluster is kept.
+	latest    *trialCluster
 	namespace string
 }
 
-func newWorlds(cluster object.Set, options podsecurity.Options) *worlds {
-	ws := &worlds{options: options, byNamespace: map[string]object.Set{}}
+func newTrialClusters(cluster object.Set, options podsecurity.Options) *trialClusters {
+	ws := &trialClusters{options: options, byNamespace: map[string]object.Set{}}
 	for id, o := range cluster {
 		namespace := id.Namespace
 		if id.IsNamespace() {
@@ -53,27 +53,27 @@ func newWorlds(cluster object.Set, options podsecurity.Options) *worlds {
 	return ws
 }
 
-func (ws *worlds) of(namespace string) *world {
+func (ws *trialClusters) of(namespace string) *trialCluster {
 	if ws.latest == nil || ws.namespace != namespace {
 		cluster := object.Set{}
 		maps.Copy(cluster, ws.byNamespace[""])
 		maps.Copy(cluster, ws.byNamespace[namespace])
-		ws.latest, ws.namespace = newWorld(cluster, ws.options), namespace
+		ws.latest, ws.namespace = newTrialCluster(cluster, ws.options), namespace
 	}
 	return ws.latest
 }
 
-// with returns the world with objects added or replaced.
-func (w *world) with(objects ...object.Object) *world {
+// with returns the cluster with objects added or replaced.
+func (w *trialCluster) with(objects ...object.Object) *trialCluster {
 	cluster := maps.Clone(w.cluster)
 	for _, o := range objects {
 		cluster[o.ID()] = o
 	}
-	return newWorld(cluster, w.options)
+	return newTrialCluster(cluster, w.options)
 }
 
 // run makes the edits and judges the subject again, from its manifest.
-func (w *world) run(s subject, edits []Edit) (podsecurity.Verdict, error) {
+func (w *trialCluster) run(s subject, edits []Edit) (podsecurity.Verdict, error) {
 	edited := s.doc.Object
 	for _, edit := range edits {
 		if edit.IsNamespace() {
@@ -90,8 +90,8 @@ func (w *world) run(s subject, edits []Edit) (podsecurity.Verdict, error) {
 	return podsecurity.Verdict{}, fmt.Errorf("the edits leave %s without its pod template", s.template.Owner)
 }
 
-// granting returns the world in which a service account may use one more SCC, and how it came to.
-func (w *world) granting(sccName, namespace, account string) (*world, *Grant, error) {
+// granting returns the cluster in which a service account may use one more SCC, and how it came to.
+func (w *trialCluster) granting(sccName, namespace, account string) (*trialCluster, *Grant, error) {
 	objects, err := w.grantObjects(sccName, namespace, account)
 	if err != nil {
 		return nil, nil, err
@@ -111,7 +111,7 @@ func (w *world) granting(sccName, namespace, account string) (*world, *Grant, er
 	return base.with(objects...), &Grant{SCC: sccName, Manifest: strings.Join(documents, "---\n")}, nil
 }
 
-func (w *world) grantObjects(sccName, namespace, account string) ([]object.Object, error) {
+func (w *trialCluster) grantObjects(sccName, namespace, account string) ([]object.Object, error) {
 	meta := metav1.ObjectMeta{Name: account + "-scc-" + sccName, Namespace: namespace}
 	typeOf := func(kind string) metav1.TypeMeta {
 		return metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: kind}
@@ -133,7 +133,7 @@ func (w *world) grantObjects(sccName, namespace, account string) ([]object.Objec
 	return append(objects, binding), err
 }
 
-func (w *world) hasClusterRole(name string) bool {
+func (w *trialCluster) hasClusterRole(name string) bool {
 	if w.cluster[object.ID{Group: rbacv1.GroupName, Kind: "ClusterRole", Name: name}] != nil {
 		return true
 	}

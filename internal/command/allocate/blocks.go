@@ -7,10 +7,10 @@ import (
 	"github.com/vestige-k8s/vestige/internal/check/podsecurity/uidrange"
 )
 
-// ledger hands out blocks from the top of the pool down. The cluster's allocator
+// freeBlocks hands out blocks from the top of the pool down. The cluster's allocator
 // works from the bottom up and learns of other blocks only at its next repair,
 // so a low block could be given out twice during an install.
-type ledger struct {
+type freeBlocks struct {
 	uidrange.Allocator
 	next   int
 	uids   []holding
@@ -23,30 +23,30 @@ type holding struct {
 	namespace string
 }
 
-func newLedger(allocator uidrange.Allocator) *ledger {
-	return &ledger{Allocator: allocator, next: allocator.Capacity() - 1}
+func newFreeBlocks(allocator uidrange.Allocator) *freeBlocks {
+	return &freeBlocks{Allocator: allocator, next: allocator.Capacity() - 1}
 }
 
 // reserve notes what a namespace already holds, and warns of UIDs that it shares.
-func (l *ledger) reserve(ns *Namespace) (warnings []string) {
+func (f *freeBlocks) reserve(ns *Namespace) (warnings []string) {
 	if block, err := uidrange.ParseBlock(ns.Annotations[uidrange.UIDRangeAnnotation]); err == nil {
-		if i := slices.IndexFunc(l.uids, func(h holding) bool { return h.Overlaps(block) }); i >= 0 {
+		if i := slices.IndexFunc(f.uids, func(h holding) bool { return h.Overlaps(block) }); i >= 0 {
 			warnings = append(warnings, fmt.Sprintf("namespaces %s (%s) and %s (%s) share UIDs; both ranges are kept, so remove one to have it allocated anew",
-				l.uids[i].namespace, l.uids[i].Block, ns.Name, block))
+				f.uids[i].namespace, f.uids[i].Block, ns.Name, block))
 		}
-		l.uids = append(l.uids, holding{block, ns.Name})
+		f.uids = append(f.uids, holding{block, ns.Name})
 	}
 	if blocks, err := uidrange.ParseBlocks(ns.Annotations[uidrange.SupplementalGroupsAnnotation]); err == nil {
-		l.groups = append(l.groups, blocks...)
+		f.groups = append(f.groups, blocks...)
 	}
 	if level, ok := ns.Annotations[uidrange.MCSAnnotation]; ok {
-		l.levels = append(l.levels, level)
+		f.levels = append(f.levels, level)
 	}
 	return warnings
 }
 
 // complete fills in what a namespace lacks. The cluster never does, once there is a UID range.
-func (l *ledger) complete(ns *Namespace) error {
+func (f *freeBlocks) complete(ns *Namespace) error {
 	fill := func(key, value string) {
 		if _, ok := ns.Annotations[key]; !ok {
 			ns.Annotations[key] = value
@@ -54,16 +54,16 @@ func (l *ledger) complete(ns *Namespace) error {
 	}
 	if block, err := uidrange.ParseBlock(ns.Annotations[uidrange.UIDRangeAnnotation]); err == nil {
 		fill(uidrange.SupplementalGroupsAnnotation, block.String())
-		if level, ok := l.Label(block); ok && !l.levelTaken(level) {
+		if level, ok := f.Label(block); ok && !f.levelTaken(level) {
 			fill(uidrange.MCSAnnotation, level)
 		}
 	}
 	if len(ns.Annotations) == len(Keys()) {
 		return nil
 	}
-	fresh, ok := l.take()
+	fresh, ok := f.take()
 	if !ok {
-		return fmt.Errorf("the UID pool %s has no block left for namespace %s; widen it with --uid-pool", l.Pool, ns.Name)
+		return fmt.Errorf("the UID pool %s has no block left for namespace %s; widen it with --uid-pool", f.Pool, ns.Name)
 	}
 	for key, value := range fresh {
 		fill(key, value)
@@ -71,20 +71,20 @@ func (l *ledger) complete(ns *Namespace) error {
 	return nil
 }
 
-func (l *ledger) take() (map[string]string, bool) {
-	for l.next >= 0 {
-		i := l.next
-		l.next--
-		block, _ := l.Pool.Block(i)
-		level, _ := l.Label(block)
-		if !slices.ContainsFunc(l.uids, func(h holding) bool { return h.Overlaps(block) }) &&
-			!slices.ContainsFunc(l.groups, block.Overlaps) && !l.levelTaken(level) {
-			return l.Annotations(i)
+func (f *freeBlocks) take() (map[string]string, bool) {
+	for f.next >= 0 {
+		i := f.next
+		f.next--
+		block, _ := f.Pool.Block(i)
+		level, _ := f.Label(block)
+		if !slices.ContainsFunc(f.uids, func(h holding) bool { return h.Overlaps(block) }) &&
+			!slices.ContainsFunc(f.groups, block.Overlaps) && !f.levelTaken(level) {
+			return f.Annotations(i)
 		}
 	}
 	return nil, false
 }
 
-func (l *ledger) levelTaken(level string) bool {
-	return slices.ContainsFunc(l.levels, func(other string) bool { return uidrange.SameLevel(level, other) })
+func (f *freeBlocks) levelTaken(level string) bool {
+	return slices.ContainsFunc(f.levels, func(other string) bool { return uidrange.SameLevel(level, other) })
 }

@@ -1,0 +1,81 @@
+package dump
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/core/snapshot"
+)
+
+// spool holds uncut objects in a temporary file until the release records, which may
+// come last in a pipe, say which are wanted. It holds no Secret's values and no Helm record.
+type spool struct {
+	mu   sync.Mutex
+	file *os.File
+	out  *bufio.Writer
+	err  error
+}
+
+type spooled struct {
+	ID     object.ID
+	Object json.RawMessage
+}
+
+func newSpool() (*spool, error) {
+	file, err := os.CreateTemp("", "vestige-dump-")
+	if err != nil {
+		return nil, fmt.Errorf("reading a dump against a chart needs a temporary file; set TMPDIR: %w", err)
+	}
+	// Where an open file can be removed, not even a killed run leaves it behind.
+	_ = os.Remove(file.Name())
+	return &spool{file: file, out: bufio.NewWriter(file)}, nil
+}
+
+func (s *spool) close() {
+	_ = s.file.Close()
+	_ = os.Remove(s.file.Name())
+}
+
+func (s *spool) add(o object.Object) {
+	// No release ships these, and they are most of a dump.
+	id := o.ID()
+	if id.Kind == "Event" || id.Is("", "Pod") && len(o.List("metadata", "ownerReferences")) > 0 || snapshot.IsHelmRecord(o) {
+		return
+	}
+	line, err := json.Marshal(map[string]any{"ID": id, "Object": o.Redacted()})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err == nil {
+		_, err = s.out.Write(line)
+	}
+	if err != nil {
+		s.err = err
+	}
+}
+
+// restore adds the wanted objects again, uncut.
+func (s *spool) restore(builder *snapshot.Builder, wanted map[object.ID]string) error {
+	err := errors.Join(s.err, s.out.Flush())
+	if err == nil {
+		_, err = s.file.Seek(0, io.SeekStart)
+	}
+	for in := json.NewDecoder(s.file); err == nil && in.More(); {
+		var next spooled
+		err = in.Decode(&next)
+		if _, ok := wanted[next.ID]; ok && err == nil {
+			var o map[string]any
+			if err = utiljson.Unmarshal(next.Object, &o); err == nil {
+				builder.Add(o)
+			}
+		}
+	}
+	return within("the dump's temporary file", err)
+}
