@@ -72,8 +72,8 @@ func TestOnARealAPIServer(t *testing.T) {
 		if text := finding.Text(r.Report); strings.Contains(text, "hunter2") || strings.Contains(text, "aHVudGVyMg") || strings.Contains(text, "upgrade-blocked") {
 			t.Error(text)
 		}
-		// kubectl's own output must give the same answer.
-		dump := clustertest.Tool(t, plane, "", "kubectl", "get", "secrets,configmaps", "-n", "charted", "-o", "yaml")
+		// kubectl's own output must give the same answer, though the records that name the release come last.
+		dump := clustertest.Tool(t, plane, "", "kubectl", "get", "configmaps,secrets", "-n", "charted", "-o", "yaml")
 		clitest.Audit(t, dump, "--from", "-", "--history", charts).Want(t, finding.Info, "low residue ConfigMap charted/prod-kept")
 		clitest.Audit(t, dump, "--from", "-", "--history", charts, "-n", "charted", "--release-name", "prod").Want(t, finding.Info, "low residue ConfigMap charted/prod-kept")
 	})

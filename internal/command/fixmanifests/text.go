@@ -42,7 +42,7 @@ func (p *Plan) WriteText(w io.Writer, written bool, options report.Options) erro
 	}
 	if slices.ContainsFunc(p.With(Withheld), func(e *Edit) bool { return len(e.objections) > 0 && !slices.Contains(e.Reasons, useless) }) {
 		page.Line()
-		page.Wrap("", report.Dim, "If a consequence is a price worth paying, --accept RULE lets its edits through.")
+		page.Wrap("", report.Dim, "To make an edit despite a consequence, pass --accept RULE.")
 	}
 	p.writeLeft(page)
 	if n := len(p.After.Unknown); n > 0 {
