@@ -23,6 +23,7 @@ type applyFlags struct {
 	releaseFlags
 	options           apply.Options
 	history           historyFlags
+	incomplete        incompleteFlag
 	sources, prune    []string
 	version           string
 	yes, dryRun, wait bool
@@ -36,7 +37,8 @@ func newApplyCommand() *cobra.Command {
 		Long: `Apply makes what a release manages equal to a fresh install of it, and keeps what
 others wrote. It shows its plan, checked by server dry runs, and asks before the
 first write. What it cannot converge it lists, with the reason. What it removes it
-first saves in an undo file, for 'vestige fix undo'.
+first saves in an undo file, for 'vestige fix undo'. Nothing is pruned while a
+file of SOURCE is unread.
 
 SOURCE is a directory of manifests, a kustomization or a release payload.
 
@@ -63,7 +65,7 @@ Exit status: 0 applied, 1 blocked before the first write, 2 a file is unread, ba
 	flags.BoolVar(&o.Recreate, "recreate", false, "delete and create objects with an immutable change, unless they hold data")
 	flags.StringArrayVar(&f.prune, "prune", nil, "delete the dropped `Kind/[namespace/]name`, or what others added to its lists, without proof (repeatable)")
 	flags.StringVar(&o.UndoFile, "undo-file", "", "the `FILE` to add what is removed to (default a new one in $XDG_STATE_HOME/vestige/undo)")
-	flags.BoolVar(&o.AllowIncomplete, "allow-incomplete", false, "exit 0 although some input is unread; nothing is pruned while a file of SOURCE is")
+	f.incomplete.add(flags)
 	flags.BoolVar(&o.Force, "force", false, "allow a hop that the release's metadata does not, and pods that cannot start")
 	flags.BoolVar(&f.wait, "wait", true, "wait for workloads, Jobs and ClusterOperators")
 	flags.DurationVar(&o.Timeout, "timeout", 10*time.Minute, "give up after this `TIME`; 0 never does")
@@ -103,9 +105,7 @@ func (f *applyFlags) run(cmd *cobra.Command, arg string) error {
 		progress := view.Progress(cmd.ErrOrStderr())
 		err = r.Run(cmd.Context(), func(p apply.Progress) { progress(mask.Apply(m, p)) })
 	}
-	if err == nil && len(r.Plan.Unread) > 0 && !f.options.AllowIncomplete {
-		err = fmt.Errorf("incomplete: %s was not read; mend it, or pass --allow-incomplete", r.Plan.Unread[0].What)
-	}
+	err = cmp.Or(err, f.incomplete.status(false, r.Plan.Unread))
 	if f.output == report.JSON {
 		return cmp.Or(report.WriteJSON(cmd.OutOrStdout(), mask.Apply(m, r.Plan)), err)
 	}
@@ -124,8 +124,9 @@ func writeOutcome(w io.Writer, plan *apply.Plan) error {
 	return page.Flush()
 }
 
-func (f *applyFlags) prepare(cmd *cobra.Command, arg string) (*apply.Rollout, error) {
+func (f *applyFlags) prepare(cmd *cobra.Command, arg string) (*apply.Runner, error) {
 	o := f.options
+	o.AllowIncomplete = f.incomplete.allow
 	o.Name, o.NoWait, o.Cluster = f.name, !f.wait, f.history.source.Payload
 	for _, text := range f.prune {
 		named, err := payload.ParseOverride(text)

@@ -38,7 +38,7 @@ type Binaries struct{ APIServer, Etcd, ControllerManager string }
 type Options struct {
 	// Inert turns off whatever would call another host, or wait for a controller.
 	Inert bool
-	// ServiceAccountAdmission turns on the plugin that refuses a pod whose account is missing.
+	// ServiceAccountAdmission turns on the plugin that refuses a pod whose ServiceAccount is missing.
 	ServiceAccountAdmission bool
 	// Controllers, if any, are run by kube-controller-manager.
 	Controllers []string

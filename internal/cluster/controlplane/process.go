@@ -40,7 +40,7 @@ func (p *process) start() error {
 	return nil
 }
 
-// ended returns the last words of a process that is no longer running.
+// ended returns the last log line of a process that is no longer running.
 func (p *process) ended() error {
 	select {
 	case <-p.exited:

@@ -84,7 +84,8 @@ func (t *text) next() ([]byte, error) {
 	if len(part) == 0 {
 		return nil, err
 	}
-	if t.size += int64(len(part)); t.size > MaxFileSize {
+	t.size += int64(len(part))
+	if t.size > MaxFileSize {
 		return nil, errTooLarge
 	}
 	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull) {

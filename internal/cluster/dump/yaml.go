@@ -66,7 +66,8 @@ func parseYAML(content *text, s *sink) error {
 	for {
 		start := len(p.text)
 		var err error
-		if p.text, err = content.appendLine(p.text); errors.Is(err, io.EOF) {
+		p.text, err = content.appendLine(p.text)
+		if errors.Is(err, io.EOF) {
 			return p.endDocument(start)
 		} else if err != nil {
 			return err
@@ -150,7 +151,8 @@ func (p *yamlParser) items(head object.Object, list *yaml.Node, fileLine func(in
 // endDocument parses the text before end, and starts the next document with the rest.
 func (p *yamlParser) endDocument(end int) error {
 	fileLine := func(line int) int {
-		if line += p.firstLine - 1; line >= p.itemsLine {
+		line += p.firstLine - 1
+		if line >= p.itemsLine {
 			line += p.cutLines
 		}
 		return line

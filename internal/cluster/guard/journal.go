@@ -73,7 +73,8 @@ func (j *Journal) Save(changes []Change) error {
 	case file.Server != j.server:
 		return fmt.Errorf("%s undoes changes to another cluster, %s; name another file with --undo-file", j.path, file.Server)
 	}
-	if file.Changes = j.merge(file.Changes, changes); len(file.Changes) == 0 {
+	file.Changes = j.merge(file.Changes, changes)
+	if len(file.Changes) == 0 {
 		return os.Remove(path)
 	}
 	data, err := json.MarshalIndent(file, "", "  ")

@@ -39,7 +39,9 @@ func (w Writer) Undo(ctx context.Context, file *UndoFile, dryRun bool) ([]Result
 		case result.Outcome == Planned && (change.IsNamespace() || change.IsCRD()):
 			containers = append(containers, change.Saved)
 		case result.Outcome == Done && change.IsCRD():
-			w.Client, err = awaitKind(ctx, w.Client, change.Saved)
+			cluster := kube.NewCluster(w.Client)
+			err = cluster.AwaitCRD(ctx, change.Saved, nil)
+			w.Client = cluster.Client()
 		}
 		if err == nil && change.Action != Adopt && !dryRun {
 			_, err = w.attempt(ctx, &change, Done, func(live object.Object) error { return w.restoreOwners(ctx, &change, live) })
@@ -51,6 +53,15 @@ func (w Writer) Undo(ctx context.Context, file *UndoFile, dryRun bool) ([]Result
 		results = append(results, result)
 	}
 	return results, nil
+}
+
+// contains reports whether an object cannot exist without that Namespace or CRD.
+func contains(container object.Object, id object.ID) bool {
+	if container.ID().IsNamespace() {
+		return id.Namespace == container.Name()
+	}
+	kind := kube.KindOf(container)
+	return id.Is(kind.Group, kind.Kind)
 }
 
 // forDisplay leaves out replacements, and kubectl's copy of the whole manifest, as both may hold secrets.

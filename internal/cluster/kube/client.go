@@ -26,6 +26,8 @@ const defaultTimeout = time.Minute
 type Client struct {
 	// Host is the server's address.
 	Host string
+	// Config is what the client connected with.
+	Config *rest.Config
 	// API is what the server offered when the client connected.
 	API
 
@@ -44,7 +46,7 @@ func Connect(ctx context.Context, config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{Host: config.Host, API: api, rest: client}, nil
+	return &Client{Host: config.Host, Config: config, API: api, rest: client}, nil
 }
 
 // Target is an object, and the API version to speak of it in. The preferred
@@ -61,11 +63,16 @@ func TargetOf(o object.Object) Target { return Target{o.ID(), o.APIVersion()} }
 type Write struct {
 	Manager string
 	DryRun  bool
+	// Force takes conflicting fields in a server-side apply.
+	Force bool
 }
 
 func (w Write) on(request *rest.Request) *rest.Request {
 	if w.DryRun {
 		request = request.Param("dryRun", metav1.DryRunAll)
+	}
+	if w.Force {
+		request = request.Param("force", "true")
 	}
 	return request.Param("fieldManager", w.Manager)
 }
@@ -76,7 +83,7 @@ func (c *Client) Get(ctx context.Context, t Target) (object.Object, error) {
 	if err != nil {
 		return nil, c.failureOf(t.Group)
 	}
-	o, err := patiently(ctx, func() (object.Object, error) {
+	o, err := retryRead(ctx, func() (object.Object, error) {
 		return decode(resource.at(c.rest.Get(), t.Namespace).Name(t.Name).Do(ctx))
 	})
 	if apierrors.IsNotFound(err) {
@@ -95,9 +102,14 @@ func (c *Client) Update(ctx context.Context, o object.Object, w Write) (object.O
 	return c.send(ctx, w.on(c.rest.Put()).Name(o.Name()), TargetOf(o), o)
 }
 
+// Patch sends a patch of any type.
+func (c *Client) Patch(ctx context.Context, t Target, patchType types.PatchType, patch any, w Write) (object.Object, error) {
+	return c.send(ctx, w.on(c.rest.Patch(patchType)).Name(t.Name), t, patch)
+}
+
 // MergePatch sends a JSON merge patch.
 func (c *Client) MergePatch(ctx context.Context, t Target, patch object.Object, w Write) (object.Object, error) {
-	return c.send(ctx, w.on(c.rest.Patch(types.MergePatchType)).Name(t.Name), t, patch)
+	return c.Patch(ctx, t, types.MergePatchType, patch, w)
 }
 
 // Edit turns live into edited, if the stored object is still live. It sends only
@@ -111,26 +123,31 @@ func (c *Client) Edit(ctx context.Context, live, edited object.Object, w Write) 
 	if err = cmp.Or(fromErr, toErr, err); err != nil {
 		return nil, err
 	}
-	return c.send(ctx, w.on(c.rest.Patch(types.MergePatchType)).Name(live.Name()), TargetOf(live), json.RawMessage(patch))
+	return c.Patch(ctx, TargetOf(live), types.MergePatchType, json.RawMessage(patch), w)
 }
 
 // ForceApply sends a server-side apply that takes conflicting fields.
 func (c *Client) ForceApply(ctx context.Context, o object.Object, w Write) (object.Object, error) {
-	request := w.on(c.rest.Patch(types.ApplyYAMLPatchType)).Param("force", "true").Name(o.Name())
-	return c.send(ctx, request, TargetOf(o), o)
+	w.Force = true
+	return c.Patch(ctx, TargetOf(o), types.ApplyYAMLPatchType, o, w)
 }
 
 // Delete deletes the object if its UID and resourceVersion are still those of o.
 func (c *Client) Delete(ctx context.Context, o object.Object, w Write) error {
-	options := object.Object{
-		"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": metav1.DeletePropagationBackground,
-		"preconditions": map[string]any{"uid": o.Text("metadata", "uid"), "resourceVersion": o.Text("metadata", "resourceVersion")},
-	}
+	return c.DeleteIf(ctx, TargetOf(o), &metav1.Preconditions{
+		UID: new(types.UID(o.Text("metadata", "uid"))), ResourceVersion: new(o.Text("metadata", "resourceVersion")),
+	}, w)
+}
+
+// DeleteIf deletes the target if it meets the preconditions, which may be nil. It does not wait for a garbage collector.
+func (c *Client) DeleteIf(ctx context.Context, t Target, preconditions *metav1.Preconditions, w Write) error {
+	options := metav1.DeleteOptions{Preconditions: preconditions, PropagationPolicy: new(metav1.DeletePropagationBackground)}
+	options.APIVersion, options.Kind = "v1", "DeleteOptions"
 	if w.DryRun {
 		// With a body, the server takes no option from the query.
-		options["dryRun"] = []any{metav1.DryRunAll}
+		options.DryRun = []string{metav1.DryRunAll}
 	}
-	_, err := c.send(ctx, c.rest.Delete().Name(o.Name()), TargetOf(o), options)
+	_, err := c.send(ctx, c.rest.Delete().Name(t.Name), t, options)
 	return err
 }
 

@@ -56,6 +56,14 @@ func (a API) Resource(t Target) (Resource, error) {
 	return versions[max(i, 0)], nil
 }
 
+// Serves reports whether the server has each target's kind, in exactly its API version if it names one.
+func (a API) Serves(targets ...Target) bool {
+	return !slices.ContainsFunc(targets, func(t Target) bool {
+		resource, err := a.Resource(t)
+		return err != nil || t.APIVersion != "" && resource.APIVersion() != t.APIVersion
+	})
+}
+
 func (a API) failureOf(group string) error {
 	for version, err := range a.Failed {
 		if version.Group == group {
@@ -89,7 +97,7 @@ func discover(ctx context.Context, config *rest.Config) (API, error) {
 	if err != nil {
 		return API{}, err
 	}
-	return patiently(ctx, func() (API, error) {
+	return retryRead(ctx, func() (API, error) {
 		groups, lists, err := client.ServerGroupsAndResources()
 		failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
 		if err != nil && !partial {

@@ -59,7 +59,7 @@ func IsImmutable(err error) bool {
 func IsHeldByOld(err error) bool { return says(err, "already allocated", "exceeded quota") }
 
 // MayPass reports an error that waiting may end: a server that restarts, or a
-// namespace, account or webhook that something else has yet to provide.
+// namespace, ServiceAccount or webhook that something else has yet to provide.
 func MayPass(err error) bool {
 	return !IsAnswer(err) && !apierrors.IsUnauthorized(err) || apierrors.IsNotFound(err) || IsWebhookDown(err) ||
 		says(err, `" not found`, "is being terminated", "status unknown for quota", "not yet ready to handle request")

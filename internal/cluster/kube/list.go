@@ -34,12 +34,13 @@ type Query struct {
 // expired, visit may see an object twice.
 func (c *Client) List(ctx context.Context, q Query, visit func(object.Object)) error {
 	for token, restarts := "", 0; ; {
-		page, err := patiently(ctx, func() (object.Object, error) { return c.page(ctx, q, token) })
+		page, err := retryRead(ctx, func() (object.Object, error) { return c.page(ctx, q, token) })
 		if status, ok := errors.AsType[*apierrors.StatusError](err); ok && (apierrors.IsResourceExpired(err) || apierrors.IsGone(err)) {
 			// The server may offer a token that goes on from the same key, at a newer revision.
 			offered := status.ErrStatus.Continue
 			if offered == "" || offered == token {
-				if restarts++; restarts > maxRestarts {
+				restarts++
+				if restarts > maxRestarts {
 					return err
 				}
 			}
@@ -53,10 +54,19 @@ func (c *Client) List(ctx context.Context, q Query, visit func(object.Object)) e
 			item["apiVersion"], item["kind"] = q.Resource.APIVersion(), q.Resource.Kind
 			visit(item)
 		}
-		if token = page.Text("metadata", "continue"); token == "" {
+		token = page.Text("metadata", "continue")
+		if token == "" {
 			return nil
 		}
 	}
+}
+
+// ListKind is List for the resource of a target's kind.
+func (c *Client) ListKind(ctx context.Context, kind Target, q Query, visit func(object.Object)) (err error) {
+	if q.Resource, err = c.Resource(kind); err != nil {
+		return err
+	}
+	return c.List(ctx, q, visit)
 }
 
 func (c *Client) page(ctx context.Context, q Query, token string) (object.Object, error) {

@@ -1,11 +1,13 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
@@ -15,20 +17,16 @@ const (
 	brokenRetries = 2
 )
 
-// patiently repeats a read that the server may answer later. client-go does so
+// retryRead repeats a read that the server may answer later. client-go does so
 // itself only if the reply has a Retry-After header, which proxies leave out.
-func patiently[T any](ctx context.Context, read func() (T, error)) (T, error) {
-	for attempt := 0; ; attempt++ {
-		result, err := read()
-		if err == nil || attempt >= retriesFor(err) {
-			return result, err
-		}
-		select {
-		case <-ctx.Done():
-			return result, ctx.Err()
-		case <-time.After(firstDelay << attempt):
-		}
-	}
+func retryRead[T any](ctx context.Context, read func() (T, error)) (result T, err error) {
+	attempts, backoff := 0, wait.Backoff{Duration: firstDelay, Factor: 2, Steps: busyRetries}
+	cancelled := backoff.DelayFunc().Until(ctx, true, true, func(context.Context) (bool, error) {
+		result, err = read()
+		attempts++
+		return attempts > retriesFor(err), nil
+	})
+	return result, cmp.Or(cancelled, err)
 }
 
 func retriesFor(err error) int {

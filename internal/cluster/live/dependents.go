@@ -55,7 +55,7 @@ func readDependents(ctx context.Context, client *kube.Client, namespace string) 
 		if err == nil || !kube.IsAnswer(err) && query.Resource.Group == "" || ctx.Err() != nil {
 			return err
 		}
-		// Hardly an account may list every kind, and an aggregated API may be down, so only the kinds for data are required.
+		// Few users may list every kind, and an aggregated API may be down, so only the kinds for data are required.
 		switch name := query.Resource.String(); name {
 		case "persistentvolumeclaims", "secrets", "configmaps":
 			mu.Lock()

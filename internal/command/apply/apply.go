@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
+	"github.com/vestige-k8s/vestige/internal/cluster/kube"
 	"github.com/vestige-k8s/vestige/internal/command/apply/lease"
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/object"
@@ -71,17 +72,17 @@ type Options struct {
 	LeaseDuration time.Duration
 }
 
-// Rollout is one apply of one release.
-type Rollout struct {
+// Runner plans and runs one apply of one release.
+type Runner struct {
 	// Plan is what Run will do and, afterwards, what it did.
 	Plan *Plan
 
 	options Options
-	cluster *cluster
+	cluster *kube.Cluster
 	manager string
 	model   apiserver.Server
-	target  *shipment
-	past    []*shipment
+	target  *preparedRelease
+	past    []*preparedRelease
 
 	record *record.Record
 	// stored is the record's ConfigMap as Prepare read it; nil if there was none.
@@ -97,7 +98,7 @@ type Rollout struct {
 }
 
 // Prepare plans the apply. It writes nothing. A plan with blockers is no error.
-func Prepare(ctx context.Context, config *rest.Config, release *history.Release, options Options) (*Rollout, error) {
+func Prepare(ctx context.Context, config *rest.Config, release *history.Release, options Options) (*Runner, error) {
 	name := cmp.Or(options.Name, DefaultName)
 	if len(validation.IsDNS1123Label(name)) > 0 || len(name) > maxNameLength {
 		return nil, fmt.Errorf("--release-name %q must be at most %d lower-case letters, digits and inner hyphens", name, maxNameLength)
@@ -109,12 +110,12 @@ func Prepare(ctx context.Context, config *rest.Config, release *history.Release,
 		return nil, fmt.Errorf("%s is a %s, and apply takes a directory, kustomization or release payload; render it to a directory first", release.Origin, release.Format)
 	}
 	options.LeaseDuration = cmp.Or(options.LeaseDuration, lease.DefaultDuration)
-	c, err := connect(ctx, config)
+	client, err := kube.Connect(ctx, config)
 	if err != nil {
 		return nil, err
 	}
-	r := &Rollout{
-		options: options, cluster: c, manager: removal.Manager(options.Namespace, name), steps: map[object.ID]*Step{},
+	r := &Runner{
+		options: options, cluster: kube.NewCluster(client), manager: removal.Manager(options.Namespace, name), steps: map[object.ID]*Step{},
 		Plan: &Plan{SchemaVersion: 1, Release: name, Namespace: options.Namespace, To: release.Name, Steps: []*Step{}, Blockers: []Blocker{}},
 	}
 	if err := r.readRecord(ctx); err != nil {

@@ -29,7 +29,8 @@ func killAfter(writes int, killed *bool) clustertest.Intercept {
 		if clustertest.IsWrite(request) {
 			writes--
 		}
-		if *killed = writes < 0; *killed {
+		*killed = writes < 0
+		if *killed {
 			return &http.Response{StatusCode: http.StatusUnauthorized, Body: io.NopCloser(strings.NewReader("killed")), Request: request}, nil
 		}
 		return next.RoundTrip(request)

@@ -20,15 +20,15 @@ type evidence struct {
 	helm      []string
 	otherHelm func(object.ID) string
 	// recorded holds the earlier releases that the cluster is known to have run, and offRoute those that it is known not to.
-	recorded, offRoute map[*shipment]bool
+	recorded, offRoute map[*preparedRelease]bool
 	isApplier          func(manager string) bool
 	collector          live.Collector
 }
 
 // readEvidence weighs the history by the cluster's records, and adds to it what Helm stored.
-func (r *Rollout) readEvidence(ctx context.Context) error {
+func (r *Runner) readEvidence(ctx context.Context) error {
 	e := &r.evidence
-	e.recorded, e.offRoute, e.otherHelm = map[*shipment]bool{}, map[*shipment]bool{}, func(object.ID) string { return "" }
+	e.recorded, e.offRoute, e.otherHelm = map[*preparedRelease]bool{}, map[*preparedRelease]bool{}, func(object.ID) string { return "" }
 	e.helm = []string{r.options.Namespace + "/" + r.Plan.Release}
 	if len(r.past) == 0 {
 		return nil
@@ -41,7 +41,7 @@ func (r *Rollout) readEvidence(ctx context.Context) error {
 	if r.options.HistoryName != "" {
 		e.helm = append(e.helm, r.options.Namespace+"/"+r.options.HistoryName)
 	}
-	records, err := live.ReadKinds(ctx, r.cluster.api(), []schema.GroupKind{{Kind: "Secret"}, {Kind: "ConfigMap"}}, []string{r.options.Namespace})
+	records, err := live.ReadKinds(ctx, r.cluster.Client(), []schema.GroupKind{{Kind: "Secret"}, {Kind: "ConfigMap"}}, []string{r.options.Namespace})
 	if err != nil {
 		return fmt.Errorf("reading Helm's records: %w", err)
 	}
@@ -61,7 +61,7 @@ func (r *Rollout) readEvidence(ctx context.Context) error {
 				r.note("%s, and proves nothing", err)
 				continue
 			}
-			s, err := r.ship(&history.Release{Name: strconv.Itoa(revision.Number), Format: history.Chart}, manifests)
+			s, err := r.prepareRelease(&history.Release{Name: strconv.Itoa(revision.Number), Format: history.Chart}, manifests)
 			if err != nil {
 				return fmt.Errorf("the Helm release %s: %w", release.Name(), err)
 			}
@@ -71,10 +71,10 @@ func (r *Rollout) readEvidence(ctx context.Context) error {
 	return nil
 }
 
-func isChart(s *shipment) bool { return s.ChartName != "" }
+func isChart(s *preparedRelease) bool { return s.ChartName != "" }
 
 // learnAppliers needs the live objects.
-func (r *Rollout) learnAppliers() {
+func (r *Runner) learnAppliers() {
 	var shipped []object.Object
 	for _, m := range r.target.manifests {
 		if o := r.live[m.ID]; o != nil && !m.deletes {
@@ -84,6 +84,6 @@ func (r *Rollout) learnAppliers() {
 	r.evidence.isApplier = removal.Appliers(shipped, r.pastOf)
 }
 
-func (r *Rollout) dependents(ctx context.Context, owner object.ID) (removal.Dependents, error) {
-	return r.evidence.collector.Dependents(ctx, r.cluster.api(), owner.Namespace)
+func (r *Runner) dependents(ctx context.Context, owner object.ID) (removal.Dependents, error) {
+	return r.evidence.collector.Dependents(ctx, r.cluster.Client(), owner.Namespace)
 }

@@ -33,7 +33,7 @@ func TestADegradedOperatorHoldsTheNextLevel(t *testing.T) {
 	clustertest.Eventually(t, "the record has the operator's message", func() bool {
 		return strings.Contains(s.record().Condition(record.Progressing).Message, "two members are down")
 	})
-	s.apply(s.release("3", configMap("rival", ""))).ends(2, "another apply of this release is running")
+	s.apply(s.release("3", configMap("second", ""))).ends(2, "another apply of this release is running")
 	report("1", "False")
 	applying.says("does not report operator at version 2")
 	s.has(s.id("ConfigMap", "next"), nil, "kind")
@@ -41,7 +41,7 @@ func TestADegradedOperatorHoldsTheNextLevel(t *testing.T) {
 	report("2", "False")
 	applying.ends(0, "20 api: 1/1 done")
 	s.has(s.id("ConfigMap", "next"), "ConfigMap", "kind")
-	s.has(s.id("ConfigMap", "rival"), nil, "kind")
+	s.has(s.id("ConfigMap", "second"), nil, "kind")
 }
 
 func TestATimeOutNamesWhatIsWaiting(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 
 // stamp digests a manifest, the live object and the release's hold on it. It leaves
 // out a Secret's values, which could be guessed from it.
-func (r *Rollout) stamp(m *manifest, live object.Object) string {
+func (r *Runner) stamp(m *manifest, live object.Object) string {
 	return digest(m.object.Redacted(), m.markers, live.Content().Redacted(), r.ownFields(live))
 }
 
@@ -37,7 +37,7 @@ func digest(values ...any) string {
 
 // inventoryNow lists the objects as the steps stand. An object is in it before it is
 // created and until it is deleted, so that a killed apply loses track of none.
-func (r *Rollout) inventoryNow() []record.Item {
+func (r *Runner) inventoryNow() []record.Item {
 	var items []record.Item
 	for _, s := range r.Plan.Steps {
 		_, wasListed := r.inventory[s.ID]

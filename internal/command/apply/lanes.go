@@ -19,10 +19,10 @@ import (
 func (r *run) stages() []order.Stage {
 	var items []order.Item
 	var pruned [3][]object.ID
-	for _, s := range r.Plan.Steps {
+	for _, s := range r.runner.Plan.Steps {
 		switch {
 		case s.want != nil:
-			items = append(items, order.Item{ID: s.ID, File: s.want.at.File, Needs: r.needs(s.want.Target)})
+			items = append(items, order.Item{ID: s.ID, File: s.want.at.File, Needs: r.runner.needs(s.want.Target)})
 		case s.Action != Delete:
 		case order.Intercepts(s.ID):
 			pruned[0] = append(pruned[0], s.ID)
@@ -42,7 +42,7 @@ func (r *run) stages() []order.Stage {
 func (r *run) runStages(ctx context.Context) error {
 	stages := r.stages()
 	for _, lane := range slices.Concat(stages...) {
-		r.expect(lane.Name, len(lane.IDs))
+		r.progress.expect(lane.Name, len(lane.IDs))
 	}
 	for _, stage := range stages {
 		lanes, ctx := errgroup.WithContext(ctx)
@@ -61,7 +61,7 @@ func (r *run) runStages(ctx context.Context) error {
 func (r *run) runLane(ctx context.Context, lane order.Lane) error {
 	var steps, gated []*Step
 	for _, id := range lane.IDs {
-		steps = append(steps, r.steps[id])
+		steps = append(steps, r.runner.steps[id])
 	}
 	do := func(ctx context.Context, s *Step) error {
 		err := r.carryOut(ctx, lane.Name, s)
@@ -94,38 +94,37 @@ func (r *run) runLane(ctx context.Context, lane order.Lane) error {
 
 func (r *run) pass(lane string, s *Step) {
 	s.ran = s.live.Condition("Failed")["status"] != "True"
-	r.finish(lane, s.ID)
+	r.progress.finish(lane, s.ID)
 }
 
 func (r *run) isGated(s *Step) bool {
-	return s.want != nil && !s.want.deletes && gate.Covers(s.ID) && (s.IsCRD() || !r.options.NoWait) && !r.options.Cluster.Unmanaged(s.ID)
+	return s.want != nil && !s.want.deletes && gate.Covers(s.ID) && (s.IsCRD() || !r.runner.options.NoWait) && !r.runner.options.Cluster.Unmanaged(s.ID)
 }
 
 // await returns when every step's object is ready. It trusts what was read before
 // only if the apply changes nothing: an earlier stage may have upset an object since.
 func (r *run) await(ctx context.Context, lane string, steps []*Step) error {
-	for pause, trusted := (backoff{}), !r.changes; len(steps) > 0; trusted = false {
-		live, err := r.live, error(nil)
+	if len(steps) == 0 {
+		return nil
+	}
+	trusted := !r.changes
+	return poll(ctx, func(ctx context.Context) (done bool, err error) {
+		live := r.runner.live
 		if !trusted {
 			live, err = r.reread(ctx, steps)
 		}
+		trusted = false
 		switch {
 		case ctx.Err() != nil:
-			return ctx.Err()
+			err = ctx.Err()
 		case err == nil:
 			steps, err = r.unready(lane, steps, live)
-		case isPassing(err):
-			r.wait(lane, steps[0].ID, err.Error())
+		case isTransient(err):
+			r.progress.wait(lane, steps[0].ID, err.Error())
 			err = nil
 		}
-		if err == nil && len(steps) > 0 {
-			err = pause.sleep(ctx)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+		return len(steps) == 0, err
+	})
 }
 
 func (r *run) unready(lane string, steps []*Step, live object.Set) (unready []*Step, err error) {
@@ -136,7 +135,7 @@ func (r *run) unready(lane string, steps []*Step, live object.Set) (unready []*S
 			return nil, fmt.Errorf("%s has failed: %s; mend the cause, delete it and run apply again", s.ID, verdict.Message)
 		case gate.Waiting:
 			s.ran = false
-			r.wait(lane, s.ID, verdict.Message)
+			r.progress.wait(lane, s.ID, verdict.Message)
 			unready = append(unready, s)
 		default:
 			r.pass(lane, s)
@@ -150,10 +149,8 @@ func (r *run) reread(ctx context.Context, steps []*Step) (object.Set, error) {
 	for _, s := range steps {
 		targets = append(targets, s.want.Target)
 	}
-	if slices.ContainsFunc(targets, func(t kube.Target) bool { return !r.cluster.serves(t) }) {
-		if err := r.cluster.rediscover(ctx); err != nil {
-			return nil, err
-		}
+	if _, err := r.runner.cluster.Discover(ctx, targets...); err != nil {
+		return nil, err
 	}
-	return r.cluster.api().GetAll(ctx, targets)
+	return r.runner.cluster.Client().GetAll(ctx, targets)
 }

@@ -9,10 +9,10 @@ import (
 )
 
 // Live returns the objects as Prepare read them, in no order.
-func (r *Rollout) Live() []object.Object { return slices.Collect(maps.Values(r.live)) }
+func (r *Runner) Live() []object.Object { return slices.Collect(maps.Values(r.live)) }
 
 // masked makes a message fit for the record, which is read later by commands that do not know the values.
-func (r *Rollout) masked(message string) string {
+func (r *Runner) masked(message string) string {
 	var m mask.Mask
 	m.AddCluster(r.Live()...)
 	return mask.Apply(&m, message)

@@ -1,40 +1,36 @@
 package apply
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
-
-	"k8s.io/kube-openapi/pkg/validation/spec"
-	"k8s.io/kube-openapi/pkg/validation/strfmt"
-	"k8s.io/kube-openapi/pkg/validation/validate"
 
 	"github.com/vestige-k8s/vestige/internal/cluster/kube"
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/core/schema"
 	"github.com/vestige-k8s/vestige/internal/sim/apiserver/builtin"
+	"github.com/vestige-k8s/vestige/internal/sim/apiserver/validation"
 	"github.com/vestige-k8s/vestige/internal/sim/removal"
 )
 
-func (r *Rollout) version(t kube.Target, written, crd object.Object) removal.Version {
+func (r *Runner) version(t kube.Target, written, crd object.Object) removal.Version {
 	return removal.NewVersion(&r.model, t.ID, t.APIVersion, written, crd)
 }
 
 // crdIn returns the definition that a custom resource has in a release.
-func (r *Rollout) crdIn(s *shipment, t kube.Target) object.Object {
+func (r *Runner) crdIn(s *preparedRelease, t kube.Target) object.Object {
 	if crd := s.crd(t.ID); crd != nil {
 		return r.version(crd.Target, crd.object, nil).Stored
 	}
 	return r.liveCRD(t)
 }
 
-func (r *Rollout) fresh(m *manifest) removal.Version {
+func (r *Runner) fresh(m *manifest) removal.Version {
 	return r.version(m.Target, m.object, r.crdIn(r.target, m.Target))
 }
 
 // pastOf gathers what the earlier releases shipped of a live object.
-func (r *Rollout) pastOf(live object.Object) *removal.Past {
+func (r *Runner) pastOf(live object.Object) *removal.Past {
 	t := kube.TargetOf(live)
 	past := &removal.Past{Manager: r.manager, Shape: schema.ShapeOf(live, r.crdIn(r.target, t)), IsApplier: r.evidence.isApplier}
 	past.Remember(r.inventory[t.ID])
@@ -81,8 +77,8 @@ func unknownFields(v removal.Version, crd object.Object) []object.Path {
 	return paths
 }
 
-// dropUnknownFields forgives a payload what its own operator does, and server-side apply would not.
-func (r *Rollout) dropUnknownFields(m *manifest) {
+// dropUnknownFields drops a payload's unknown fields, which the CVO ignores and server-side apply rejects.
+func (r *Runner) dropUnknownFields(m *manifest) {
 	if kind := builtin.Lookup(m.object.GVK()); kind != nil {
 		if declared, err := kind.Declared(m.object); err == nil {
 			m.object = declared
@@ -104,13 +100,5 @@ func checkAgainst(v removal.Version, crd object.Object) error {
 		return fmt.Errorf("%s is not in its schema", unknown[0])
 	}
 	written, _ := schema.VersionSchema(crd, name)
-	text, err := json.Marshal(written)
-	if err != nil {
-		return err
-	}
-	var parsed spec.Schema
-	if err := json.Unmarshal(text, &parsed); err != nil {
-		return err
-	}
-	return validate.AgainstSchema(&parsed, map[string]any(v.Stored), strfmt.Default)
+	return validation.NewSchema(written).CheckValues(v.Stored)
 }

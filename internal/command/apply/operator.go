@@ -22,8 +22,8 @@ type versionOperator struct {
 }
 
 // readOperator also takes over ClusterVersion's overrides.
-func (r *Rollout) readOperator(ctx context.Context) error {
-	version, err := r.cluster.api().Get(ctx, kube.Target{ID: object.ID{Group: "config.openshift.io", Kind: "ClusterVersion", Name: "version"}})
+func (r *Runner) readOperator(ctx context.Context) error {
+	version, err := r.cluster.Client().Get(ctx, kube.Target{ID: object.ID{Group: "config.openshift.io", Kind: "ClusterVersion", Name: "version"}})
 	hidden := apierrors.IsForbidden(err)
 	if err != nil && !hidden {
 		return fmt.Errorf("reading the ClusterVersion: %w", err)
@@ -38,7 +38,7 @@ func (r *Rollout) readOperator(ctx context.Context) error {
 	}
 	r.options.Cluster.Overrides = overrides
 
-	deployment, err := r.cluster.api().Get(ctx, kube.Target{ID: object.ID{
+	deployment, err := r.cluster.Client().Get(ctx, kube.Target{ID: object.ID{
 		Group: "apps", Kind: "Deployment", Namespace: "openshift-cluster-version", Name: "cluster-version-operator",
 	}})
 	if err != nil && !apierrors.IsForbidden(err) {

@@ -22,8 +22,8 @@ import (
 
 // checkPods objects to a plan after which pods cannot start: those of a workload that
 // it writes, or of any in its namespaces that could start before.
-func (r *Rollout) checkPods(ctx context.Context) error {
-	_, notOpenShift := r.cluster.api().Resource(kube.Target{ID: object.ID{Group: "security.openshift.io", Kind: "SecurityContextConstraints"}})
+func (r *Runner) checkPods(ctx context.Context) error {
+	_, notOpenShift := r.cluster.Client().Resource(kube.Target{ID: object.ID{Group: "security.openshift.io", Kind: "SecurityContextConstraints"}})
 	options := podsecurity.Options{NoSCC: notOpenShift != nil, ImageUsers: r.options.ImageUsers, Decoder: new(object.Decoder)}
 	// Without a ClusterVersion, the default release is as good a guess as any.
 	options.Release, _ = ocp.Parse(r.operator.version)
@@ -74,7 +74,7 @@ func (r *Rollout) checkPods(ctx context.Context) error {
 }
 
 // surroundings reads the other workloads that the plan may upset, and what admits pods.
-func (r *Rollout) surroundings(ctx context.Context, withSCC bool) (*snapshot.Snapshot, error) {
+func (r *Runner) surroundings(ctx context.Context, withSCC bool) (*snapshot.Snapshot, error) {
 	upset, namespaces := false, map[string]bool{}
 	for _, s := range r.Plan.Steps {
 		switch {
@@ -95,5 +95,5 @@ func (r *Rollout) surroundings(ctx context.Context, withSCC bool) (*snapshot.Sna
 			kinds = append(kinds, kind.GroupKind)
 		}
 	}
-	return live.ReadKinds(ctx, r.cluster.api(), kinds, slices.Collect(maps.Keys(namespaces)))
+	return live.ReadKinds(ctx, r.cluster.Client(), kinds, slices.Collect(maps.Keys(namespaces)))
 }

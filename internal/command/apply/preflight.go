@@ -15,7 +15,7 @@ import (
 )
 
 // preflight gathers the steps' blockers, and adds those of the release as a whole.
-func (r *Rollout) preflight(ctx context.Context) error {
+func (r *Runner) preflight(ctx context.Context) error {
 	r.Plan.Resumes = r.stored != nil && !r.record.Settled()
 	r.Plan.TakesOver = r.stored == nil && slices.ContainsFunc(r.Plan.Steps, func(s *Step) bool {
 		return s.live != nil && s.Action != Await && !s.IsNamespace()
@@ -52,7 +52,7 @@ func (r *Rollout) preflight(ctx context.Context) error {
 	return r.checkPods(ctx)
 }
 
-func (r *Rollout) block(id object.ID, reason string) {
+func (r *Runner) block(id object.ID, reason string) {
 	blocker := Blocker{ID: id, Reason: reason}
 	if m := r.target.byID[id]; m != nil {
 		blocker.Location = &m.at
@@ -60,12 +60,12 @@ func (r *Rollout) block(id object.ID, reason string) {
 	r.Plan.Blockers = append(r.Plan.Blockers, blocker)
 }
 
-func (r *Rollout) note(format string, args ...any) {
+func (r *Runner) note(format string, args ...any) {
 	r.Plan.Notes = append(r.Plan.Notes, fmt.Sprintf(format, args...))
 }
 
 // blockUnlessForced is for objections that the user may know better about.
-func (r *Rollout) blockUnlessForced(id object.ID, reason string) {
+func (r *Runner) blockUnlessForced(id object.ID, reason string) {
 	if !r.options.Force {
 		r.block(id, reason+"; --force applies it anyway")
 		return
@@ -77,7 +77,7 @@ func (r *Rollout) blockUnlessForced(id object.ID, reason string) {
 	r.note("forced: %s", reason)
 }
 
-func (r *Rollout) checkIdentity() {
+func (r *Runner) checkIdentity() {
 	home := object.NamespaceID(r.options.Namespace)
 	if s := r.steps[home]; !exists(r.live[home]) && (s == nil || s.Action != Create) {
 		r.block(home, "it is to hold the release's record and does not exist; create it, or choose another with --namespace")
@@ -102,7 +102,7 @@ func (r *Rollout) checkIdentity() {
 	}
 }
 
-func (r *Rollout) checkReleaseImage() {
+func (r *Runner) checkReleaseImage() {
 	for _, s := range r.Plan.Steps {
 		if s.Action.Writes() && slices.ContainsFunc(s.result.Items("spec", "template", "spec", "containers"), func(c object.Object) bool {
 			return c["image"] == payload.PlaceholderImage
@@ -112,7 +112,7 @@ func (r *Rollout) checkReleaseImage() {
 	}
 }
 
-func (r *Rollout) checkHop() {
+func (r *Runner) checkHop() {
 	from, previous := r.Plan.From, r.target.Previous
 	if r.target.Format == history.Payload {
 		from = cmp.Or(from, r.operator.version)

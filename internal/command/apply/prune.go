@@ -14,7 +14,7 @@ import (
 )
 
 // planPrune decides on an object that the release no longer ships.
-func (r *Rollout) planPrune(ctx context.Context, s *Step) error {
+func (r *Runner) planPrune(ctx context.Context, s *Step) error {
 	if r.operator.owns(s.live) {
 		s.keep("dropped, but the running cluster-version operator owns it")
 		return nil
@@ -42,7 +42,7 @@ func (r *Rollout) planPrune(ctx context.Context, s *Step) error {
 }
 
 // lists reports whether the inventory has this very object.
-func (r *Rollout) lists(live object.Object) bool {
+func (r *Runner) lists(live object.Object) bool {
 	item, listed := r.inventory[live.ID()]
 	// An object with nothing to own has no managedFields, and a killed apply may not have noted its UID.
 	return listed && (item.UID == live.Text("metadata", "uid") || item.UID == "" && !ownership.Tracked(live))
@@ -55,7 +55,7 @@ func Reference(id object.ID) string {
 	return id.Kind + "/" + strings.TrimPrefix(id.Namespace+"/"+id.Name, "/")
 }
 
-func (r *Rollout) askedFor(id object.ID) bool {
+func (r *Runner) askedFor(id object.ID) bool {
 	return slices.ContainsFunc(r.options.Prune, func(asked object.ID) bool { return matches(asked, id) })
 }
 
@@ -66,7 +66,7 @@ func matches(asked, id object.ID) bool {
 	return asked == id
 }
 
-func (r *Rollout) planDelete(ctx context.Context, s *Step) error {
+func (r *Runner) planDelete(ctx context.Context, s *Step) error {
 	s.Action = Delete
 	if s.ID == object.NamespaceID(r.options.Namespace) {
 		s.block("deleting it would delete the release's own record")
@@ -79,7 +79,7 @@ func (r *Rollout) planDelete(ctx context.Context, s *Step) error {
 		}
 	}
 	// An object that has changed or gone since it was read is seen to when its turn comes.
-	if err := r.cluster.api().Delete(ctx, s.live, r.dryRun()); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+	if err := r.cluster.Client().Delete(ctx, s.live, r.dryRun()); err != nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 		return r.refused(s, err)
 	}
 	return nil

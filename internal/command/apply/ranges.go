@@ -32,7 +32,7 @@ func (r *run) awaitRange(ctx context.Context, s *Step) error {
 	if allocates, err := r.allocatesRanges(ctx); err != nil || !allocates {
 		return err
 	}
-	namespace, err := r.cluster.api().Get(ctx, kube.Target{ID: object.NamespaceID(id.Namespace)})
+	namespace, err := r.runner.cluster.Client().Get(ctx, kube.Target{ID: object.NamespaceID(id.Namespace)})
 	switch {
 	case apierrors.IsForbidden(err):
 	case err != nil:
@@ -46,8 +46,8 @@ func (r *run) awaitRange(ctx context.Context, s *Step) error {
 }
 
 func (r *run) allocatesRanges(ctx context.Context) (bool, error) {
-	if r.options.UIDRanges == RangesWait || r.options.UIDRanges == RangesSkip {
-		return r.options.UIDRanges == RangesWait, nil
+	if r.runner.options.UIDRanges == RangesWait || r.runner.options.UIDRanges == RangesSkip {
+		return r.runner.options.UIDRanges == RangesWait, nil
 	}
 	r.ranges.mu.Lock()
 	defer r.ranges.mu.Unlock()
@@ -65,21 +65,15 @@ func (r *run) allocatesRanges(ctx context.Context) (bool, error) {
 // showsAllocator looks for a range that the release did not ship. One may have come along with a
 // copied Namespace, but an allocator would not have left kube-system to run its pods without one.
 func (r *run) showsAllocator(ctx context.Context) (found bool, err error) {
-	api, systemHasRange := r.cluster.api(), false
-	list := func(kind string, q kube.Query, visit func(object.Object)) (err error) {
-		if q.Resource, err = api.Resource(kube.Target{ID: object.ID{Kind: kind}}); err != nil {
-			return err
-		}
-		q.MetadataOnly = true
-		return api.List(ctx, q, visit)
-	}
-	err = list("Namespace", kube.Query{}, func(namespace object.Object) {
-		if shipped := r.target.byID[namespace.ID()]; hasRange(namespace) && (shipped == nil || !hasRange(shipped.object)) {
+	api, systemHasRange := r.runner.cluster.Client(), false
+	err = api.ListKind(ctx, kube.Target{ID: object.ID{Kind: "Namespace"}}, kube.Query{MetadataOnly: true}, func(namespace object.Object) {
+		if shipped := r.runner.target.byID[namespace.ID()]; hasRange(namespace) && (shipped == nil || !hasRange(shipped.object)) {
 			found, systemHasRange = true, systemHasRange || namespace.Name() == metav1.NamespaceSystem
 		}
 	})
 	if err == nil && found && !systemHasRange {
-		err = list("Pod", kube.Query{Namespace: metav1.NamespaceSystem, Fields: "status.phase=Running"}, func(object.Object) { found = false })
+		running := kube.Query{Namespace: metav1.NamespaceSystem, Fields: "status.phase=Running", MetadataOnly: true}
+		err = api.ListKind(ctx, kube.Target{ID: object.ID{Kind: "Pod"}}, running, func(object.Object) { found = false })
 	}
 	return found, err
 }

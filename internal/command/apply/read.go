@@ -15,12 +15,12 @@ import (
 	"github.com/vestige-k8s/vestige/internal/sim/applier/cvo"
 )
 
-func (r *Rollout) recordTarget() kube.Target {
+func (r *Runner) recordTarget() kube.Target {
 	return kube.Target{ID: record.ID(r.Plan.Namespace, r.Plan.Release), APIVersion: "v1"}
 }
 
-func (r *Rollout) readRecord(ctx context.Context) (err error) {
-	if r.stored, err = r.cluster.api().Get(ctx, r.recordTarget()); err != nil {
+func (r *Runner) readRecord(ctx context.Context) (err error) {
+	if r.stored, err = r.cluster.Client().Get(ctx, r.recordTarget()); err != nil {
 		return fmt.Errorf("reading the release's record: %w", err)
 	}
 	r.record = record.New(r.Plan.Namespace, r.Plan.Release)
@@ -39,7 +39,7 @@ func (r *Rollout) readRecord(ctx context.Context) (err error) {
 }
 
 // known returns every object that this release or an earlier one ships, with its newest API version.
-func (r *Rollout) known() map[object.ID]kube.Target {
+func (r *Runner) known() map[object.ID]kube.Target {
 	targets := map[object.ID]kube.Target{}
 	for _, s := range r.past {
 		for _, m := range s.manifests {
@@ -58,9 +58,9 @@ func (r *Rollout) known() map[object.ID]kube.Target {
 }
 
 // readLive reads the known objects, and the Namespaces and CRDs around them.
-func (r *Rollout) readLive(ctx context.Context) (err error) {
+func (r *Runner) readLive(ctx context.Context) (err error) {
 	known := r.known()
-	if r.live, err = r.cluster.api().GetAll(ctx, slices.Collect(maps.Values(known))); err != nil {
+	if r.live, err = r.cluster.Client().GetAll(ctx, slices.Collect(maps.Values(known))); err != nil {
 		return fmt.Errorf("reading the release's objects: %w", err)
 	}
 	around := map[object.ID]bool{object.NamespaceID(r.options.Namespace): true}
@@ -73,7 +73,7 @@ func (r *Rollout) readLive(ctx context.Context) (err error) {
 		if _, ok := known[id]; ok {
 			continue
 		}
-		o, err := r.cluster.api().Get(ctx, kube.Target{ID: id})
+		o, err := r.cluster.Client().Get(ctx, kube.Target{ID: id})
 		switch {
 		case apierrors.IsForbidden(err) && id.IsNamespace():
 			// Whoever may work in one namespace only need not be allowed to see it.
@@ -89,7 +89,7 @@ func (r *Rollout) readLive(ctx context.Context) (err error) {
 }
 
 // needs returns an object's Namespace and CRD.
-func (r *Rollout) needs(t kube.Target) []object.ID {
+func (r *Runner) needs(t kube.Target) []object.ID {
 	var ids []object.ID
 	if t.Namespace != "" {
 		ids = append(ids, object.NamespaceID(t.Namespace))
@@ -101,18 +101,18 @@ func (r *Rollout) needs(t kube.Target) []object.ID {
 }
 
 // crdID names the CRD that a kind has or would have, unless it is built in.
-func (r *Rollout) crdID(t kube.Target) (object.ID, bool) {
+func (r *Runner) crdID(t kube.Target) (object.ID, bool) {
 	if crd, ok := r.target.scopes.CRD(t.ID); ok {
 		return crd, true
 	}
-	resource, err := r.cluster.api().Resource(t)
+	resource, err := r.cluster.Client().Resource(t)
 	if err != nil || resource.Group == "" || builtin.Lookup(resource.GroupVersion().WithKind(resource.Kind)) != nil {
 		return object.ID{}, false
 	}
 	return object.ID{Group: object.CRDGroup, Kind: object.CRDKind, Name: resource.String()}, true
 }
 
-func (r *Rollout) liveCRD(t kube.Target) object.Object {
+func (r *Runner) liveCRD(t kube.Target) object.Object {
 	id, _ := r.crdID(t)
 	return r.live[id]
 }

@@ -18,16 +18,16 @@ import (
 const (
 	// reportEvery is how often the record may be told what the apply waits for.
 	reportEvery = 2 * time.Second
-	// lastWords is the time that a failed or interrupted apply takes to record it.
-	lastWords = 3 * time.Second
+	// recordFailureTimeout is the time that a failed or interrupted apply takes to record it.
+	recordFailureTimeout = 3 * time.Second
 )
 
 var errTimedOut = errors.New("timed out")
 
-// run is a Rollout under way.
+// run is an apply under way.
 type run struct {
-	*Rollout
-	*tracker
+	runner   *Runner
+	progress *tracker
 	// changes is unset for an apply that only confirms what is there.
 	changes bool
 	ranges  rangeWaiter
@@ -37,13 +37,13 @@ type run struct {
 }
 
 // Changes reports whether Run would change an object or add to the history.
-func (r *Rollout) Changes() bool {
+func (r *Runner) Changes() bool {
 	return r.Plan.Writes() || !r.record.Settled() || r.Plan.From != r.Plan.To
 }
 
 // Run carries out the plan, reporting to progress from one goroutine at a time. If
 // it fails, the plan's steps say what was done, and a new apply completes the rest.
-func (r *Rollout) Run(ctx context.Context, progress func(Progress)) error {
+func (r *Runner) Run(ctx context.Context, progress func(Progress)) error {
 	if len(r.Plan.Blockers) > 0 {
 		return errors.New("the plan is blocked")
 	}
@@ -54,7 +54,7 @@ func (r *Rollout) Run(ctx context.Context, progress func(Progress)) error {
 		ctx, cancel = context.WithTimeoutCause(ctx, r.options.Timeout, errTimedOut)
 		defer cancel()
 	}
-	run := &run{Rollout: r, tracker: newTracker(progress), changes: r.Changes(), parts: record.Parts(r.stored)}
+	run := &run{runner: r, progress: newTracker(progress), changes: r.Changes(), parts: record.Parts(r.stored)}
 	err := run.savePlannedRemovals()
 	switch {
 	case err != nil:
@@ -76,10 +76,10 @@ func (r *run) explain(ctx context.Context, err error) error {
 		return err
 	case !errors.Is(cause, errTimedOut):
 		return cause
-	case len(r.waits()) == 0:
-		return fmt.Errorf("%w after %s; run apply again to go on, perhaps with a longer --timeout", errTimedOut, r.options.Timeout)
+	case len(r.progress.waits()) == 0:
+		return fmt.Errorf("%w after %s; run apply again to go on, perhaps with a longer --timeout", errTimedOut, r.runner.options.Timeout)
 	}
-	return fmt.Errorf("%w after %s, waiting for:\n  %s", errTimedOut, r.options.Timeout, strings.Join(r.waits(), ";\n  "))
+	return fmt.Errorf("%w after %s, waiting for:\n  %s", errTimedOut, r.runner.options.Timeout, strings.Join(r.progress.waits(), ";\n  "))
 }
 
 // confirm is an apply with nothing to change. It takes no Lease and adds no history.
@@ -92,9 +92,9 @@ func (r *run) confirm(ctx context.Context) error {
 }
 
 func (r *run) change(ctx context.Context) error {
-	r.record.Adopted = r.record.Adopted || r.Plan.TakesOver
+	r.runner.record.Adopted = r.runner.record.Adopted || r.runner.Plan.TakesOver
 	// The Lease and the record need their namespace.
-	if home := r.steps[object.NamespaceID(r.options.Namespace)]; home != nil && home.Action == Create {
+	if home := r.runner.steps[object.NamespaceID(r.runner.options.Namespace)]; home != nil && home.Action == Create {
 		if err := r.carryOut(ctx, "namespace", home); err != nil {
 			return err
 		}
@@ -107,16 +107,16 @@ var errOvertaken = errors.New("another apply changed this release after the plan
 // holdLease runs work under the release's Lease, if the record is still the one that the plan was made from.
 func (r *run) holdLease(ctx context.Context, work func(context.Context) error) error {
 	return lease.Lease{
-		Config: r.cluster.config, Namespace: r.options.Namespace, Name: r.recordTarget().Name, Duration: r.options.LeaseDuration,
+		Config: r.runner.cluster.Client().Config, Namespace: r.runner.options.Namespace, Name: r.runner.recordTarget().Name, Duration: r.runner.options.LeaseDuration,
 		Waiting: func(holder string) {
-			r.tell(Progress{Lane: "lease", Waiting: fmt.Sprintf("the Lease of %s, which expires within %s unless that apply is still running", holder, r.options.LeaseDuration)})
+			r.progress.tell(Progress{Lane: "lease", Waiting: fmt.Sprintf("the Lease of %s, which expires within %s unless that apply is still running", holder, r.runner.options.LeaseDuration)})
 		},
 	}.Hold(ctx, func(ctx context.Context) error {
-		stored, err := r.cluster.api().Get(ctx, r.recordTarget())
+		stored, err := r.runner.cluster.Client().Get(ctx, r.runner.recordTarget())
 		if err != nil {
 			return fmt.Errorf("reading the release's record: %w", err)
 		}
-		if stored.Text("metadata", "resourceVersion") != r.stored.Text("metadata", "resourceVersion") {
+		if stored.Text("metadata", "resourceVersion") != r.runner.stored.Text("metadata", "resourceVersion") {
 			return errOvertaken
 		}
 		return work(ctx)
@@ -124,8 +124,8 @@ func (r *run) holdLease(ctx context.Context, work func(context.Context) error) e
 }
 
 func (r *run) underLease(ctx context.Context) error {
-	r.record.Start(r.Plan.To, r.risks, now())
-	r.record.Inventory = r.inventoryNow()
+	r.runner.record.Start(r.runner.Plan.To, r.runner.risks, now())
+	r.runner.record.Inventory = r.runner.inventoryNow()
 	if err := r.save(ctx); err != nil {
 		return err
 	}
@@ -133,13 +133,13 @@ func (r *run) underLease(ctx context.Context) error {
 	if errors.Is(err, lease.ErrLost) {
 		return err
 	}
-	r.record.Inventory = r.inventoryNow()
+	r.runner.record.Inventory = r.runner.inventoryNow()
 	if err == nil {
-		r.record.Complete(now())
+		r.runner.record.Complete(now())
 		return r.explain(ctx, r.save(ctx))
 	}
-	r.record.Fail(reasonFor(err), strings.Join(strings.Fields(r.masked(err.Error())), " "), now())
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWords)
+	r.runner.record.Fail(reasonFor(err), strings.Join(strings.Fields(r.runner.masked(err.Error())), " "), now())
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordFailureTimeout)
 	defer cancel()
 	// The entry is Partial already, so a failure to say why loses nothing.
 	return cmp.Or(err, r.save(ctx))
@@ -169,11 +169,11 @@ func (r *run) reporting(ctx context.Context, work func(context.Context) error) e
 			return err
 		case <-ticker.C:
 		}
-		message := fmt.Sprintf("Applying %s: %d of %d done", r.Plan.To, r.finished(), len(r.Plan.Steps))
-		if waits := r.waits(); len(waits) > 0 {
+		message := fmt.Sprintf("Applying %s: %d of %d done", r.runner.Plan.To, r.progress.finished(), len(r.runner.Plan.Steps))
+		if waits := r.progress.waits(); len(waits) > 0 {
 			message += "; waiting for " + strings.Join(waits, "; ")
 		}
-		r.record.Report(message, now())
+		r.runner.record.Report(message, now())
 		if message != reported && r.write(ctx) == nil {
 			reported = message
 		}

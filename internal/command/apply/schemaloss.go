@@ -11,7 +11,7 @@ import (
 )
 
 // checkSchemas objects to a CRD whose new schema would prune what others wrote in its resources.
-func (r *Rollout) checkSchemas(ctx context.Context) error {
+func (r *Runner) checkSchemas(ctx context.Context) error {
 	for _, s := range r.Plan.Steps {
 		if !s.IsCRD() || s.Action != Update || !slices.ContainsFunc(s.Changes, func(c Change) bool { return c.Path.HasPrefix("spec") }) {
 			continue
@@ -33,18 +33,14 @@ func (r *Rollout) checkSchemas(ctx context.Context) error {
 }
 
 // lostUnder reads a CRD's resources as they are stored, and names others' fields that its next schema lacks.
-func (r *Rollout) lostUnder(ctx context.Context, crd *Step) (lost []string, err error) {
-	kind := kube.Target{ID: object.ID{Group: crd.live.Text("spec", "group"), Kind: crd.live.Text("spec", "names", "kind")}}
+func (r *Runner) lostUnder(ctx context.Context, crd *Step) (lost []string, err error) {
+	kind := kube.Target{ID: kube.KindOf(crd.live)}
 	for _, version := range crd.live.Items("spec", "versions") {
 		if version["storage"] == true {
 			kind.APIVersion = kind.Group + "/" + version.Text("name")
 		}
 	}
-	resource, err := r.cluster.api().Resource(kind)
-	if err != nil {
-		return nil, err
-	}
-	err = r.cluster.api().List(ctx, kube.Query{Resource: resource}, func(o object.Object) {
+	err = r.cluster.Client().ListKind(ctx, kind, kube.Query{}, func(o object.Object) {
 		next := r.version(kube.TargetOf(o), o.Content(), crd.result)
 		for _, path := range unknownFields(next, crd.result) {
 			if r.othersWrote(o, crd.live, path) {
@@ -55,7 +51,7 @@ func (r *Rollout) lostUnder(ctx context.Context, crd *Step) (lost []string, err 
 	return lost, err
 }
 
-func (r *Rollout) othersWrote(o, crd object.Object, path object.Path) bool {
+func (r *Runner) othersWrote(o, crd object.Object, path object.Path) bool {
 	if s := r.steps[o.ID()]; s != nil && (s.want != nil || s.Action == Delete) {
 		return slices.ContainsFunc(s.Kept, func(kept record.Kept) bool {
 			return len(kept.Path) > 0 && (path.HasPrefix(kept.Path...) || kept.Path.HasPrefix(path...))

@@ -30,13 +30,9 @@ func Statuses(ctx context.Context, config *rest.Config, namespace, name string) 
 	if err != nil {
 		return nil, err
 	}
-	resource, err := client.Resource(kube.Target{ID: record.ID(namespace, name)})
-	if err != nil {
-		return nil, err
-	}
 	stored := object.Set{}
 	var parts []object.Object
-	err = client.List(ctx, kube.Query{Resource: resource, Namespace: namespace, Labels: record.Label}, func(o object.Object) {
+	err = client.ListKind(ctx, kube.Target{ID: record.ID(namespace, name)}, kube.Query{Namespace: namespace, Labels: record.Label}, func(o object.Object) {
 		switch {
 		case name != "" && name != o.Label(record.Label):
 		case record.Is(o):

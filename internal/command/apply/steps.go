@@ -16,7 +16,7 @@ import (
 )
 
 // planSteps decides on every object: CRDs first, as the plan for a custom resource depends on its CRD's.
-func (r *Rollout) planSteps(ctx context.Context) error {
+func (r *Runner) planSteps(ctx context.Context) error {
 	var crds, others []*Step
 	add := func(id object.ID, m *manifest) {
 		s := &Step{ID: id, want: m, live: r.live[id], pending: r.inventory[id].Pending}
@@ -56,7 +56,7 @@ func (r *Rollout) planSteps(ctx context.Context) error {
 // exists counts an object that is being deleted as gone.
 func exists(o object.Object) bool { return o != nil && o.Get("metadata", "deletionTimestamp") == nil }
 
-func (r *Rollout) crdChanges(m *manifest) bool {
+func (r *Runner) crdChanges(m *manifest) bool {
 	crd := r.target.crd(m.ID)
 	if crd == nil {
 		return false
@@ -65,7 +65,7 @@ func (r *Rollout) crdChanges(m *manifest) bool {
 	return s.Action == Create || s.Action == Blocked || slices.ContainsFunc(s.Changes, func(c Change) bool { return c.Path.HasPrefix("spec") })
 }
 
-func (r *Rollout) planStep(ctx context.Context, s *Step) error {
+func (r *Runner) planStep(ctx context.Context, s *Step) error {
 	switch m := s.want; {
 	case r.options.Cluster.Unmanaged(s.ID):
 		s.keep("an override leaves it unmanaged")
@@ -97,7 +97,7 @@ func (r *Rollout) planStep(ctx context.Context, s *Step) error {
 }
 
 // planDropped prunes only if the whole source was read, since an unread file may still ship the object.
-func (r *Rollout) planDropped(ctx context.Context, s *Step) error {
+func (r *Runner) planDropped(ctx context.Context, s *Step) error {
 	err := r.planPrune(ctx, s)
 	if len(r.target.Unread) > 0 && (s.Action == Delete || s.Action == Blocked) && !r.askedFor(s.ID) {
 		r.setAside(s, "nothing is pruned while "+r.target.Unread[0].File+" is unread; mend that, or delete this with "+pruneFlag(s.ID))
@@ -106,14 +106,14 @@ func (r *Rollout) planDropped(ctx context.Context, s *Step) error {
 }
 
 // setAside leaves an object alone. It stays in the inventory if it is there, and does not enter it.
-func (r *Rollout) setAside(s *Step, reason string) {
+func (r *Runner) setAside(s *Step, reason string) {
 	s.keep(reason)
 	item, listed := r.inventory[s.ID]
 	s.listed = listed && exists(s.live) && (item.UID == "" || item.UID == s.live.Text("metadata", "uid"))
 }
 
 // checkUnread stops an update that drops fields, since a second manifest for the object may set them.
-func (r *Rollout) checkUnread(context.Context) error {
+func (r *Runner) checkUnread(context.Context) error {
 	if len(r.target.Unread) == 0 || r.options.AllowIncomplete {
 		return nil
 	}
@@ -125,7 +125,7 @@ func (r *Rollout) checkUnread(context.Context) error {
 	return nil
 }
 
-func (r *Rollout) planCreateOnly(s *Step) {
+func (r *Runner) planCreateOnly(s *Step) {
 	s.Action = Unchanged
 	past := r.pastOf(s.live)
 	verdict := past.Judge(s.live, r.fresh(s.want))
@@ -134,7 +134,7 @@ func (r *Rollout) planCreateOnly(s *Step) {
 	}
 }
 
-func (r *Rollout) planCreate(ctx context.Context, s *Step) error {
+func (r *Runner) planCreate(ctx context.Context, s *Step) error {
 	s.Action, s.result = Create, s.want.object
 	namespace := object.NamespaceID(s.Namespace)
 	shipped := r.target.byID[namespace]
@@ -143,14 +143,14 @@ func (r *Rollout) planCreate(ctx context.Context, s *Step) error {
 		s.block("its namespace does not exist; create it, or add its manifest to the release")
 	case s.deferred:
 		r.checkDeferred(s)
-	case !r.cluster.serves(s.want.Target):
+	case !r.cluster.Client().Serves(s.want.Target):
 		s.block("the cluster does not serve %s in %s; install its CRD first, or use a version that is served", s.Kind, s.want.APIVersion)
 	case s.live != nil:
 		s.Note = "the old one is still being deleted"
 	case missing:
-		return r.rehearseElsewhere(ctx, s)
+		return r.dryRunElsewhere(ctx, s)
 	default:
-		result, err := r.cluster.api().ForceApply(ctx, s.want.object, r.dryRun())
+		result, err := r.cluster.Client().ForceApply(ctx, s.want.object, r.dryRun())
 		if err != nil {
 			return r.refused(s, err)
 		}
@@ -159,19 +159,19 @@ func (r *Rollout) planCreate(ctx context.Context, s *Step) error {
 	return nil
 }
 
-func (r *Rollout) dryRun() kube.Write { return kube.Write{Manager: r.manager, DryRun: true} }
+func (r *Runner) dryRun() kube.Write { return kube.Write{Manager: r.manager, DryRun: true} }
 
-func (r *Rollout) checkDeferred(s *Step) {
+func (r *Runner) checkDeferred(s *Step) {
 	if err := checkAgainst(r.fresh(s.want), r.crdIn(r.target, s.want.Target)); err != nil {
 		s.block("the release's own CRD would refuse it: %s", strings.Join(strings.Fields(err.Error()), " "))
 	}
 }
 
-// rehearseElsewhere validates an object whose namespace is yet to be made by a dry run in
+// dryRunElsewhere validates an object whose namespace is yet to be made by a dry run in
 // one that exists. Only faults of the object itself count, not that namespace's policies.
-func (r *Rollout) rehearseElsewhere(ctx context.Context, s *Step) error {
+func (r *Runner) dryRunElsewhere(ctx context.Context, s *Step) error {
 	moved := s.want.object.With("default", "metadata", "namespace")
-	_, err := r.cluster.api().ForceApply(ctx, moved, r.dryRun())
+	_, err := r.cluster.Client().ForceApply(ctx, moved, r.dryRun())
 	if err == nil || !kube.IsAnswer(err) {
 		return err
 	}
@@ -179,7 +179,7 @@ func (r *Rollout) rehearseElsewhere(ctx context.Context, s *Step) error {
 		s.unchecked = "its namespace does not exist yet"
 		return nil
 	}
-	if namesake, _ := r.cluster.api().Get(ctx, kube.Target{ID: moved.ID()}); namesake != nil {
+	if namesake, _ := r.cluster.Client().Get(ctx, kube.Target{ID: moved.ID()}); namesake != nil {
 		s.unchecked = "its namespace does not exist yet"
 		return nil
 	}
@@ -187,7 +187,7 @@ func (r *Rollout) rehearseElsewhere(ctx context.Context, s *Step) error {
 }
 
 // refused turns the server's answer to a dry run into a blocker, unless the release itself may yet change that answer.
-func (r *Rollout) refused(s *Step, err error) error {
+func (r *Runner) refused(s *Step, err error) error {
 	switch {
 	case !kube.IsAnswer(err):
 		return err
@@ -201,8 +201,8 @@ func (r *Rollout) refused(s *Step, err error) error {
 	return nil
 }
 
-// awaitsRelease reports whether an error is about a role, account, class or webhook that the release brings.
-func (r *Rollout) awaitsRelease(err error) bool {
+// awaitsRelease reports whether an error is about a role, ServiceAccount, class or webhook that the release brings.
+func (r *Runner) awaitsRelease(err error) bool {
 	text := err.Error()
 	return slices.ContainsFunc(r.target.manifests, func(m *manifest) bool {
 		if kube.IsWebhookDown(err) {
@@ -213,7 +213,7 @@ func (r *Rollout) awaitsRelease(err error) bool {
 }
 
 // isCurrent reports whether manifest and object are as the last apply left them, which saves the dry run.
-func (r *Rollout) isCurrent(s *Step) bool {
+func (r *Runner) isCurrent(s *Step) bool {
 	item := r.inventory[s.ID]
 	shared := slices.ContainsFunc(ownership.Entries(s.live), func(e ownership.Entry) bool { return e.Manager() != r.manager && e.Subresource() == "" })
 	mayDoMore := len(r.past) > 0 && shared || len(item.Kept) > 0 && (len(r.past) > 0 || r.options.Recreate)

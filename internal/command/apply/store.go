@@ -17,10 +17,10 @@ import (
 const recordManager = "vestige"
 
 // openRecord decodes the stored record, fetching the parts of its inventory if it has any.
-func (r *Rollout) openRecord(ctx context.Context) (*record.Record, error) {
+func (r *Runner) openRecord(ctx context.Context) (*record.Record, error) {
 	var parts []object.Object
 	for _, id := range record.Parts(r.stored) {
-		part, err := r.cluster.api().Get(ctx, kube.Target{ID: id})
+		part, err := r.cluster.Client().Get(ctx, kube.Target{ID: id})
 		if err != nil {
 			return nil, fmt.Errorf("reading the release's record: %w", err)
 		}
@@ -30,7 +30,7 @@ func (r *Rollout) openRecord(ctx context.Context) (*record.Record, error) {
 }
 
 // checkInventory blocks an apply that could write its objects and then not record them.
-func (r *Rollout) checkInventory(context.Context) error {
+func (r *Runner) checkInventory(context.Context) error {
 	if err := record.CheckSize(r.inventoryNow()); err != nil {
 		r.block(object.ID{}, err.Error())
 	}
@@ -39,12 +39,12 @@ func (r *Rollout) checkInventory(context.Context) error {
 
 // refreshInventory follows an apply that changed nothing. Only the stamps are at stake, so another apply's record may win.
 func (r *run) refreshInventory(ctx context.Context) error {
-	inventory := r.inventoryNow()
-	if reflect.DeepEqual(inventory, r.record.Inventory) {
+	inventory := r.runner.inventoryNow()
+	if reflect.DeepEqual(inventory, r.runner.record.Inventory) {
 		return nil
 	}
-	r.record.Inventory = inventory
-	configMap, parts, err := r.record.ConfigMaps()
+	r.runner.record.Inventory = inventory
+	configMap, parts, err := r.runner.record.ConfigMaps()
 	switch {
 	case err != nil:
 		return err
@@ -52,8 +52,8 @@ func (r *run) refreshInventory(ctx context.Context) error {
 		// Without the Lease, this could delete parts that another apply is about to name.
 		err = r.holdLease(ctx, r.save)
 	default:
-		configMap = configMap.With(r.stored.Text("metadata", "resourceVersion"), "metadata", "resourceVersion")
-		_, err = r.cluster.api().ForceApply(ctx, configMap, kube.Write{Manager: recordManager})
+		configMap = configMap.With(r.runner.stored.Text("metadata", "resourceVersion"), "metadata", "resourceVersion")
+		_, err = r.runner.cluster.Client().ForceApply(ctx, configMap, kube.Write{Manager: recordManager})
 	}
 	if err != nil && !apierrors.IsConflict(err) && !errors.Is(err, errOvertaken) {
 		return fmt.Errorf("writing the release's record: %w", err)
@@ -62,12 +62,12 @@ func (r *run) refreshInventory(ctx context.Context) error {
 }
 
 func (r *run) save(ctx context.Context) error {
-	return r.persist(ctx, "record", r.recordTarget().ID, r.write)
+	return r.progress.retry(ctx, "record", r.runner.recordTarget().ID, r.write)
 }
 
 // write stores the record. The Lease must be held.
 func (r *run) write(ctx context.Context) error {
-	configMap, parts, err := r.record.ConfigMaps()
+	configMap, parts, err := r.runner.record.ConfigMaps()
 	if err != nil {
 		return finalError(err.Error())
 	}
@@ -76,7 +76,7 @@ func (r *run) write(ctx context.Context) error {
 		parts = nil
 	}
 	for _, o := range append(parts, configMap) {
-		if _, err := r.cluster.api().ForceApply(ctx, o, kube.Write{Manager: recordManager}); err != nil {
+		if _, err := r.runner.cluster.Client().ForceApply(ctx, o, kube.Write{Manager: recordManager}); err != nil {
 			return err
 		}
 	}
@@ -91,14 +91,10 @@ func (r *run) write(ctx context.Context) error {
 
 // deleteUnusedParts goes by the label, and so also finds those of an apply that was killed.
 func (r *run) deleteUnusedParts(ctx context.Context) error {
-	api := r.cluster.api()
-	resource, err := api.Resource(r.recordTarget())
-	if err != nil {
-		return err
-	}
+	api := r.runner.cluster.Client()
 	var unused []object.Object
-	query := kube.Query{Resource: resource, Namespace: r.record.Namespace, Labels: record.Label + "=" + r.record.Name, MetadataOnly: true}
-	err = api.List(ctx, query, func(o object.Object) {
+	query := kube.Query{Namespace: r.runner.record.Namespace, Labels: record.Label + "=" + r.runner.record.Name, MetadataOnly: true}
+	err := api.ListKind(ctx, r.runner.recordTarget(), query, func(o object.Object) {
 		if record.IsPart(o) && !slices.Contains(r.parts, o.ID()) {
 			unused = append(unused, o)
 		}

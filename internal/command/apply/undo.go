@@ -42,7 +42,7 @@ func (r *run) savePlannedRemovals() error {
 	r.undo.latest = map[object.ID]*undoEntry{}
 	for _, lane := range slices.Concat(r.stages()...) {
 		for _, id := range lane.IDs {
-			if change, removes := r.steps[id].removal(); removes {
+			if change, removes := r.runner.steps[id].removal(); removes {
 				r.undo.add(change)
 			}
 		}
@@ -109,7 +109,7 @@ func (r *run) saveContents(ctx context.Context, s *Step) error {
 
 // contentsOf leaves out what comes back by itself: events, and a Namespace's objects that have a controller.
 func (r *run) contentsOf(ctx context.Context, container object.Object) (object.Set, error) {
-	contents, api, isCRD := object.Set{}, r.cluster.api(), container.ID().IsCRD()
+	contents, api, isCRD := object.Set{}, r.runner.cluster.Client(), container.ID().IsCRD()
 	for _, versions := range api.Kinds {
 		query := kube.Query{Resource: versions[0]}
 		switch kind := query.Resource; {
@@ -138,18 +138,18 @@ func removesTheSame(a, b guard.Change) bool {
 
 // closeUndo drops what was never sent, since others may yet remove that themselves, and notes what replaced the recreated objects.
 func (r *run) closeUndo() error {
-	if r.Plan.UndoFile == "" {
+	if r.runner.Plan.UndoFile == "" {
 		return nil
 	}
 	r.undo.entries = slices.DeleteFunc(r.undo.entries, func(e *undoEntry) bool { return !e.sent })
 	for _, entry := range r.undo.entries {
-		if s := r.steps[entry.change.ID]; s != nil && s.Action == Recreate && s.Done && entry.change.Action == guard.Delete {
+		if s := r.runner.steps[entry.change.ID]; s != nil && s.Action == Recreate && s.Done && entry.change.Action == guard.Delete {
 			entry.change.Successor = s.live
 		}
 	}
 	err := r.writeUndo()
 	if len(r.undo.entries) == 0 {
-		r.Plan.UndoFile = ""
+		r.runner.Plan.UndoFile = ""
 	}
 	return err
 }
@@ -162,7 +162,7 @@ func (r *run) writeUndo() error {
 	if r.undo.journal != nil {
 		return r.undo.journal.Save(changes)
 	}
-	path := r.options.UndoFile
+	path := r.runner.options.UndoFile
 	if path == "" {
 		folder, err := guard.UndoFolder()
 		if err != nil {
@@ -170,12 +170,12 @@ func (r *run) writeUndo() error {
 		}
 		path = filepath.Join(folder, guard.NewUndoName())
 	}
-	journal := guard.NewJournal(path, r.cluster.api().Host)
+	journal := guard.NewJournal(path, r.runner.cluster.Client().Host)
 	if err := journal.Save(changes); err != nil {
 		return err
 	}
-	r.undo.journal, r.Plan.UndoFile = journal, path
-	r.tell(Progress{UndoFile: path})
+	r.undo.journal, r.runner.Plan.UndoFile = journal, path
+	r.progress.tell(Progress{UndoFile: path})
 	return nil
 }
 

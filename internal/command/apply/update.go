@@ -20,7 +20,7 @@ const maxRereads = 10
 
 // planUpdate finds the mildest way to converge an object that exists: a server-side
 // apply, else an update before that apply, else deleting and creating it.
-func (r *Rollout) planUpdate(ctx context.Context, s *Step) error {
+func (r *Runner) planUpdate(ctx context.Context, s *Step) error {
 	if s.past == nil {
 		s.past = r.pastOf(s.live)
 	}
@@ -32,7 +32,7 @@ func (r *Rollout) planUpdate(ctx context.Context, s *Step) error {
 				clashes[0].Path, clashes[0].Reason, pruneFlag(s.ID))
 			return nil
 		}
-		u := update{r, s, s.past.Judge(s.live, r.fresh(s.want))}
+		u := update{r, r.cluster.Client(), s, s.past.Judge(s.live, r.fresh(s.want))}
 		err := u.plan(ctx)
 		if err == nil {
 			u.checkTaken()
@@ -40,7 +40,7 @@ func (r *Rollout) planUpdate(ctx context.Context, s *Step) error {
 		if !apierrors.IsConflict(err) || attempt == maxRereads {
 			return err
 		}
-		if s.live, err = r.cluster.api().Get(ctx, s.want.Target); err != nil {
+		if s.live, err = r.cluster.Client().Get(ctx, s.want.Target); err != nil {
 			return err
 		} else if !exists(s.live) {
 			return r.planCreate(ctx, s)
@@ -49,7 +49,7 @@ func (r *Rollout) planUpdate(ctx context.Context, s *Step) error {
 }
 
 // spareItems gives the step's manifest the items that others added to its lists, and returns the lists in which that cannot be done.
-func (r *Rollout) spareItems(s *Step) (clashes []removal.Field) {
+func (r *Runner) spareItems(s *Step) (clashes []removal.Field) {
 	s.want, s.theirs = cmp.Or(s.shipped, s.want), nil
 	if r.askedFor(s.ID) {
 		return nil
@@ -66,7 +66,7 @@ func (r *Rollout) spareItems(s *Step) (clashes []removal.Field) {
 // checkTaken blocks a step that drops a field, such as a container, within which someone else has written.
 func (u update) checkTaken() {
 	s := u.step
-	if !s.Action.Writes() || u.askedFor(s.ID) {
+	if !s.Action.Writes() || u.runner.askedFor(s.ID) {
 		return
 	}
 	for _, change := range s.Changes {
@@ -77,8 +77,10 @@ func (u update) checkTaken() {
 	}
 }
 
+// update plans the step of one object that exists.
 type update struct {
-	*Rollout
+	runner  *Runner
+	client  *kube.Client
 	step    *Step
 	verdict removal.Verdict
 }
@@ -87,21 +89,21 @@ func (u update) plan(ctx context.Context) error {
 	s := u.step
 	if s.deferred {
 		err := u.conclude(u.verdict.Target, "")
-		u.checkDeferred(s)
+		u.runner.checkDeferred(s)
 		return err
 	}
-	if !u.cluster.serves(s.want.Target) {
+	if !u.client.Serves(s.want.Target) {
 		s.block("the cluster does not serve %s in %s; use a version that is served", s.Kind, s.want.APIVersion)
 		return nil
 	}
-	applied, applyErr := u.cluster.api().ForceApply(ctx, s.want.object, u.dryRun())
+	applied, applyErr := u.client.ForceApply(ctx, s.want.object, u.runner.dryRun())
 	switch {
 	case applyErr == nil && len(u.surviving(applied)) == 0:
 		return u.conclude(applied, "")
 	case applyErr != nil && !apierrors.IsInvalid(applyErr):
 		return u.refuse(applyErr)
 	}
-	repaired, repairErr := u.cluster.api().Update(ctx, u.verdict.Target, u.dryRun())
+	repaired, repairErr := u.client.Update(ctx, u.verdict.Target, u.runner.dryRun())
 	switch {
 	case repairErr == nil && u.staysHeadless(repaired):
 		return u.planImmutable(ctx, applied, "a headless Service cannot get an address")
@@ -121,7 +123,7 @@ func (u update) plan(ctx context.Context) error {
 const putBack = "the server puts it back when it is removed"
 
 func (u update) refuse(err error) error {
-	if err = u.refused(u.step, err); err != nil {
+	if err = u.runner.refused(u.step, err); err != nil {
 		return err
 	}
 	if u.step.Action != Blocked {
@@ -131,7 +133,7 @@ func (u update) refuse(err error) error {
 		}
 		return u.conclude(u.verdict.Target, "")
 	}
-	if len(u.verdict.Kept) > 0 && len(u.past) == 0 {
+	if len(u.verdict.Kept) > 0 && len(u.runner.past) == 0 {
 		u.step.blocker += "; if it clashes with what an earlier tool left, pass --history"
 	}
 	return nil
@@ -152,13 +154,13 @@ func (u update) planImmutable(ctx context.Context, applied object.Object, why st
 	obstacle := "pass --recreate to delete and create it"
 	if data := u.dataIn(); data != "" {
 		obstacle = "it is never recreated, as " + data
-	} else if u.options.Recreate {
-		dependents, err := u.dependents(ctx, s.ID)
+	} else if u.runner.options.Recreate {
+		dependents, err := u.runner.dependents(ctx, s.ID)
 		if err != nil {
 			return err
 		}
 		taken := dependents.WhyKeep(s.live)
-		if taken == "" || u.askedFor(s.ID) {
+		if taken == "" || u.runner.askedFor(s.ID) {
 			return u.planRecreate(ctx, why)
 		}
 		obstacle = taken + "; allow that with " + pruneFlag(s.ID)
@@ -176,7 +178,7 @@ func (u update) planPartly(ctx context.Context, applied object.Object, stuck str
 	target := applied.With(u.step.live.Get("metadata", "managedFields"), "metadata", "managedFields")
 	for _, field := range u.surviving(applied) {
 		next := u.verdict.Reset(target, field.Path)
-		switch repaired, err := u.cluster.api().Update(ctx, next, u.dryRun()); {
+		switch repaired, err := u.client.Update(ctx, next, u.runner.dryRun()); {
 		case err == nil && !field.In(repaired):
 			target, result, u.step.repair = next, repaired, next
 		case err != nil && !kube.IsAnswer(err):
@@ -189,7 +191,7 @@ func (u update) planPartly(ctx context.Context, applied object.Object, stuck str
 // dataIn says what deleting the object could destroy; "" if nothing.
 func (u update) dataIn() string {
 	s := u.step
-	_, custom := u.crdID(s.want.Target)
+	_, custom := u.runner.crdID(s.want.Target)
 	switch {
 	case s.live.HoldsData():
 		return "it holds data"
@@ -208,12 +210,12 @@ func (u update) planRecreate(ctx context.Context, why string) error {
 		s.pending.Carried = append(s.pending.Carried, record.Field{Path: field.Path, Value: field.Value})
 	}
 	for _, entry := range ownership.Entries(s.live) {
-		if len(s.pending.Carried) > 0 && entry.Manager() != u.manager && entry.Subresource() != "status" {
+		if len(s.pending.Carried) > 0 && entry.Manager() != u.runner.manager && entry.Subresource() != "status" {
 			s.pending.Owners = append(s.pending.Owners, entry)
 		}
 	}
 	// The server validates before it looks for the name, so this proves that the object can come back.
-	_, err := u.cluster.api().Create(ctx, s.successor(), u.dryRun())
+	_, err := u.client.Create(ctx, s.successor(), u.runner.dryRun())
 	if err != nil && !apierrors.IsAlreadyExists(err) && !kube.IsHeldByOld(err) {
 		if !kube.IsAnswer(err) {
 			return err
@@ -221,7 +223,7 @@ func (u update) planRecreate(ctx context.Context, why string) error {
 		s.block("it cannot change in place, and the server would refuse to create it again: %s", kube.Describe(s.ID, err))
 		return nil
 	}
-	if err := u.cluster.api().Delete(ctx, s.live, u.dryRun()); err != nil {
+	if err := u.client.Delete(ctx, s.live, u.runner.dryRun()); err != nil {
 		return u.refuse(err)
 	}
 	err = u.conclude(u.verdict.Target, "")
@@ -262,7 +264,7 @@ func (u update) conclude(result object.Object, stuck string) error {
 		return nil
 	}
 	taken, err := s.past.TakeOver(result)
-	if s.repair != nil || !object.Same(taken, result) || s.isHandingBack(result) || !object.Equal(u.ownFields(s.live), u.ownFields(result)) {
+	if s.repair != nil || !object.Same(taken, result) || s.isHandingBack(result) || !object.Equal(u.runner.ownFields(s.live), u.runner.ownFields(result)) {
 		s.Note = "field ownership only"
 	} else {
 		s.Action = Unchanged
@@ -270,7 +272,7 @@ func (u update) conclude(result object.Object, stuck string) error {
 	return err
 }
 
-func (r *Rollout) ownFields(o object.Object) any { return ownership.Applied(o, r.manager)["fieldsV1"] }
+func (r *Runner) ownFields(o object.Object) any { return ownership.Applied(o, r.manager)["fieldsV1"] }
 
 func (u update) changes(result object.Object) []Change {
 	s := u.step
@@ -278,7 +280,7 @@ func (u update) changes(result object.Object) []Change {
 	for _, d := range object.Diff(s.live.Content(), result.Content(), s.past.Shape) {
 		change := Change{Op: Add, Path: d.Path, From: d.Left, To: d.Right}
 		if d.Left != nil {
-			change.Op, change.Overrides = Replace, u.verdict.Strangers(d.Path)
+			change.Op, change.Overrides = Replace, u.verdict.UnrelatedManagers(d.Path)
 		}
 		if d.Right == nil {
 			change.Op = Remove

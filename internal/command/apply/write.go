@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -23,11 +24,14 @@ func (r *run) carryOut(ctx context.Context, lane string, s *Step) error {
 	if s.Done || !s.Action.Writes() && (!s.deferred || s.Action != Unchanged) {
 		return nil
 	}
-	w := writer{run: r, step: s, planned: s.Action, uid: s.live.Text("metadata", "uid"), stale: s.deferred && s.live != nil}
+	w := writer{
+		run: r, cluster: r.runner.cluster, manager: r.runner.manager,
+		step: s, planned: s.Action, uid: s.live.Text("metadata", "uid"), stale: s.deferred && s.live != nil,
+	}
 	if s.deferred {
 		w.settled = time.Now().Add(schemaLag)
 	}
-	err := r.persist(ctx, lane, s.ID, w.attempt)
+	err := r.progress.retry(ctx, lane, s.ID, w.attempt)
 	if w.planned.Writes() || s.Action == Blocked {
 		s.Action = w.planned
 	}
@@ -37,7 +41,9 @@ func (r *run) carryOut(ctx context.Context, lane string, s *Step) error {
 
 // writer carries out one step.
 type writer struct {
-	*run
+	run     *run
+	cluster *kube.Cluster
+	manager string
 	step    *Step
 	planned Action
 	// uid is that of the object that the plan was made for; no other is ever deleted.
@@ -53,20 +59,15 @@ func (w *writer) attempt(ctx context.Context) error {
 	if w.planned == Delete {
 		return w.prune(ctx)
 	}
-	if !w.cluster.serves(s.want.Target) {
-		if err := w.cluster.rediscover(ctx); err != nil {
-			return err
-		}
-		if !w.cluster.serves(s.want.Target) {
-			return errors.New("its kind is not served yet")
-		}
+	if served, err := w.cluster.Discover(ctx, s.want.Target); !served {
+		return cmp.Or(err, errors.New("its kind is not served yet"))
 	}
-	if err := w.awaitRange(ctx, s); err != nil {
+	if err := w.run.awaitRange(ctx, s); err != nil {
 		return err
 	}
 	err := w.converge(ctx)
 	w.stale = true
-	if err != nil && !isPassing(err) && time.Now().Before(w.settled) {
+	if err != nil && !isTransient(err) && time.Now().Before(w.settled) {
 		return errLagging
 	}
 	return err
@@ -101,7 +102,7 @@ var errTerminating = errors.New("the old object is still being deleted")
 
 func (w *writer) replan(ctx context.Context) error {
 	s := w.step
-	live, err := w.cluster.api().Get(ctx, s.want.Target)
+	live, err := w.cluster.Client().Get(ctx, s.want.Target)
 	switch {
 	case err != nil:
 		return err
@@ -118,7 +119,7 @@ func (w *writer) replan(ctx context.Context) error {
 		s.Action, s.repair = Create, nil
 		return nil
 	}
-	switch err := w.planUpdate(ctx, s); {
+	switch err := w.run.runner.planUpdate(ctx, s); {
 	case err != nil:
 		return err
 	case s.Action == Blocked:
@@ -139,8 +140,8 @@ func (s *Step) isHandingBack(o object.Object) bool {
 }
 
 func (w *writer) apply(ctx context.Context) (err error) {
-	s, api, write := w.step, w.cluster.api(), kube.Write{Manager: w.manager}
-	if err := w.saveRemoval(s); err != nil {
+	s, api, write := w.step, w.cluster.Client(), kube.Write{Manager: w.manager}
+	if err := w.run.saveRemoval(s); err != nil {
 		return err
 	}
 	body, judged := s.want.object, s.live
@@ -166,14 +167,14 @@ func (w *writer) apply(ctx context.Context) (err error) {
 	return err
 }
 
-// settleOwners hands carried fields back to their writers, and takes the release's own from its former appliers.
+// settleOwners hands carried fields back to their writers, and takes the release's own from its previous appliers.
 func (w *writer) settleOwners(ctx context.Context, live object.Object) (_ object.Object, err error) {
 	s, settled := w.step, live
 	if s.isHandingBack(live) {
 		if settled, err = ownership.GiveBack(live, carrier, s.pending.Owners); err != nil {
 			return nil, finalError(err.Error())
 		}
-		s.past = w.pastOf(settled)
+		s.past = w.run.runner.pastOf(settled)
 	}
 	if s.past != nil {
 		if settled, err = s.past.TakeOver(settled); err != nil {
@@ -183,7 +184,7 @@ func (w *writer) settleOwners(ctx context.Context, live object.Object) (_ object
 	if object.Same(settled, live) {
 		return live, nil
 	}
-	return w.cluster.api().Edit(ctx, live, settled, kube.Write{Manager: w.manager})
+	return w.cluster.Client().Edit(ctx, live, settled, kube.Write{Manager: w.manager})
 }
 
 const errReplaced = finalError("someone replaced it after the plan was made; run apply again")
@@ -191,7 +192,7 @@ const errReplaced = finalError("someone replaced it after the plan was made; run
 // prune deletes a dropped object. If someone has written to it since the plan was made, it is judged again.
 func (w *writer) prune(ctx context.Context) error {
 	s := w.step
-	live, err := w.cluster.api().Get(ctx, kube.TargetOf(s.live))
+	live, err := w.cluster.Client().Get(ctx, kube.TargetOf(s.live))
 	switch {
 	case err != nil || !exists(live):
 		return err
@@ -201,7 +202,7 @@ func (w *writer) prune(ctx context.Context) error {
 	w.stale = w.stale || !object.Equal(live.Content(), s.live.Content())
 	s.live = live
 	if w.stale {
-		if err := w.planStep(ctx, s); err != nil {
+		if err := w.run.runner.planStep(ctx, s); err != nil {
 			return err
 		}
 	}
@@ -212,7 +213,7 @@ func (w *writer) prune(ctx context.Context) error {
 		return finalError(s.blocker)
 	}
 	w.planned = s.Action
-	w.tell(Progress{Lane: "pruning", Kept: s.ID.String() + ", which changed after the plan was made"})
+	w.run.progress.tell(Progress{Lane: "pruning", Kept: s.ID.String() + ", which changed after the plan was made"})
 	return nil
 }
 
@@ -222,13 +223,13 @@ func (w *writer) remove(ctx context.Context) error {
 	if s.live.Text("metadata", "uid") != w.uid {
 		return errReplaced
 	}
-	if err := w.saveContents(ctx, s); err != nil {
+	if err := w.run.saveContents(ctx, s); err != nil {
 		return err
 	}
-	if err := w.saveRemoval(s); err != nil {
+	if err := w.run.saveRemoval(s); err != nil {
 		return err
 	}
-	if err := w.cluster.api().Delete(ctx, s.live, kube.Write{}); !apierrors.IsNotFound(err) {
+	if err := w.cluster.Client().Delete(ctx, s.live, kube.Write{}); !apierrors.IsNotFound(err) {
 		return err
 	}
 	return nil

@@ -130,7 +130,7 @@ func (c *cluster) release(ctx context.Context, id object.ID, o object.Object) er
 	switch {
 	case id.IsCRD():
 		// The server deletes a CRD's objects itself, but not past their finalizers.
-		return c.removeAll(ctx, object.ID{Group: o.Text("spec", "group"), Kind: o.Text("spec", "names", "kind")})
+		return c.removeAll(ctx, kube.KindOf(o))
 	case len(o.List("metadata", "finalizers")) > 0:
 		_, err := c.api.Do(apiserver.Request{
 			Verb: apiserver.Patch, ID: id, PatchType: types.MergePatchType, Body: object.Object{}.With(nil, "metadata", "finalizers"),

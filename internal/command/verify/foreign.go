@@ -32,7 +32,7 @@ func (r *run) defineForeignKinds() error {
 	for _, kind := range slices.SortedFunc(maps.Keys(versions), func(a, b schema.GroupKind) int { return strings.Compare(a.String(), b.String()) }) {
 		slices.Sort(versions[kind])
 		crd := schemalessCRD(kind, slices.Compact(versions[kind]), namespaced[kind])
-		if _, err := r.api.Do(apiserver.Request{Verb: apiserver.Create, ID: crd.ID(), APIVersion: crd.APIVersion(), Body: crd}); err != nil {
+		if _, err := r.cluster.api.Do(apiserver.Request{Verb: apiserver.Create, ID: crd.ID(), APIVersion: crd.APIVersion(), Body: crd}); err != nil {
 			return fmt.Errorf("defining the kind %s: %w", kind, err)
 		}
 	}

@@ -53,8 +53,9 @@ func (r *run) applyRelease(ctx context.Context, i int) error {
 		}
 		var stuck error
 		for _, s := range named {
-			if stuck = cmp.Or(r.recreate(ctx, refusal{s.ID, s.At, err.Error()}), stuck); s.Reason == apiserver.Allocated {
-				stuck = cmp.Or(r.remove(ctx, s.Holder), stuck)
+			stuck = cmp.Or(r.recreate(ctx, refusal{s.ID, s.At, err.Error()}), stuck)
+			if s.Reason == apiserver.Allocated {
+				stuck = cmp.Or(r.cluster.remove(ctx, s.Holder), stuck)
 			}
 		}
 		if stuck != nil {
@@ -81,7 +82,7 @@ func (r *run) runHelm(ctx context.Context, op *scenario.Operation) error {
 	if err != nil {
 		return err
 	}
-	config, err := r.helmConfig(ctx, s.Namespace, input)
+	config, err := r.cluster.helmConfig(ctx, s.Namespace, input)
 	if err != nil {
 		return err
 	}

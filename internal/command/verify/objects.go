@@ -13,14 +13,14 @@ import (
 // cannot take drops out, with the objects that it defines, and the rest go on.
 func (r *run) applyObjects(ctx context.Context, i int) error {
 	for _, id := range r.ids {
-		if crd, _ := r.scopes.CRD(id); r.faults[id] == nil && r.faults[crd] != nil {
-			r.faults[id] = r.faults[crd]
+		if crd, _ := r.scopes.CRD(id); r.trial.faults[id] == nil && r.trial.faults[crd] != nil {
+			r.trial.faults[id] = r.trial.faults[crd]
 		}
-		if r.faults[id] != nil {
+		if r.trial.faults[id] != nil {
 			continue
 		}
 		if err := r.applyPastRefusal(ctx, i, id); err != nil {
-			r.faults[id] = fmt.Errorf("release %s: %w", r.operations[i].Name, err)
+			r.trial.faults[id] = fmt.Errorf("release %s: %w", r.operations[i].Name, err)
 		}
 	}
 	return ctx.Err()
@@ -33,7 +33,7 @@ func (r *run) applyPastRefusal(ctx context.Context, i int, id object.ID) error {
 		return err
 	}
 	// A create that is refused is no upgrade's fault, unless the kind is missing or a port is taken.
-	if live, _ := r.get(id, ""); live == nil && refused.Reason != apiserver.NoSuchKind && refused.Reason != apiserver.Allocated {
+	if live, _ := r.cluster.get(id, ""); live == nil && refused.Reason != apiserver.NoSuchKind && refused.Reason != apiserver.Allocated {
 		return err
 	}
 	if err := r.recreate(ctx, refusal{id, r.operations[i].Name, refused.Message}); err != nil {
@@ -48,18 +48,15 @@ func (r *run) applyObject(i int, id object.ID) error {
 	if i == 0 {
 		step.Verb = applier.Install
 	}
-	tool := op.Owner(step.Manifests)
 	var err error
 	if crd, ok := r.scopes.CRD(id); ok {
-		if step.CRD, err = r.get(crd, ""); err != nil {
+		if step.CRD, err = r.cluster.get(crd, ""); err != nil {
 			return err
 		}
 	}
-	if step.Memory, err = tool.Apply(r.api, step); err == nil && tool.Traits().Reconciles {
-		step.Memory, err = tool.Apply(r.api, step)
-	}
+	memory, err := op.Apply(r.cluster.api, step, func() bool { return true })
 	if err == nil {
-		r.memory[id] = step.Memory
+		r.memory[id] = memory
 	}
 	return err
 }

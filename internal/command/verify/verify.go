@@ -66,11 +66,10 @@ func (v *Verifier) Verify(ctx context.Context, engine *replay.Engine, report *fi
 	if err != nil {
 		return err
 	}
-	s := session{cluster: c, engine: engine}
 	trials := plan(report)
 	for i, t := range trials {
 		fmt.Fprintf(v.Progress, "verify: route %d of %d: %s\n", i+1, len(trials), t)
-		if err := errors.Join(s.run(ctx, t), ctx.Err()); err != nil {
+		if err := errors.Join(c.runTrial(ctx, engine, t), ctx.Err()); err != nil {
 			return cmp.Or(ctx.Err(), fmt.Errorf("--verify: %w", err))
 		}
 		for _, f := range t.findings {

@@ -53,7 +53,8 @@ func (e *endpoint) builtinFaults(live, next, manifest object.Object) ([]validati
 		reason = Immutable
 	}
 	if e.id.IsCRD() {
-		if faults = append(faults, validation.StoredVersions(next)...); len(invalid)+len(changes) == 0 {
+		faults = append(faults, validation.StoredVersions(next)...)
+		if len(invalid)+len(changes) == 0 {
 			reason = StoredVersion
 		}
 	}

@@ -15,8 +15,8 @@ func isBookkeeping(path object.Path) bool {
 	return len(path) == 2 && path.HasPrefix("spec", "replicas")
 }
 
-// keepsBooks reports a part of the platform, which writes the same to any such object again.
-func (o owner) keepsBooks() bool {
+// isBookkeeper reports a part of the platform, which writes the same to any such object again.
+func (o owner) isBookkeeper() bool {
 	switch o.Manager() {
 	case "openshift-controller-manager", "service-ca", "service-ca-operator":
 		return true

@@ -50,8 +50,10 @@ func (v Verdict) Reset(o object.Object, path object.Path) object.Object {
 	return remove(o, path, v.fresh)
 }
 
-// Strangers names those who wrote a field for reasons of their own.
-func (v Verdict) Strangers(path object.Path) []string { return v.owners.of(path).named(stranger) }
+// UnrelatedManagers names those who wrote a field independently of any release.
+func (v Verdict) UnrelatedManagers(path object.Path) []string {
+	return v.owners.of(path).named(unrelatedManager)
+}
 
 type judge struct {
 	*Past
@@ -89,7 +91,7 @@ func (j *judge) difference(d object.Difference) {
 		j.Target = j.Target.WithAt(d.Path, d.Right)
 	case d.Left != nil:
 		j.extra(d.Path, d.Left)
-	case isCopiedLabel(d.Path) && len(j.Strangers(object.Path{"spec", "selector"})) == 0:
+	case isCopiedLabel(d.Path) && len(j.UnrelatedManagers(object.Path{"spec", "selector"})) == 0:
 		j.reset(d.Path, nil)
 	}
 }
@@ -165,12 +167,12 @@ func (j *judge) whyKeep(path object.Path, value any) string {
 	switch {
 	case len(by) == 0 && j.wasDefault(path, value), len(by) > 0 && by.are(self):
 		return ""
-	case !by.are(self, former):
-		return writtenBy(by.named(stranger))
+	case !by.are(self, previousApplier):
+		return writtenBy(by.named(unrelatedManager))
 	case j.shippedWhole(path, value):
 		return ""
-	case len(by) > 0 && !slices.Contains(by.named(former), ownership.BeforeFirstApply):
-		return writtenBy(by.named(former)) + ", and no known release shipped this value"
+	case len(by) > 0 && !slices.Contains(by.named(previousApplier), ownership.BeforeFirstApply):
+		return writtenBy(by.named(previousApplier)) + ", and no known release shipped this value"
 	}
 	return "its writer is not recorded, and no known release shipped this value"
 }
@@ -186,8 +188,8 @@ func (p *Past) WhyKeepField(live object.Object, path object.Path) string {
 		return p.Unread
 	case slices.ContainsFunc(p.Current, func(o object.Object) bool { return Has(o, path) }):
 		return stillShipped
-	case len(j.Strangers(path)) > 0:
-		return "it was " + writtenBy(j.Strangers(path))
+	case len(j.UnrelatedManagers(path)) > 0:
+		return "it was " + writtenBy(j.UnrelatedManagers(path))
 	case j.whyKeep(path, value) != "":
 		return "no release that this cluster ran is shown to have shipped this value"
 	}
@@ -199,7 +201,7 @@ func (p *Past) Takes(v Verdict, path object.Path) []string {
 	if isBookkeeping(path) || slices.ContainsFunc(p.Obsolete, func(o object.Path) bool { return slices.Equal(o, path) }) {
 		return nil
 	}
-	return slices.DeleteFunc(v.owners.of(path), owner.keepsBooks).named(stranger)
+	return slices.DeleteFunc(v.owners.of(path), owner.isBookkeeper).named(unrelatedManager)
 }
 
 func (j *judge) wasDefault(path object.Path, value any) bool {
@@ -215,7 +217,7 @@ func (j *judge) shippedWhole(path object.Path, value any) bool {
 		}
 	}
 	return walk(path, value, shape, func(leaf object.Path, value any) bool {
-		return j.shipped(leaf, value) || len(leaf) > len(path) && (isEmpty(value) || j.isNodePort(leaf) || len(j.Strangers(leaf)) > 0)
+		return j.shipped(leaf, value) || len(leaf) > len(path) && (isEmpty(value) || j.isNodePort(leaf) || len(j.UnrelatedManagers(leaf)) > 0)
 	})
 }
 

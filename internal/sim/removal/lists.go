@@ -73,34 +73,34 @@ func (p *Past) Merge(live object.Object, want Version) Merged {
 			continue
 		}
 		by := all.of(path)
-		strangers := slices.DeleteFunc(slices.Clone(by), owner.keepsBooks).named(stranger)
-		// A former applier's list may be from a release that is not known, unless the history is there to tell.
-		unexplained := len(p.Versions) > 1 && (len(all) == 0 || len(by.named(former)) > 0) || len(p.items[path.String()]) > 0 && len(by.named(former)) > 0
-		if len(strangers) == 0 && !unexplained && !p.isShared(path) {
+		unrelated := slices.DeleteFunc(slices.Clone(by), owner.isBookkeeper).named(unrelatedManager)
+		// A previous applier's list may be from a release that is not known, unless the history is there to tell.
+		unexplained := len(p.Versions) > 1 && (len(all) == 0 || len(by.named(previousApplier)) > 0) || len(p.items[path.String()]) > 0 && len(by.named(previousApplier)) > 0
+		if len(unrelated) == 0 && !unexplained && !p.isShared(path) {
 			continue
 		}
 		theirs, onlyAdded := p.othersItems(live, want, path, have)
 		written, sets := want.Written.At(path)
 		switch {
-		case len(theirs) == 0, !onlyAdded && len(strangers) == 0 && !p.isShared(path):
+		case len(theirs) == 0, !onlyAdded && len(unrelated) == 0 && !p.isShared(path):
 		case !sets && (!hasItemOf(want.Written, path) || !onlyAdded && !p.isShared(path)):
 			// The manifest leaves the list alone, or drops the item that it is in.
 		case !onlyAdded:
-			merged.Clashes = append(merged.Clashes, Field{Path: path, Reason: reasonFor(strangers)})
+			merged.Clashes = append(merged.Clashes, Field{Path: path, Reason: reasonFor(unrelated)})
 		default:
 			own, _ := written.([]any)
 			merged.Manifest = merged.Manifest.WithAt(path, slices.Concat(own, theirs))
-			merged.Kept = append(merged.Kept, Field{path, theirs, reasonFor(strangers)})
+			merged.Kept = append(merged.Kept, Field{path, theirs, reasonFor(unrelated)})
 		}
 	}
 	return merged
 }
 
-func reasonFor(strangers []string) string {
-	if len(strangers) == 0 {
+func reasonFor(unrelated []string) string {
+	if len(unrelated) == 0 {
 		return "has items that others added"
 	}
-	return "has items " + writtenBy(strangers)
+	return "has items " + writtenBy(unrelated)
 }
 
 // hasItemOf reports whether a manifest has the innermost keyed item that a path leads through, if there is one.

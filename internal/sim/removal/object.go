@@ -97,8 +97,8 @@ func (p *Past) whyForeign(o Orphan, all owners) string {
 		return "this one is not the object that a release shipped"
 	case slices.ContainsFunc(all, p.appliesReleases):
 		return ""
-	case slices.ContainsFunc(all, func(by owner) bool { return !by.keepsBooks() }):
-		return "it was " + writtenBy(all.named(stranger, former)) + ", which is not known to apply the release"
+	case slices.ContainsFunc(all, func(by owner) bool { return !by.isBookkeeper() }):
+		return "it was " + writtenBy(all.named(unrelatedManager, previousApplier)) + ", which is not known to apply the release"
 	case !telling && !p.Recorded:
 		return "nothing but its name shows that a release shipped it"
 	}
@@ -131,12 +131,12 @@ func (p *Past) whyInUse(live object.Object, all owners) string {
 		shipped := p.shipped(path, value) || holds(p.Applied, path, value)
 		others := slices.DeleteFunc(slices.Clone(writers), func(by owner) bool {
 			// Whoever applies a field beside the release's own manager still wants it.
-			isRival := p.Applied != nil && by.Operation() == ownership.Apply
-			return by.role == self || by.keepsBooks() || shipped && !isRival && p.appliesReleases(by)
+			isOtherApplier := p.Applied != nil && by.Operation() == ownership.Apply
+			return by.role == self || by.isBookkeeper() || shipped && !isOtherApplier && p.appliesReleases(by)
 		})
 		switch {
 		case len(others) > 0:
-			return path.String() + " was " + writtenBy(others.named(stranger, former))
+			return path.String() + " was " + writtenBy(others.named(unrelatedManager, previousApplier))
 		case p.isShared(path):
 			return path.String() + " has values that others wrote"
 		// On a tracked object, what nobody owns came from the server's defaults or admission.

@@ -19,10 +19,10 @@ func Manager(namespace, release string) string { return ManagerPrefix + namespac
 type role int
 
 const (
-	// stranger wrote for reasons of its own.
-	stranger role = iota
-	// former applied an earlier release.
-	former
+	// unrelatedManager wrote independently of any release.
+	unrelatedManager role = iota
+	// previousApplier applied an earlier release.
+	previousApplier
 	// self is the release's own manager.
 	self
 )
@@ -45,24 +45,24 @@ func (p *Past) ownersOf(live object.Object) owners {
 	return all
 }
 
-// roleOf takes nobody for a former applier just because they wrote values that a release shipped too.
+// roleOf takes nobody for a previous applier just because they wrote values that a release shipped too.
 func (p *Past) roleOf(o ownership.Owner, live object.Object) role {
 	manager, updates := o.Manager(), o.Operation() == ownership.Update
-	accounted := func(path object.Path) bool { return p.accountsFor(live, path) }
+	explained := func(path object.Path) bool { return p.explains(live, path) }
 	switch {
 	case p.Manager != "" && manager == p.Manager:
 		return self
 	case !mayApply(o):
-		return stranger
+		return unrelatedManager
 	case appliesManifests(o), updates && (manager == "kubectl-create" || manager == "kubectl-replace"), p.holdsManifest(o, live):
-		return former
+		return previousApplier
 	// An update owns only what it changed, and also the defaults and extras that came with it.
-	case updates && slices.ContainsFunc(o.Fields, accounted), !slices.ContainsFunc(o.Fields, func(path object.Path) bool { return !accounted(path) }):
+	case updates && slices.ContainsFunc(o.Fields, explained), !slices.ContainsFunc(o.Fields, func(path object.Path) bool { return !explained(path) }):
 		if p.isApplier(manager) {
-			return former
+			return previousApplier
 		}
 	}
-	return stranger
+	return unrelatedManager
 }
 
 func (p *Past) isApplier(manager string) bool { return p.IsApplier != nil && p.IsApplier(manager) }
@@ -102,8 +102,8 @@ func Appliers(shipped []object.Object, pastOf func(live object.Object) *Past) fu
 	return func(manager string) bool { return appliers()[manager] }
 }
 
-// accountsFor reports whether an owned field is the releases' doing, or no longer there.
-func (p *Past) accountsFor(live object.Object, path object.Path) bool {
+// explains reports whether an owned field is the releases' doing, or no longer there.
+func (p *Past) explains(live object.Object, path object.Path) bool {
 	value, ok := valueAt(live, path)
 	return !ok || isEmpty(value) || p.shipped(path, value) || slices.ContainsFunc(p.Obsolete, func(o object.Path) bool { return slices.Equal(o, path) })
 }
@@ -164,14 +164,14 @@ func (all owners) isSet(path object.Path) bool {
 	})
 }
 
-// TakeOver returns the object with the former appliers' hold on the release's fields
+// TakeOver returns the object with the previous appliers' hold on the release's fields
 // ended, or live itself if they have none. While they share a field, no later apply
 // can remove it. What they hold beyond the releases stays theirs.
 func (p *Past) TakeOver(live object.Object) (object.Object, error) {
 	all := p.ownersOf(live)
 	return ownership.Release(live, func(entry ownership.Entry, path object.Path) bool {
 		return slices.ContainsFunc(all, func(o owner) bool {
-			return o.Same(entry) && (o.role == former && p.accountsFor(live, path) || o.role == self && o.Operation() == ownership.Update)
+			return o.Same(entry) && (o.role == previousApplier && p.explains(live, path) || o.role == self && o.Operation() == ownership.Update)
 		})
 	})
 }

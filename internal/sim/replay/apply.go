@@ -42,7 +42,7 @@ func (e *Engine) apply(id object.ID, key stepKey, crd object.Object) (state, []e
 		return from, nil, nil
 	}
 	events := []event{{kind: refused, id: id, before: from.stored, refusal: refusal}}
-	if id.HoldsData() && !id.IsNamespace() {
+	if !scenario.Recreatable(id) {
 		from.halted = "its upgrade is refused, and creating it again would lose its data"
 		return from, events, nil
 	}
@@ -79,31 +79,11 @@ func (e *Engine) passes(op *scenario.Operation, step applier.Step, stored object
 	api := &writeLog{Slot: apiserver.Slot{
 		Server: e.server, Stored: stored, CRD: step.CRD, Manifest: history.Last(step.Manifests).Object, ShippedCRD: e.shippedCRD(op, step.ID),
 	}}
-	regular, operands := step.Manifests, []history.Manifest(nil)
-	if op.Operator != nil {
-		if i := slices.IndexFunc(regular, func(m history.Manifest) bool { return m.Role == history.Operand }); i >= 0 {
-			regular, operands = regular[:i], regular[i:]
-		}
-	}
-	pass := func() (err error) {
-		if len(regular) > 0 || len(operands) == 0 {
-			step.Manifests = regular
-			step.Memory, err = op.Tool.Apply(api, step)
-		}
-		if len(operands) > 0 && err == nil {
-			step.Manifests = operands
-			step.Memory, err = op.Operator.Apply(api, step)
-		}
-		return err
-	}
-	err := pass()
-	if err == nil && (op.Tool.Traits().Reconciles || len(operands) > 0) && !object.Same(api.Stored, stored) {
-		err = pass()
-	}
+	memory, err := op.Apply(api, step, func() bool { return !object.Same(api.Stored, stored) })
 	if err != nil {
 		return state{}, api.writes, err
 	}
-	return state{stored: api.Stored, memory: step.Memory}, api.writes, nil
+	return state{stored: api.Stored, memory: memory}, api.writes, nil
 }
 
 // shippedCRD returns a custom resource's definition as a release ships it, or nil.

@@ -24,9 +24,9 @@ import (
 	"github.com/vestige-k8s/vestige/internal/webhook/metrics"
 )
 
-// world is replicas whose watches lag at will, and creates that advance one step at a time. A real
+// simulation is replicas whose watches lag at will, and creates that advance one step at a time. A real
 // API server cannot be made to take these orders on demand; package e2e runs one.
-type world struct {
+type simulation struct {
 	t        *rapid.T
 	client   client.Client
 	now      time.Time
@@ -43,9 +43,9 @@ type create struct {
 	claimed bool
 }
 
-func newWorld(t *rapid.T) *world {
+func newSimulation(t *rapid.T) *simulation {
 	kinds := runtime.NewScheme()
-	w := &world{t: t, now: time.Unix(1e9, 0), unseen: make([][]func(*watched), 2)}
+	w := &simulation{t: t, now: time.Unix(1e9, 0), unseen: make([][]func(*watched), 2)}
 	w.check(errors.Join(corev1.AddToScheme(kinds), internalv1.Install(kinds)))
 	tracker := clienttesting.NewObjectTracker(kinds, serializer.NewCodecFactory(kinds).UniversalDecoder())
 	w.client = fake.NewClientBuilder().WithScheme(kinds).WithObjectTracker(tracker).Build()
@@ -57,16 +57,16 @@ func newWorld(t *rapid.T) *world {
 	return w
 }
 
-func (w *world) check(err error) {
+func (w *simulation) check(err error) {
 	if err != nil {
 		w.t.Fatal(err)
 	}
 }
 
-func (w *world) replica() *Allocator { return rapid.SampledFrom(w.replicas).Draw(w.t, "replica") }
+func (w *simulation) replica() *Allocator { return rapid.SampledFrom(w.replicas).Draw(w.t, "replica") }
 
 // refused tells the allocator's verdicts from its failures, of which there must be none.
-func (w *world) refused(err error) bool {
+func (w *simulation) refused(err error) bool {
 	_, exhausted := errors.AsType[*ExhaustedError](err)
 	_, overlaps := errors.AsType[*OverlapError](err)
 	if !exhausted && !overlaps {
@@ -75,14 +75,15 @@ func (w *world) refused(err error) bool {
 	return err != nil
 }
 
-func (w *world) begin(t *rapid.T) {
+func (w *simulation) begin(t *rapid.T) {
 	w.serial++
 	name := rapid.SampledFrom([]string{"", "a", "b", "c"}).Draw(t, "name")
 	start := rapid.SampledFrom([]uint32{0, 0, 0, 1000, 1100, 1150, 1250, 5000}).Draw(t, "preset")
 	block := uidrange.Block{Start: start, End: start + 99}
 	if start == 0 {
 		var err error
-		if block, err = w.replica().Reserve(context.Background(), name, false); w.refused(err) {
+		block, err = w.replica().Reserve(context.Background(), name, false)
+		if w.refused(err) {
 			return
 		}
 	}
@@ -94,11 +95,12 @@ func (w *world) begin(t *rapid.T) {
 	}}})
 }
 
-func (w *world) advance(t *rapid.T) {
+func (w *simulation) advance(t *rapid.T) {
 	c := pop(t, &w.creates)
 	switch {
 	case !c.claimed:
-		if c.claimed = !w.refused(w.replica().Claim(context.Background(), c.ns.Name, c.ns.UID, c.block, false)); c.claimed {
+		c.claimed = !w.refused(w.replica().Claim(context.Background(), c.ns.Name, c.ns.UID, c.block, false))
+		if c.claimed {
 			w.creates = append(w.creates, c)
 		}
 	case w.client.Create(context.Background(), c.ns) == nil: // it fails if the name is taken
@@ -107,7 +109,7 @@ func (w *world) advance(t *rapid.T) {
 	}
 }
 
-func (w *world) remove(t *rapid.T) {
+func (w *simulation) remove(t *rapid.T) {
 	c := pop(t, &w.stored)
 	w.check(w.client.Delete(context.Background(), c.ns))
 	w.announce(func(to *watched) { to.OnDelete(c.ns) })
@@ -123,13 +125,13 @@ func pop(t *rapid.T, from *[]*create) *create {
 	return c
 }
 
-func (w *world) announce(event func(*watched)) {
+func (w *simulation) announce(event func(*watched)) {
 	for i := range w.unseen {
 		w.unseen[i] = append(w.unseen[i], event)
 	}
 }
 
-func (w *world) catchUp(i int) {
+func (w *simulation) catchUp(i int) {
 	for _, event := range w.unseen[i] {
 		event(w.replicas[i].watched)
 	}
@@ -137,11 +139,11 @@ func (w *world) catchUp(i int) {
 }
 
 // expire lets every reservation run out, by when every request in flight has timed out too.
-func (w *world) expire() { w.now, w.creates = w.now.Add(2*DefaultTTL), nil }
+func (w *simulation) expire() { w.now, w.creates = w.now.Add(2*DefaultTTL), nil }
 
 func TestNoOrderOfEventsOverlapsRangesOrLeaksBlocks(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		w := newWorld(t)
+		w := newSimulation(t)
 		t.Repeat(map[string]func(*rapid.T){
 			"begin":         w.begin,
 			"advance":       w.advance,
@@ -171,7 +173,7 @@ func TestNoOrderOfEventsOverlapsRangesOrLeaksBlocks(t *testing.T) {
 		w.check(a.Sweep(context.Background()))
 		got, err := a.begin(context.Background())
 		w.check(err)
-		want := newLedger(a.pool)
+		want := newAllocation(a.pool)
 		for _, c := range w.stored {
 			want.mark(c.block)
 		}

@@ -14,7 +14,7 @@ const (
 	maxYield       = time.Second
 )
 
-// change is applied to the ledger once per attempt to write it. If it fails, it has reserved nothing.
+// change is applied to the allocation once per attempt to write it. If it fails, it has reserved nothing.
 type change func(context.Context, *transaction) error
 
 type waiter struct {
@@ -24,7 +24,7 @@ type waiter struct {
 }
 
 // batcher gives all the changes that wait at one moment a single write, so that replicas compete
-// for the ledger but requests do not.
+// for the allocation but requests do not.
 type batcher struct {
 	begin func(context.Context) (*transaction, error)
 

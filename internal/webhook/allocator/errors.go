@@ -8,7 +8,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/check/podsecurity/uidrange"
 )
 
-// ErrBusy means that the ledger has no room for another reservation until some expire.
+// ErrBusy means that the allocation has no room for another reservation until some expire.
 var ErrBusy = errors.New("too many UID ranges are reserved for namespaces that have not appeared; try again shortly")
 
 // ExhaustedError means that the pool has no free block.

@@ -48,7 +48,8 @@ func listHolders(ctx context.Context, from client.Reader) ([]holder, error) {
 				holders = append(holders, h)
 			}
 		}
-		if next = page.Continue; next == "" {
+		next = page.Continue
+		if next == "" {
 			return holders, nil
 		}
 	}
@@ -127,8 +128,8 @@ func (w *watched) all() []holder {
 	return slices.AppendSeq(make([]holder, 0, len(w.holders)), maps.Values(w.holders))
 }
 
-// markIn records every holder in the ledger: one that predates the webhook was never reserved.
-func (w *watched) markIn(l *ledger) {
+// markIn records every holder in the allocation: one that predates the webhook was never reserved.
+func (w *watched) markIn(l *allocation) {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
 	for _, h := range w.holders {

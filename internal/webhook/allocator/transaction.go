@@ -16,14 +16,14 @@ import (
 	"github.com/vestige-k8s/vestige/internal/webhook/names"
 )
 
-// transaction is one read, change and conditional write of the ledger.
+// transaction is one read, change and conditional write of the allocation.
 //
 // A range is always covered by a reservation, by a stored namespace or by both, because a
 // reservation is dropped only once its namespace has been seen or can no longer be stored. So the
-// ledger, together with a list of namespaces made after it was read, shows every range in use,
+// allocation, together with a list of namespaces made after it was read, shows every range in use,
 // and the write succeeds only if no other replica has reserved anything since.
 type transaction struct {
-	*ledger
+	*allocation
 	a      *Allocator
 	stored *internalv1.RangeAllocation
 	now    time.Time
@@ -34,26 +34,26 @@ type transaction struct {
 
 func (a *Allocator) begin(ctx context.Context) (*transaction, error) {
 	tx := &transaction{a: a, stored: &internalv1.RangeAllocation{}, now: a.now()}
-	err := a.client.Get(ctx, client.ObjectKey{Name: names.Ledger}, tx.stored)
+	err := a.client.Get(ctx, client.ObjectKey{Name: names.RangeAllocation}, tx.stored)
 	switch {
 	case apierrors.IsNotFound(err):
-		tx.ledger = newLedger(a.pool)
+		tx.allocation = newAllocation(a.pool)
 	case err != nil:
-		return nil, fmt.Errorf("reading RangeAllocation %s: %w", names.Ledger, err)
+		return nil, fmt.Errorf("reading RangeAllocation %s: %w", names.RangeAllocation, err)
 	default:
-		if tx.ledger, err = decode(tx.stored, a.pool); err != nil {
+		if tx.allocation, err = decode(tx.stored, a.pool); err != nil {
 			return nil, fmt.Errorf("RangeAllocation %s: %w; use the pool that it names, or stop every replica "+
-				"and delete it, and it will be rebuilt from the namespaces", names.Ledger, err)
+				"and delete it, and it will be rebuilt from the namespaces", names.RangeAllocation, err)
 		}
 	}
-	a.watched.markIn(tx.ledger)
+	a.watched.markIn(tx.allocation)
 	tx.Reservations = slices.DeleteFunc(tx.Reservations, func(r reservation) bool {
 		return r.Expires <= tx.now.Unix() || a.watched.fulfilled(r)
 	})
 	return tx, nil
 }
 
-// beginWrite is begin, but rebuilds a missing ledger without relying on the informer.
+// beginWrite is begin, but rebuilds a missing allocation without relying on the informer.
 func (a *Allocator) beginWrite(ctx context.Context) (*transaction, error) {
 	tx, err := a.begin(ctx)
 	if err != nil || tx.stored.ResourceVersion != "" {
@@ -70,7 +70,7 @@ func (a *Allocator) beginWrite(ctx context.Context) (*transaction, error) {
 	return tx, nil
 }
 
-// commit writes the ledger if it has changed. It fails as lostRace if another replica wrote first.
+// commit writes the allocation if it has changed. It fails as lostRace if another replica wrote first.
 func (tx *transaction) commit(ctx context.Context) error {
 	next, err := tx.encode(tx.stored)
 	switch {
@@ -81,7 +81,7 @@ func (tx *transaction) commit(ctx context.Context) error {
 		err = tx.a.client.Update(ctx, next)
 	}
 	if err != nil {
-		return fmt.Errorf("writing RangeAllocation %s: %w", names.Ledger, err)
+		return fmt.Errorf("writing RangeAllocation %s: %w", names.RangeAllocation, err)
 	}
 	m := tx.a.metrics
 	m.FreeBlocks.Set(float64(tx.freeBlocks()))
@@ -118,7 +118,8 @@ func (tx *transaction) reserve(ctx context.Context, name string) (uidrange.Block
 		if err := tx.collect(ctx); err != nil {
 			return uidrange.Block{}, err
 		}
-		if block, ok = tx.take(tx.a.labelIsFree); !ok {
+		block, ok = tx.take(tx.a.labelIsFree)
+		if !ok {
 			return uidrange.Block{}, &ExhaustedError{Pool: tx.pool}
 		}
 	}
@@ -134,7 +135,7 @@ func (tx *transaction) claim(ctx context.Context, name string, uid types.UID, bl
 			return nil
 		}
 	}
-	if !tx.vouchesFor(block) {
+	if !tx.knowsFree(block) {
 		if err := tx.checkUnused(ctx, name, block); err != nil {
 			return err
 		}

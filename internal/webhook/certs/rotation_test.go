@@ -65,7 +65,8 @@ func TestTheNextCertificateWaitsForItsAuthorityToBePublished(t *testing.T) {
 	r.now = r.now.Add(10 * day)
 	data = settle(t, r, data)
 	r.published = true
-	if data = settle(t, r, data); !bytes.Equal(data[corev1.TLSCertKey], first[corev1.TLSCertKey]) {
+	data = settle(t, r, data)
+	if !bytes.Equal(data[corev1.TLSCertKey], first[corev1.TLSCertKey]) {
 		t.Error("the next certificate was served before API servers could have seen its authority")
 	}
 }
@@ -81,7 +82,8 @@ func TestAnUnusableCertificateIsReplacedAtOnce(t *testing.T) {
 			r := newRotation()
 			data := settle(t, r, nil)
 			spoil(&r, data)
-			if data = settle(t, r, data); !trusted(r, data, data[keyBundle]) {
+			data = settle(t, r, data)
+			if !trusted(r, data, data[keyBundle]) {
 				t.Error("the Secret has no usable certificate")
 			}
 		})

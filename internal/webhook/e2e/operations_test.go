@@ -275,7 +275,7 @@ func TestWarnModeChangesAndRefusesNothing(t *testing.T) {
 	if len(ns.Annotations) > 0 {
 		t.Errorf("the namespace was backfilled: %v", ns.Annotations)
 	}
-	// Its role allows no write to a namespace or the ledger, so any attempt would show.
+	// Its role allows no write to a namespace or the allocation, so any attempt would show.
 	if refused := server.metric(t, `rest_client_requests_total{code="403"`); refused > 0 {
 		t.Errorf("the server tried %v calls that it may not make", refused)
 	}

@@ -16,11 +16,13 @@ import (
 	"github.com/vestige-k8s/vestige/internal/webhook/names"
 )
 
-func (c *cluster) ledger(t testing.TB) *internalv1.RangeAllocation {
+func (c *cluster) allocation(t testing.TB) *internalv1.RangeAllocation {
 	t.Helper()
-	var ledger internalv1.RangeAllocation
-	eventually(t, func() error { return c.objects.Get(t.Context(), client.ObjectKey{Name: names.Ledger}, &ledger) })
-	return &ledger
+	var allocation internalv1.RangeAllocation
+	eventually(t, func() error {
+		return c.objects.Get(t.Context(), client.ObjectKey{Name: names.RangeAllocation}, &allocation)
+	})
+	return &allocation
 }
 
 // leadElsewhere makes it seem that another replica is the leader, so that ours do not backfill.
@@ -55,12 +57,12 @@ func TestLifeOfASmallPool(t *testing.T) {
 
 	t.Log("dry runs reserve nothing")
 	wantFree(4)
-	version := c.ledger(t).ResourceVersion
+	version := c.allocation(t).ResourceVersion
 	preview, err := c.createNamespace(ctx, namespace("preview", nil), dryRun...)
 	check(t, err)
 	mustRange(t, preview)
 	eventually(t, func() error { _, err := older.createPod(ctx, older.Name, nonRootPod(), dryRun...); return err })
-	if c.ledger(t).ResourceVersion != version || len(c.namespace(t, older.Name).Annotations) > 0 {
+	if c.allocation(t).ResourceVersion != version || len(c.namespace(t, older.Name).Annotations) > 0 {
 		t.Fatal("a dry run wrote something")
 	}
 
@@ -74,7 +76,7 @@ func TestLifeOfASmallPool(t *testing.T) {
 	wantFree(2)
 	late := create(namespace("late", nil), 1300)
 	create(namespace("reuser", nil), 1100)
-	if taken := new(big.Int).SetBytes(c.ledger(t).Data); taken.Int64() != 0b1111 {
+	if taken := new(big.Int).SetBytes(c.allocation(t).Data); taken.Int64() != 0b1111 {
 		t.Errorf("the bitmap is %b", taken)
 	}
 
@@ -95,8 +97,8 @@ func TestLifeOfASmallPool(t *testing.T) {
 	wantError(t, err, "is invalid")
 	server.awaitMetric(t, "vestige_uid_blocks_collected_total", collected+1)
 
-	t.Log("a deleted ledger is rebuilt from the namespaces")
-	check(t, c.objects.Delete(ctx, c.ledger(t)))
+	t.Log("a deleted allocation is rebuilt from the namespaces")
+	check(t, c.objects.Delete(ctx, c.allocation(t)))
 	create(namespace("after-the-loss", nil), 1200)
 
 	t.Log("a replica with another pool does not start")

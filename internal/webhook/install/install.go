@@ -83,13 +83,13 @@ func (o *Options) renderServer(out *bytes.Buffer) error {
 	}
 	return t.Execute(out, struct {
 		*Options
-		Enforce, SelfIssued                  bool
-		App, Secret, Ledger, Authority       string
-		ServiceHost, VerbSetUIDRange         string
-		WebhookPort, MetricsPort, HealthPort int
+		Enforce, SelfIssued                     bool
+		App, Secret, RangeAllocation, Authority string
+		ServiceHost, VerbSetUIDRange            string
+		WebhookPort, MetricsPort, HealthPort    int
 	}{
 		Options: o, Enforce: o.Mode == review.ModeEnforce, SelfIssued: o.selfIssued(),
-		App: names.App, Secret: names.Secret, Ledger: names.Ledger, Authority: authorityName,
+		App: names.App, Secret: names.Secret, RangeAllocation: names.RangeAllocation, Authority: authorityName,
 		ServiceHost: names.ServiceHost(names.App, o.Namespace), VerbSetUIDRange: names.VerbSetUIDRange,
 		WebhookPort: names.WebhookPort, MetricsPort: names.MetricsPort, HealthPort: names.HealthPort,
 	})

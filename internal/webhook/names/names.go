@@ -13,8 +13,8 @@ const (
 	Namespace = "vestige-system"
 	// Secret holds the serving certificate.
 	Secret = "vestige-tls"
-	// Ledger is the RangeAllocation that records which blocks are taken, named as on OpenShift.
-	Ledger = "scc-uid"
+	// RangeAllocation names the object that records which blocks are taken, named as on OpenShift.
+	RangeAllocation = "scc-uid"
 )
 
 // The RBAC verbs that guard a namespace's security settings. Only a ClusterRoleBinding grants them.

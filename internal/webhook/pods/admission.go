@@ -126,7 +126,8 @@ func (a *Admission) decide(ctx context.Context, req admission.Request, run phase
 	if err != nil {
 		return nil, err
 	}
-	if unchecked.bypass = bypass(ns); unchecked.bypass != "" {
+	unchecked.bypass = bypass(ns)
+	if unchecked.bypass != "" {
 		return unchecked, nil
 	}
 	if ns, err = a.Namespaces.WithRange(ctx, ns, review.DryRun(req)); err != nil {

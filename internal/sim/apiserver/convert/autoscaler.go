@@ -136,7 +136,8 @@ func fromAnnotation[T any](o object.Object, annotation, field string) object.Obj
 	if err != nil {
 		return o
 	}
-	if o = o.Without("metadata", "annotations", annotation); len(o.Map("metadata", "annotations")) == 0 {
+	o = o.Without("metadata", "annotations", annotation)
+	if len(o.Map("metadata", "annotations")) == 0 {
 		o = o.Without("metadata", "annotations")
 	}
 	return o.With(decoded["value"], "spec", field)

@@ -28,8 +28,8 @@ type Schema struct {
 
 type compiled struct {
 	values openapi.SchemaValidator
-	// rules is nil if there are none.
-	rules *cel.Validator
+	// rules returns nil if there are none.
+	rules func() *cel.Validator
 }
 
 // NewSchema returns the checks of a CRD's openAPIV3Schema.
@@ -74,7 +74,8 @@ func compile(written object.Object) (*compiled, error) {
 		return nil, err
 	}
 	values, _, err := openapi.NewSchemaValidator(&props)
-	return &compiled{values, cel.NewValidator(structural, true, celconfig.PerCallLimit)}, err
+	rules := sync.OnceValue(func() *cel.Validator { return cel.NewValidator(structural, true, celconfig.PerCallLimit) })
+	return &compiled{values, rules}, err
 }
 
 // Faults returns the faults of writing next over old, which is nil for a create.
@@ -99,11 +100,23 @@ func (s *Schema) Faults(old, next object.Object) []Fault {
 		before, _ := old.At(fault.At)
 		after, _ := next.At(fault.At)
 		byPlaceholder := !object.Equal(before, after) && !differs(before, after)
-		if fault.Immutable = !fault.Among(asCreate); !byPlaceholder {
+		fault.Immutable = !fault.Among(asCreate)
+		if !byPlaceholder {
 			faults = append(faults, fault)
 		}
 	}
 	return faults
+}
+
+// CheckValues returns an object's faults but for those of CEL rules. A schema that no server would accept finds none.
+func (s *Schema) CheckValues(o object.Object) error {
+	var errs field.ErrorList
+	if c, err := s.compiled(); err == nil {
+		for _, fault := range c.valueFaults(o) {
+			errs = append(errs, fault.Error)
+		}
+	}
+	return errs.ToAggregate()
 }
 
 // isMistyped reports a value, such as a placeholder for a number, on which no rule can be evaluated.
@@ -115,7 +128,7 @@ func (c *compiled) valueFaults(o object.Object) []Fault {
 
 // ruleFaults takes old as the library does, which tells a create by an untyped nil.
 func (c *compiled) ruleFaults(old any, next object.Object) []Fault {
-	errs, _ := c.rules.Validate(context.Background(), nil, nil, map[string]any(next), old, celconfig.RuntimeCELCostBudget)
+	errs, _ := c.rules().Validate(context.Background(), nil, nil, map[string]any(next), old, celconfig.RuntimeCELCostBudget)
 	return faultsOf(errs)
 }
 

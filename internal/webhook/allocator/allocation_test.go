@@ -25,7 +25,7 @@ func stored(pool string, data []byte, notes string) *internalv1.RangeAllocation 
 }
 
 func TestFreedBlocksComeLastInTheOrderOfTheirFreeing(t *testing.T) {
-	l := newLedger(smallPool)
+	l := newAllocation(smallPool)
 	for range 4 {
 		l.take(anyBlock)
 	}
@@ -45,7 +45,7 @@ func TestFreedBlocksComeLastInTheOrderOfTheirFreeing(t *testing.T) {
 func TestARangeMarksEveryBlockItTouches(t *testing.T) {
 	for text, want := range map[string]int64{"1100/100": 0b10, "1199/2": 0b110, "1/1000": 0b1, "1950/5000": 1 << 9, "5000/10": 0} {
 		block, _ := uidrange.ParseBlock(text)
-		l := newLedger(smallPool)
+		l := newAllocation(smallPool)
 		if l.mark(block); l.taken.Int64() != want {
 			t.Errorf("%s marked %b, want %b", text, &l.taken, want)
 		}
@@ -78,8 +78,8 @@ func TestUnreadableStateIsRefused(t *testing.T) {
 	}
 }
 
-func TestTheFullestLedgerFitsInAnAnnotation(t *testing.T) {
-	l := newLedger(uidrange.DefaultPool())
+func TestTheFullestAllocationFitsInAnAnnotation(t *testing.T) {
+	l := newAllocation(uidrange.DefaultPool())
 	for i := range 2 * maxFreed {
 		l.release(90_000 + i)
 	}
@@ -123,7 +123,7 @@ func FuzzDecode(f *testing.F) {
 			_, err = decode(out, smallPool)
 		}
 		if err != nil {
-			t.Fatalf("a ledger that was read cannot be written and read again: %v", err)
+			t.Fatalf("an allocation that was read cannot be written and read again: %v", err)
 		}
 	})
 }

@@ -25,8 +25,8 @@ const (
 	maxFreed        = 1024
 )
 
-// ledger is the content of the RangeAllocation.
-type ledger struct {
+// allocation is the content of the RangeAllocation.
+type allocation struct {
 	pool uidrange.Pool
 	// taken has bit i set if block i is held or reserved. It is stored as OpenShift stores it.
 	taken big.Int
@@ -63,16 +63,16 @@ func (b *storedBlock) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-func newLedger(pool uidrange.Pool) *ledger {
-	return &ledger{pool: pool, notes: notes{Version: notesVersion}}
+func newAllocation(pool uidrange.Pool) *allocation {
+	return &allocation{pool: pool, notes: notes{Version: notesVersion}}
 }
 
 // decode reads a RangeAllocation, which need not have notes: OpenShift's has none.
-func decode(stored *internalv1.RangeAllocation, pool uidrange.Pool) (*ledger, error) {
+func decode(stored *internalv1.RangeAllocation, pool uidrange.Pool) (*allocation, error) {
 	if stored.Range != pool.String() {
 		return nil, fmt.Errorf("conflicting UID range; expected %s, got %q", pool, stored.Range)
 	}
-	l := newLedger(pool)
+	l := newAllocation(pool)
 	if l.taken.SetBytes(stored.Data).BitLen() > pool.Len() {
 		return nil, fmt.Errorf("it marks more blocks than the %d of the pool", pool.Len())
 	}
@@ -94,20 +94,20 @@ func decode(stored *internalv1.RangeAllocation, pool uidrange.Pool) (*ledger, er
 	return l, nil
 }
 
-// encode returns a copy of stored with the ledger's content.
-func (l *ledger) encode(stored *internalv1.RangeAllocation) (*internalv1.RangeAllocation, error) {
+// encode returns a copy of stored with the allocation's content.
+func (l *allocation) encode(stored *internalv1.RangeAllocation) (*internalv1.RangeAllocation, error) {
 	text, err := json.Marshal(l.notes)
 	if err != nil {
 		return nil, err
 	}
 	out := stored.DeepCopy()
-	out.Name, out.Range, out.Data = names.Ledger, l.pool.String(), l.taken.Bytes()
+	out.Name, out.Range, out.Data = names.RangeAllocation, l.pool.String(), l.taken.Bytes()
 	metav1.SetMetaDataAnnotation(&out.ObjectMeta, notesAnnotation, string(text))
 	return out, nil
 }
 
 // mark records every block of the pool that the range touches as taken.
-func (l *ledger) mark(r uidrange.Block) { markIn(&l.taken, l.pool, r) }
+func (l *allocation) mark(r uidrange.Block) { markIn(&l.taken, l.pool, r) }
 
 func markIn(bitmap *big.Int, pool uidrange.Pool, r uidrange.Block) {
 	for i, end := touched(pool, r); i < end; i++ {
@@ -115,8 +115,8 @@ func markIn(bitmap *big.Int, pool uidrange.Pool, r uidrange.Block) {
 	}
 }
 
-// vouchesFor reports whether the bitmap alone shows that nobody holds any of the range.
-func (l *ledger) vouchesFor(r uidrange.Block) bool {
+// knowsFree reports whether the bitmap alone shows that nobody holds any of the range.
+func (l *allocation) knowsFree(r uidrange.Block) bool {
 	if r.Start < l.pool.Start || r.End > l.block(l.pool.Len()-1).End {
 		return false
 	}
@@ -129,7 +129,7 @@ func (l *ledger) vouchesFor(r uidrange.Block) bool {
 }
 
 // take marks and returns the free block that has gone unused for longest.
-func (l *ledger) take(usable func(uidrange.Block) bool) (uidrange.Block, bool) {
+func (l *allocation) take(usable func(uidrange.Block) bool) (uidrange.Block, bool) {
 	var recent big.Int
 	for _, i := range l.Freed {
 		recent.SetBit(&recent, i, 1)
@@ -154,14 +154,14 @@ func (l *ledger) take(usable func(uidrange.Block) bool) (uidrange.Block, bool) {
 }
 
 // release frees a block and puts it last in line.
-func (l *ledger) release(i int) {
+func (l *allocation) release(i int) {
 	l.taken.SetBit(&l.taken, i, 0)
 	l.Freed = append(slices.DeleteFunc(l.Freed, func(j int) bool { return i == j }), i)
 	l.Freed = l.Freed[max(0, len(l.Freed)-maxFreed):]
 }
 
 // unheld returns the taken blocks that neither a reservation nor one of the holders accounts for.
-func (l *ledger) unheld(holders []holder) []int {
+func (l *allocation) unheld(holders []holder) []int {
 	var held big.Int
 	for _, h := range holders {
 		markIn(&held, l.pool, h.block)
@@ -178,7 +178,7 @@ func (l *ledger) unheld(holders []holder) []int {
 	return blocks
 }
 
-func (l *ledger) freeBlocks() int {
+func (l *allocation) freeBlocks() int {
 	free := l.pool.Len()
 	for _, word := range l.taken.Bits() {
 		free -= bits.OnesCount(uint(word))
@@ -196,7 +196,7 @@ func touched(pool uidrange.Pool, r uidrange.Block) (first, end int) {
 }
 
 // block returns block i, which must be in the pool.
-func (l *ledger) block(i int) uidrange.Block {
+func (l *allocation) block(i int) uidrange.Block {
 	block, _ := l.pool.Block(i)
 	return block
 }

@@ -16,29 +16,22 @@ import (
 	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 )
 
-// session runs one history's routes on a cluster, one after another.
-type session struct {
-	*cluster
-	engine *replay.Engine
-}
-
-// run leaves the cluster as it found it. Its error is about the server, never about the route.
-func (s session) run(ctx context.Context, t *trial) error {
-	r, err := s.begin(t)
-	if err == nil {
-		err = r.walk(ctx)
-	}
-	t.broken = err
+// runTrial leaves the cluster as it found it. Its error is about the server, never about the route.
+func (c *cluster) runTrial(ctx context.Context, engine *replay.Engine, t *trial) error {
+	t.faults = map[object.ID]error{}
+	r := &run{cluster: c, engine: engine, trial: t, memory: map[object.ID]applier.Memory{}}
+	t.broken = r.walk(ctx)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return s.removeAll(ctx, object.ID{})
+	return c.removeAll(ctx, object.ID{})
 }
 
 // run is one trial under way.
 type run struct {
-	session
-	*trial
+	cluster    *cluster
+	engine     *replay.Engine
+	trial      *trial
 	operations scenario.Route
 	scopes     schema.Scopes
 	// ids are the objects that matter, Namespaces and CRDs first.
@@ -48,17 +41,16 @@ type run struct {
 	helmRelease string
 }
 
-func (s session) begin(t *trial) (*run, error) {
-	t.faults = map[object.ID]error{}
-	r := &run{session: s, trial: t, memory: map[object.ID]applier.Memory{}}
-	route, err := s.engine.Scenario().Route(t.route...)
+// prepare finds the route's operations, and the objects that matter.
+func (r *run) prepare() error {
+	route, err := r.engine.Scenario().Route(r.trial.route...)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	r.operations = route
 	shipped := map[object.ID]bool{}
 	for _, op := range route {
-		for id, all := range s.engine.Shipped(op) {
+		for id, all := range r.engine.Shipped(op) {
 			shipped[id] = true
 			r.scopes.Learn(all[0].Object)
 		}
@@ -69,12 +61,12 @@ func (s session) begin(t *trial) (*run, error) {
 		maps.DeleteFunc(shipped, func(id object.ID, _ bool) bool { return !needed[id] })
 	}
 	r.ids = slices.SortedFunc(maps.Keys(shipped), object.ContainersFirst)
-	return r, r.checkOffline()
+	return r.checkOffline()
 }
 
 func (r *run) needed() map[object.ID]bool {
 	needed := map[object.ID]bool{}
-	for id := range r.watched {
+	for id := range r.trial.watched {
 		crd, _ := r.scopes.CRD(id)
 		needed[id], needed[crd], needed[object.NamespaceID(id.Namespace)] = true, true, true
 	}
@@ -104,6 +96,9 @@ func (r *run) checkOffline() error {
 }
 
 func (r *run) walk(ctx context.Context) error {
+	if err := r.prepare(); err != nil {
+		return err
+	}
 	if err := r.defineForeignKinds(); err != nil {
 		return err
 	}
@@ -125,34 +120,34 @@ func (r *run) walk(ctx context.Context) error {
 // observe lets the deletions finish, and then reads the watched objects.
 func (r *run) observe(ctx context.Context) error {
 	for _, id := range r.ids {
-		if _, watched := r.watched[id]; watched || id.HoldsData() {
-			if err := r.finishDeletion(ctx, id); err != nil {
+		if _, watched := r.trial.watched[id]; watched || id.HoldsData() {
+			if err := r.cluster.finishDeletion(ctx, id); err != nil {
 				return err
 			}
 		}
 	}
 	state := object.Set{}
-	for id, apiVersion := range r.watched {
-		o, err := r.get(id, apiVersion)
+	for id, apiVersion := range r.trial.watched {
+		o, err := r.cluster.get(id, apiVersion)
 		if err == nil && o == nil {
 			// The cluster's CRD may not serve that version.
-			o, err = r.get(id, "")
+			o, err = r.cluster.get(id, "")
 		}
 		if err != nil {
 			return err
 		}
 		state[id] = o
 	}
-	r.states = append(r.states, state)
+	r.trial.states = append(r.trial.states, state)
 	return nil
 }
 
 // recreate records a refusal and gets past it as the replay does, by deleting the object.
 func (r *run) recreate(ctx context.Context, refused refusal) error {
-	r.refusals = append(r.refusals, refused)
-	if id := refused.id; id.HoldsData() && !id.IsNamespace() || !isObject(id) {
+	r.trial.refusals = append(r.trial.refusals, refused)
+	if !scenario.Recreatable(refused.id) || !isObject(refused.id) {
 		return errors.New(refused.message)
 	}
 	delete(r.memory, refused.id)
-	return r.remove(ctx, refused.id)
+	return r.cluster.remove(ctx, refused.id)
 }

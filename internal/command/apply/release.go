@@ -31,8 +31,8 @@ type manifest struct {
 	deletes, createOnly bool
 }
 
-// shipment is a release with each object named once, as it would be sent.
-type shipment struct {
+// preparedRelease is a release with each object named once, as it would be sent.
+type preparedRelease struct {
 	*history.Release
 	manifests []*manifest
 	byID      map[object.ID]*manifest
@@ -44,14 +44,14 @@ type shipment struct {
 }
 
 // crd returns the release's own definition of a custom resource, or nil.
-func (s *shipment) crd(id object.ID) *manifest {
+func (s *preparedRelease) crd(id object.ID) *manifest {
 	if crd, ok := s.scopes.CRD(id); ok && s.byID[crd] != nil && !s.byID[crd].deletes {
 		return s.byID[crd]
 	}
 	return nil
 }
 
-func (r *Rollout) readReleases(ctx context.Context, release *history.Release) error {
+func (r *Runner) readReleases(ctx context.Context, release *history.Release) error {
 	manifests, err := r.selected(ctx, release)
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func (r *Rollout) readReleases(ctx context.Context, release *history.Release) er
 	if len(manifests) == 0 {
 		return fmt.Errorf("%s has no manifest for this cluster, so applying it would only delete; check the path, --profile and --feature-set", release.Origin)
 	}
-	if r.target, err = r.ship(release, regular); err != nil {
+	if r.target, err = r.prepareRelease(release, regular); err != nil {
 		return err
 	}
 	r.target.hooks = map[object.ID]bool{}
@@ -86,7 +86,7 @@ func (r *Rollout) readReleases(ctx context.Context, release *history.Release) er
 		if history.CompareNames(earlier.Name, release.Name) > 0 && !slices.Contains(r.record.Route(), earlier.Name) {
 			continue
 		}
-		s, err := r.ship(earlier, earlier.Manifests)
+		s, err := r.prepareRelease(earlier, earlier.Manifests)
 		if err != nil {
 			return fmt.Errorf("release %s: %w", earlier.Name, err)
 		}
@@ -102,7 +102,7 @@ func isHook(m history.Manifest) bool {
 }
 
 // selected returns the manifests for this cluster, where a capability stays on if its objects exist.
-func (r *Rollout) selected(ctx context.Context, release *history.Release) ([]history.Manifest, error) {
+func (r *Runner) selected(ctx context.Context, release *history.Release) ([]history.Manifest, error) {
 	if release.Format == history.Plain {
 		narrowed := *release
 		if err := payload.Select(&narrowed, r.options.Cluster); err != nil {
@@ -115,7 +115,7 @@ func (r *Rollout) selected(ctx context.Context, release *history.Release) ([]his
 		if id.Namespace == "" {
 			id.Namespace = r.options.Namespace
 		}
-		o, err := r.cluster.api().Get(ctx, kube.Target{ID: id})
+		o, err := r.cluster.Client().Get(ctx, kube.Target{ID: id})
 		if o == nil {
 			failed = errors.Join(failed, err)
 			return nil
@@ -128,8 +128,8 @@ func (r *Rollout) selected(ctx context.Context, release *history.Release) ([]his
 	return rendering.Manifests, failed
 }
 
-func (r *Rollout) ship(release *history.Release, manifests []history.Manifest) (*shipment, error) {
-	s := &shipment{Release: release, byID: map[object.ID]*manifest{}, rules: cvo.Version{Select: cvo.Newest, Merge: cvo.Newest}}
+func (r *Runner) prepareRelease(release *history.Release, manifests []history.Manifest) (*preparedRelease, error) {
+	s := &preparedRelease{Release: release, byID: map[object.ID]*manifest{}, rules: cvo.Version{Select: cvo.Newest, Merge: cvo.Newest}}
 	if release.Format == history.Payload {
 		var err error
 		if s.rules, err = cvo.VersionOf(release.Name, r.options.Cluster.CVOVersion); err != nil {
@@ -146,7 +146,8 @@ func (r *Rollout) ship(release *history.Release, manifests []history.Manifest) (
 		if m.deletes, err = s.rules.Deletes(o); err != nil {
 			return nil, fmt.Errorf("%s: %w", doc.Position, err)
 		}
-		if m.object = o; !cvo.IsGate(m.ID) {
+		m.object = o
+		if !cvo.IsGate(m.ID) {
 			m.object, m.markers = withoutMarkers(sendable(o))
 		}
 		if release.Format == history.Chart && doc.Role == history.Regular {
@@ -158,7 +159,7 @@ func (r *Rollout) ship(release *history.Release, manifests []history.Manifest) (
 }
 
 // add lays a second manifest for one object over the first, much as applying both would.
-func (s *shipment) add(m *manifest) {
+func (s *preparedRelease) add(m *manifest) {
 	first := s.byID[m.ID]
 	switch {
 	case first == nil:
@@ -185,8 +186,8 @@ func overlay(under, over object.Object) object.Object {
 }
 
 // place fills in or drops the namespace, by what the server says of the kind if it knows it.
-func (r *Rollout) place(s *shipment, o object.Object) object.Object {
-	switch resource, err := r.cluster.api().Resource(kube.Target{ID: o.ID()}); {
+func (r *Runner) place(s *preparedRelease, o object.Object) object.Object {
+	switch resource, err := r.cluster.Client().Resource(kube.Target{ID: o.ID()}); {
 	case err != nil:
 		return s.scopes.Place(o, r.options.Namespace)
 	case !resource.Namespaced:
