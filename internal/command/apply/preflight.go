@@ -10,6 +10,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/core/words"
 	"github.com/vestige-k8s/vestige/internal/sim/removal"
 	"github.com/vestige-k8s/vestige/internal/source/payload"
 )
@@ -22,20 +23,16 @@ func (r *Runner) preflight(ctx context.Context) error {
 	})
 	r.checkIdentity()
 	r.checkHop()
-	unchecked := map[string][]object.ID{}
+	unchecked := map[string][]string{}
 	for _, s := range r.Plan.Steps {
 		if s.Action == Blocked {
 			r.block(s.ID, s.blocker)
 		} else if s.unchecked != "" {
-			unchecked[s.unchecked] = append(unchecked[s.unchecked], s.ID)
+			unchecked[s.unchecked] = append(unchecked[s.unchecked], s.ID.String())
 		}
 	}
 	for _, why := range slices.Sorted(maps.Keys(unchecked)) {
-		which := unchecked[why][0].String()
-		if more := len(unchecked[why]) - 1; more > 0 {
-			which += fmt.Sprintf(" (and %d more)", more)
-		}
-		r.note("no dry run of %s: %s", which, why)
+		r.note("no dry run of %s: %s", words.List(unchecked[why], 1), why)
 	}
 	for _, asked := range r.options.Prune {
 		if !slices.ContainsFunc(r.Plan.Steps, func(s *Step) bool { return (s.want == nil || s.Action.Writes()) && matches(asked, s.ID) }) {

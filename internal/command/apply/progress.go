@@ -1,12 +1,12 @@
 package apply
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
 
 	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/core/words"
 )
 
 // Progress is how one lane stands.
@@ -86,11 +86,8 @@ func (t *tracker) waits() []string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var lines []string
-	for i, id := range slices.SortedFunc(maps.Keys(t.waiting), object.ID.Compare) {
-		if i == shown {
-			return append(lines, fmt.Sprintf("and %d more", len(t.waiting)-shown))
-		}
+	for _, id := range slices.SortedFunc(maps.Keys(t.waiting), object.ID.Compare) {
 		lines = append(lines, id.String()+": "+t.waiting[id])
 	}
-	return lines
+	return words.Shorten(lines, shown)
 }

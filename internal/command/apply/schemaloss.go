@@ -8,6 +8,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/cluster/kube"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/core/record"
+	"github.com/vestige-k8s/vestige/internal/core/words"
 )
 
 // checkSchemas objects to a CRD whose new schema would prune what others wrote in its resources.
@@ -22,11 +23,8 @@ func (r *Runner) checkSchemas(ctx context.Context) error {
 		case err != nil:
 			r.note("whether the new schema of %s loses data is unknown: %v", s.ID, err)
 		case len(lost) > 0:
-			which := slices.Min(lost)
-			if len(lost) > 1 {
-				which += fmt.Sprintf(" (and %d more)", len(lost)-1)
-			}
-			r.blockUnlessForced(s.ID, "its new schema would drop "+which+", which the release did not write")
+			slices.Sort(lost)
+			r.blockUnlessForced(s.ID, "its new schema would drop "+words.List(lost, 1)+", which the release did not write")
 		}
 	}
 	return nil

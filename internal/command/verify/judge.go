@@ -98,28 +98,10 @@ func judgeDifference(f *finding.Finding, upgraded, fresh object.Object) *finding
 	switch {
 	case object.Equal(object.Prune(value), object.Prune(freshValue)):
 		return unconfirmed("on the real server both clusters have the same value")
-	case shown == nil || !f.Redacted && !covers(shown, object.Prune(f.Value)):
+	case shown == nil || !f.Redacted && !object.Covers(shown, object.Prune(f.Value)):
 		return unconfirmed("on the real server the field differs too, but with another value")
 	}
 	return confirmed()
-}
-
-// covers reports whether actual holds all of predicted. It may hold more, such as an allocated port.
-func covers(actual, predicted any) bool {
-	switch predicted := predicted.(type) {
-	case nil:
-		return true
-	case map[string]any:
-		fields, ok := actual.(map[string]any)
-		for key, value := range predicted {
-			ok = ok && covers(fields[key], value)
-		}
-		return ok
-	case []any:
-		items, _ := actual.([]any)
-		return slices.EqualFunc(items, predicted, covers)
-	}
-	return object.Equal(actual, predicted)
 }
 
 // quotable makes a real tool's message fit for a report. One about a Secret may quote its values.

@@ -9,6 +9,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/core/record"
+	"github.com/vestige-k8s/vestige/internal/core/words"
 	"github.com/vestige-k8s/vestige/internal/report"
 )
 
@@ -80,12 +81,12 @@ func step(page *report.Page, s *apply.Step) {
 	if s.Note != "" {
 		page.Wrap(indent, report.Dim, s.Note)
 	}
-	for i, c := range s.Changes {
-		if i == maxChanges {
-			page.Line(indent, page.Paint(report.Dim, fmt.Sprintf("and %d more; -o json has them all", len(s.Changes)-i)))
-			break
-		}
+	shown, more := words.First(s.Changes, maxChanges)
+	for _, c := range shown {
 		page.Line(indent, page.Paint(report.Plain, change(c)))
+	}
+	if more > 0 {
+		page.Line(indent, page.Paint(report.Dim, words.More(more)+"; -o json has them all"))
 	}
 }
 
