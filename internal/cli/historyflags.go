@@ -31,7 +31,8 @@ func (f *historyFlags) add(flags *pflag.FlagSet) {
 	if flags.Lookup("release-name") == nil {
 		flags.StringVar(&o.ReleaseName, "release-name", "", "Helm's release `NAME` (default the chart's name)")
 	}
-	flags.BoolVar(&o.Prune, "prune", false, "kubectl and the apply family delete what a release drops, as Flux and Argo CD do")
+	flags.BoolVar(&o.Prune, "prune", false, "delete what a release drops: automated pruning for argocd, spec.prune for flux")
+	flags.StringSliceVar(&o.ArgoCD.SyncOptions, "sync-option", nil, "a sync option of the Argo CD Application, as `KEY=VALUE` (repeatable)")
 	flags.BoolVar(&o.ReuseValues, "reuse-values", false, "upgrade charts as helm upgrade --reuse-values does")
 	flags.StringArrayVar(&o.KubeVersions, "kube-version", nil, "the cluster's Kubernetes version, as `[VERSION=]KUBE` (repeatable)")
 	flags.StringVar(&o.CVOVersion, "cvo-version", "", "use the cluster-version operator's rules of this `4.N` for every release (default each release's own, else the newest)")
@@ -43,7 +44,7 @@ func (f *historyFlags) addRoutes(flags *pflag.FlagSet) {
 	o := &f.replay
 	flags.StringVar(&o.To, "to", "", "the target `VERSION` (default the newest)")
 	flags.StringSliceVar(&o.Born, "born", nil, "only clusters born in this `VERSION` (repeatable)")
-	flags.StringSliceVar(&o.Paths, "paths", nil, "a `LIST` of chain, direct, any and graph (default graph if declared, else chain for cvo, else chain,direct)")
+	flags.StringSliceVar(&o.Paths, "paths", nil, "a `LIST` of chain, direct, any and graph, and for replay failed and rollback (default graph if declared, else chain for cvo, else chain,direct)")
 	flags.StringVar(&o.OpenShift, "openshift", "", "check pods against the admission of this OpenShift `VERSION`")
 	addImageUsers(flags, &o.ImageUsers)
 }

@@ -28,6 +28,9 @@ or an OLM catalog. Several sources merge, in version order.`,
   # Plain manifests that moved from kubectl to server-side apply in 2.0.0
   vestige replay ./releases --applier kubectl --applier 2.0.0=ssa
 
+  # For the users of Helm 4, Argo CD and Flux too, and can they go back?
+  vestige replay ./charts/app --also helm4,argocd,flux --prune --paths chain,direct,rollback
+
   # In each configuration that the chart is tested in, checked on a real API server
   vestige replay ./charts/app --ci-values --verify
 
@@ -44,6 +47,7 @@ or an OLM catalog. Several sources merge, in version order.`,
 			if cmd.Flags().Changed("new-only") {
 				history.replay.NewOnly = &newOnly
 			}
+			history.replay.Detours = true
 			s, err := history.open(cmd, sources)
 			if err != nil {
 				return err
@@ -59,6 +63,7 @@ or an OLM catalog. Several sources merge, in version order.`,
 	history.addRoutes(cmd.Flags())
 	history.add(cmd.Flags())
 	cmd.Flags().BoolVar(&newOnly, "new-only", false, "fail only on findings that the release before the target lacked (default if the target is a working tree)")
+	cmd.Flags().StringSliceVar(&options.Also, "also", nil, "replay once more with each applier of this `LIST`, and report each finding once")
 	cmd.Flags().BoolVar(&options.CIValues, "ci-values", false, "also replay a chart with each of the target's ci/*-values.yaml")
 	cmd.Flags().BoolVar(&options.Verify, "verify", false, "run each finding's route on a throwaway kube-apiserver and etcd, and mark it confirmed or not")
 	cmd.Flags().StringVar(&options.BinDir, "verify-bin-dir", "", "the `DIR` that holds kube-apiserver and etcd (default $KUBEBUILDER_ASSETS, PATH, then .tools/bin)")

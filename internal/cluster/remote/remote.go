@@ -52,7 +52,7 @@ func (a *API) Do(r apiserver.Request) (object.Object, error) {
 		return nil, nil
 	case err != nil:
 		return nil, refusal(r, err)
-	case r.ID.IsCRD() && r.Verb != apiserver.Get && reply != nil:
+	case r.ID.IsCRD() && r.Verb != apiserver.Get && !r.DryRun && reply != nil:
 		return reply, a.WaitServed(reply)
 	}
 	return reply, nil
@@ -67,7 +67,7 @@ func (a *API) send(r apiserver.Request) (object.Object, error) {
 		kind := schema.FromAPIVersionAndKind(cmp.Or(r.APIVersion, r.ID.Group+"/"), r.ID.Kind)
 		return nil, &meta.NoKindMatchError{GroupKind: kind.GroupKind(), SearchedVersions: []string{kind.Version}}
 	}
-	client, write := a.cluster.Client(), kube.Write{Manager: r.Manager, Force: r.Force && r.PatchType == types.ApplyPatchType}
+	client, write := a.cluster.Client(), kube.Write{Manager: r.Manager, DryRun: r.DryRun, Force: r.Force && r.PatchType == types.ApplyPatchType}
 	switch r.Verb {
 	case apiserver.Get:
 		return client.Get(a.ctx, target)

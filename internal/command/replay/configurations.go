@@ -3,8 +3,6 @@ package replay
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
@@ -27,7 +25,7 @@ func (r runner) addCIValues(ctx context.Context, s *scenario.Scenario, merged *f
 		case err != nil:
 			merged.Unread = append(merged.Unread, finding.Unread{What: "upgrades with " + c.Name, Why: err.Error()})
 		default:
-			merge(merged, report, c.Name)
+			mergeConfiguration(merged, report, c.Name)
 			names = append(names, c.Name)
 		}
 	}
@@ -57,28 +55,18 @@ func (r runner) reportWith(ctx context.Context, base *scenario.Scenario, c chart
 	return report, nil
 }
 
-// merge keeps a finding as the first configuration that fails the run shows it.
-func merge(into, from *finding.Report, file string) {
-	for _, f := range from.Findings {
-		f.ValuesFiles = []string{file}
-		i := slices.IndexFunc(into.Findings, func(known finding.Finding) bool { return known.Key == f.Key })
-		switch {
-		case i < 0:
-			into.Findings = append(into.Findings, f)
-		case into.Findings[i].Suppressed != nil && f.Suppressed == nil:
-			into.Findings[i] = f
-		case into.Findings[i].ValuesFiles != nil:
-			into.Findings[i].ValuesFiles = append(into.Findings[i].ValuesFiles, file)
-		}
+// mergeConfiguration keeps a finding as the first configuration that fails the run shows it.
+func mergeConfiguration(into, from *finding.Report, file string) {
+	for i := range from.Findings {
+		from.Findings[i].ValuesFiles = []string{file}
 	}
-	for _, notice := range from.Notices {
-		if !slices.Contains(into.Notices, notice) {
-			into.Notices = append(into.Notices, notice)
+	merge(into, from, func(known *finding.Finding, f finding.Finding) {
+		if known.Suppressed != nil && f.Suppressed == nil {
+			*known = f
+		} else if known.ValuesFiles != nil {
+			known.ValuesFiles = append(known.ValuesFiles, file)
 		}
-	}
-	into.Unknown, into.Unread = append(into.Unknown, from.Unknown...), append(into.Unread, from.Unread...)
-	into.ObjectCount = max(into.ObjectCount, from.ObjectCount)
-	maps.Copy(into.Objects, from.Objects)
+	})
 }
 
 func conclude(report *finding.Report, found int, replayed []string) {

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/vestige-k8s/vestige/internal/command/verify"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/sim/applier/argocd"
 	"github.com/vestige-k8s/vestige/internal/sim/replay"
 	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 )
@@ -16,6 +18,8 @@ import (
 type Options struct {
 	// Scenario made the scenario that Run is given.
 	Scenario scenario.Options
+	// Also names further appliers to replay with.
+	Also []string
 	// CIValues also replays a chart with each of the target's ci/*-values.yaml.
 	CIValues bool
 	// Verify runs each finding's route on a real server, whose programs are in BinDir.
@@ -33,6 +37,11 @@ type runner struct {
 // Run replays a scenario, and whatever else the options ask for.
 func Run(ctx context.Context, s *scenario.Scenario, options Options) (report *finding.Report, err error) {
 	r := runner{options: options}
+	usesArgoCD := slices.Contains(options.Also, argocd.Name) ||
+		slices.ContainsFunc(s.Operations, func(o *scenario.Operation) bool { return o.Tool.Traits().Name == argocd.Name })
+	if len(options.Scenario.ArgoCD.SyncOptions) > 0 && !usesArgoCD {
+		return nil, errors.New("--sync-option is for Argo CD: add --applier argocd or --also argocd")
+	}
 	if options.Verify {
 		binaries, findErr := verify.FindBinaries(options.BinDir)
 		if findErr != nil {
@@ -41,8 +50,23 @@ func Run(ctx context.Context, s *scenario.Scenario, options Options) (report *fi
 		r.verifier = &verify.Verifier{Binaries: binaries, Progress: options.Progress}
 		defer func() { err = errors.Join(err, r.verifier.Close()) }()
 	}
-	report, err = r.report(ctx, s)
-	if err == nil && options.CIValues {
+	report, err = r.reportAll(ctx, s)
+	if err == nil && len(options.Also) > 0 {
+		err = r.addAppliers(ctx, s, report)
+	}
+	return report, err
+}
+
+// reportAll is everything that one choice of appliers shows.
+func (r runner) reportAll(ctx context.Context, s *scenario.Scenario) (*finding.Report, error) {
+	report, err := r.report(ctx, s)
+	if err == nil && slices.Contains(s.Routes.Paths, scenario.FailedPath) {
+		err = r.addFailures(ctx, s, report)
+	}
+	if err == nil && slices.Contains(s.Routes.Paths, scenario.RollbackPath) {
+		err = r.addRollback(ctx, s, report)
+	}
+	if err == nil && r.options.CIValues {
 		err = r.addCIValues(ctx, s, report)
 	}
 	return report, err

@@ -62,6 +62,9 @@ type Finding struct {
 	// ValuesFiles are the chart's ci/ files that the finding shows with, if the default values do not show it.
 	ValuesFiles []string `json:"valuesFiles,omitempty"`
 
+	// Appliers are those of the run that show the finding, if not all do.
+	Appliers []string `json:"appliers,omitempty"`
+
 	// Suppressed is set if the finding does not count towards the exit status.
 	Suppressed *Suppression `json:"suppressed,omitempty"`
 	// Verified is the result of replaying Via on a real API server.

@@ -16,9 +16,14 @@ func (o Object) Content() Object {
 	for _, key := range [...]string{
 		LastApplied, "meta.helm.sh/release-name", "meta.helm.sh/release-namespace",
 		"deprecated.daemonset.template.generation", "deployment.kubernetes.io/revision",
-		"operator.openshift.io/spec-hash",
+		"operator.openshift.io/spec-hash", "argocd.argoproj.io/tracking-id",
 	} {
 		o = o.Without("metadata", "annotations", key)
+	}
+	for _, key := range [...]string{
+		"kustomize.toolkit.fluxcd.io/name", "kustomize.toolkit.fluxcd.io/namespace", "helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace",
+	} {
+		o = o.Without("metadata", "labels", key)
 	}
 	return o
 }

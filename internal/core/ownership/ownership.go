@@ -106,6 +106,11 @@ func (e Entry) withFields(set *fieldpath.Set) (Entry, error) {
 	return Entry(object.Object(e).With(fields, "fieldsV1")), nil
 }
 
+// Union returns e with the other entry's fields too.
+func (e Entry) Union(other Entry) (Entry, error) {
+	return e.withFields(e.fields().Union(other.fields()))
+}
+
 // Shares reports whether two entries own a field together.
 func (e Entry) Shares(other Entry) bool {
 	return !e.fields().Leaves().Intersection(other.fields()).Empty()

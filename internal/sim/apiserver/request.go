@@ -4,6 +4,7 @@ package apiserver
 
 import (
 	"errors"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -35,6 +36,8 @@ type Request struct {
 	// Manager is the field manager; Force takes conflicting fields in an apply patch.
 	Manager string
 	Force   bool
+	// DryRun has a patch answered, and nothing stored.
+	DryRun bool
 	// Manifest is what the release ships for the object, if known; it is never sent. A
 	// write is not refused if this would fail a fresh install too, as history is not the cause.
 	Manifest object.Object
@@ -59,6 +62,9 @@ type Refusal struct {
 }
 
 func (r *Refusal) Error() string { return r.Message }
+
+// IsInvalid reports whether the server answered with the status Invalid, on which a forcing tool deletes the object.
+func (r *Refusal) IsInvalid() bool { return r != nil && strings.Contains(r.Message, " is invalid: ") }
 
 // Reason is the kind of a refusal.
 type Reason string

@@ -28,6 +28,8 @@ func (s *Slot) Do(r Request) (object.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Stored = result.Stored
+	if !r.DryRun {
+		s.Stored = result.Stored
+	}
 	return result.Reply, nil
 }

@@ -28,11 +28,20 @@ type Applier interface {
 	Explain(Case) Explanation
 }
 
+// EarlyPruner is a tool that may delete what a release drops before it writes the rest.
+type EarlyPruner interface {
+	// PrunesBefore reports whether a live object, if it is pruned, is gone when the other is written.
+	PrunesBefore(dropped, written object.Object) bool
+}
+
 // Simple gives Begin and Phase to a tool that keeps no record of a release and knows no hooks.
 type Simple struct{}
 
 // Begin implements Applier.
-func (Simple) Begin(record Record, attempt Attempt) (Record, Verb) { return record, attempt.Verb }
+func (Simple) Begin(record Record, attempt Attempt) (Record, Verb) {
+	record.Synced, record.Idle = nil, false
+	return record, attempt.Verb
+}
 
 // Phase implements Applier.
 func (Simple) Phase(history.Manifest, Verb) Phase { return Main }
@@ -54,7 +63,9 @@ type Traits struct {
 	OpenShift bool
 	// Platform means that it upgrades OpenShift itself, whose releases are never skipped.
 	Platform bool
-	// Caveat, if set, says in the report which parts of the model are unverified.
+	// ForwardOnly means that it retries a hop until that succeeds, and never goes back.
+	ForwardOnly bool
+	// Caveat, if set, says in the report how far the model holds.
 	Caveat string
 }
 
@@ -96,6 +107,14 @@ type Record struct {
 	ServerSide bool
 	// Deployed means that some operation has completed.
 	Deployed bool
+	// Switched means that this operation changes the method to server-side.
+	Switched bool
+	// Failed means that the newest revision has, where the tool's next step depends on that.
+	Failed bool
+	// Synced is what a tool that acts only on a difference last brought the cluster to; nil if another has written since.
+	// Idle means that it sees no difference, and sends nothing in this operation.
+	Synced *history.Rendering
+	Idle   bool
 }
 
 // Step is one object meeting one operation.
@@ -125,21 +144,4 @@ type Memory struct {
 // Equal reports whether two memories lead to the same behaviour.
 func (m Memory) Equal(other Memory) bool {
 	return m.Prunable == other.Prunable && object.Equal(m.Deployed, other.Deployed) && object.Equal(m.Newest, other.Newest)
-}
-
-// Options configure a tool for one release.
-type Options struct {
-	// Release is the name of the release being applied, and Format how it is packaged.
-	Release string
-	Format  history.Format
-	// Manager is the text after the colon in "ssa:MANAGER".
-	Manager string
-	// Namespace and ReleaseName are those that it is installed under.
-	Namespace, ReleaseName string
-	// Prune deletes what a release drops.
-	Prune bool
-	// CVOVersion pins the cluster-version operator's rules.
-	CVOVersion string
-	// KubeMinor is the cluster's minor version at this release; 0 if not given.
-	KubeMinor int
 }

@@ -25,6 +25,8 @@ type Case struct {
 	// Defaulted means that no manifest ever held the value: the server filled it in.
 	Defaulted bool
 	Refusal   *apiserver.Refusal
+	// AfterFailure means that the route has an operation that failed.
+	AfterFailure bool
 }
 
 // Explanation says why a tool causes a finding, and what repairs it.

@@ -68,7 +68,7 @@ type writeLog struct {
 }
 
 func (l *writeLog) Do(r apiserver.Request) (object.Object, error) {
-	if r.Verb != apiserver.Get {
+	if r.Verb != apiserver.Get && !r.DryRun {
 		l.writes = append(l.writes, r)
 	}
 	return l.Slot.Do(r)

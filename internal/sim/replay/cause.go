@@ -8,6 +8,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/sim/applier"
+	"github.com/vestige-k8s/vestige/internal/sim/applier/explain"
 	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 )
 
@@ -109,7 +110,7 @@ func (s *subject) traceResidue(r *result) trace {
 	if line, exact := s.locate(setter, r.Path); exact {
 		r.Cause.LastSet = line
 		r.Cause.Changed, _ = s.locate(changer, r.Path)
-	} else {
+	} else if !explain.IsHelmStamp(r.Path) {
 		r.Cause.Defaulted, r.Cause.Changed = true, s.exposingLine(changedAt, r.Path)
 		r.Cause.LastSet = r.Cause.Changed
 	}

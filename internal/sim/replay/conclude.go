@@ -3,6 +3,7 @@ package replay
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/check/severity"
@@ -26,6 +27,7 @@ func (s *subject) conclude(r *result, changedAt int, c applier.Case) {
 	c.Finding, c.Upgraded, c.Fresh, c.CRD = &r.Finding, r.upgraded, r.fresh, s.engine.shippedCRD(now, s.id)
 	c.Manifests, c.Earlier = s.lastManifests(s.plan.index[now]), s.manifests(earlier)
 	c.EarlierApplier = earlier.Owner(c.Earlier).Traits().Name
+	c.AfterFailure = slices.ContainsFunc(r.via, func(op *scenario.Operation) bool { return op.Failed })
 	owner := now.Owner(c.Manifests)
 	r.Cause.Applier = owner.Traits().Name
 	explanation := explanationOf(owner, c)

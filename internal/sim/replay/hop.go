@@ -82,15 +82,16 @@ func (e *Engine) stepOf(h *hop, i int) (stepKey, object.Object) {
 }
 
 // clashes finds a Service that cannot be written because one that the release drops
-// still holds its node port or address: every tool deletes last, if at all.
+// still holds its node port or address: most tools delete last, if at all.
 func (h *hop) clashes() (events []event) {
+	early, _ := h.op.Tool.(applier.EarlyPruner)
 	for i, m := range h.group.members {
 		if !m.id.Is("", "Service") || !apiserver.Reserves(h.to.states[i].stored) {
 			continue
 		}
 		live := h.from.states[i].stored
 		for j, holder := range h.group.members {
-			if len(h.content.manifests[holder.id]) > 0 {
+			if len(h.content.manifests[holder.id]) > 0 || early != nil && h.deletes(j) && early.PrunesBefore(h.from.states[j].stored, h.to.states[i].stored) {
 				continue
 			}
 			if refusal := apiserver.Clash(live, h.to.states[i].stored, h.from.states[j].stored); refusal != nil {

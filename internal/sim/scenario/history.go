@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/kubeapi"
 	"github.com/vestige-k8s/vestige/internal/sim/applier"
+	"github.com/vestige-k8s/vestige/internal/sim/applier/argocd"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/catalog"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/librarygo"
 	"github.com/vestige-k8s/vestige/internal/sys/parallel"
@@ -24,8 +26,10 @@ type Options struct {
 	// To is the target; Born limits the births.
 	To   string
 	Born []string
-	// Paths holds any of chain, direct, any and graph.
-	Paths []string
+	// Paths holds any of chain, direct, any, graph, failed and rollback. Detours
+	// means that the caller follows the last two, which are scenarios of their own.
+	Paths   []string
+	Detours bool
 	// NewOnly suppresses what the release before the target already had; nil
 	// means only if the target is a working tree.
 	NewOnly *bool
@@ -38,6 +42,8 @@ type Options struct {
 	APIVersions            []string
 	Prune, ReuseValues     bool
 	CVOVersion             string
+	ArgoCD                 applier.ArgoCD
+	Flux                   applier.Flux
 	// SkipUnrendered leaves out the releases that do not render, unless one is the target.
 	SkipUnrendered bool
 
@@ -65,6 +71,12 @@ func New(ctx context.Context, h *history.History, options Options) (*Scenario, e
 			return nil, fmt.Errorf("--openshift: %w", err)
 		}
 		s.OpenShift = release
+	}
+	if err := argocd.CheckOptions(options.ArgoCD.SyncOptions); err != nil {
+		return nil, fmt.Errorf("--sync-option: %w", err)
+	}
+	if !options.Detours && (slices.Contains(options.Paths, FailedPath) || slices.Contains(options.Paths, RollbackPath)) {
+		s.Notices = append(s.Notices, "Only replay follows the paths failed and rollback; they are left out here.")
 	}
 	if s.Name == "" {
 		s.nameAfterChart()
@@ -114,6 +126,12 @@ func (s *Scenario) addOperations(options Options) error {
 func (s *Scenario) Add(o *Operation, tool string, options Options) (err error) {
 	settings := applier.Options{
 		Release: o.Name, Format: o.Format, Namespace: s.Namespace, ReleaseName: s.Name, Prune: options.Prune, CVOVersion: options.CVOVersion,
+		ArgoCD: options.ArgoCD, Flux: options.Flux,
+		Rendering: sync.OnceValue(func() *history.Rendering {
+			// A release that does not render is reported before it is replayed.
+			rendering, _ := o.Render(s.Env(o))
+			return rendering
+		}),
 	}
 	if o.KubeVersion != "" {
 		settings.KubeMinor, err = kubeapi.Minor(o.KubeVersion)

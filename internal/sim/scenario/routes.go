@@ -81,13 +81,19 @@ func (s *Scenario) Plan(options Options) (*Routes, error) {
 	if err != nil {
 		return nil, err
 	}
-	paths, err := s.paths(options.Paths, target)
+	paths, detours, err := s.paths(options.Paths, target)
 	if err != nil {
 		return nil, err
 	}
 	r := s.routesTo(target, paths)
 	if err := s.limitBirths(r, options.Born); err != nil {
 		return nil, fmt.Errorf("--born: %w", err)
+	}
+	if options.Detours {
+		r.Paths = slices.Concat(paths, detours)
+		if slices.Equal(options.Paths, []string{RollbackPath}) && len(options.Born) == 0 {
+			r.Paths, r.Births = detours, r.Births[max(0, len(r.Births)-2):]
+		}
 	}
 	newOnly := target.WorkingTree
 	if options.NewOnly != nil {
@@ -139,27 +145,42 @@ func (s *Scenario) limitBirths(r *Routes, versions []string) error {
 	return nil
 }
 
-func (s *Scenario) paths(asked []string, target *Operation) ([]string, error) {
-	declared := slices.ContainsFunc(s.Operations, func(o *Operation) bool { return o.Previous != nil })
+// The paths that are scenarios of their own: see Failures and Rollback.
+const (
+	FailedPath   = "failed"
+	RollbackPath = "rollback"
+)
+
+func (s *Scenario) declaresHops() bool {
+	return slices.ContainsFunc(s.Operations, func(o *Operation) bool { return o.Previous != nil })
+}
+
+func (s *Scenario) defaultPaths(target *Operation) []string {
 	switch {
-	case len(asked) > 0:
-	case declared:
-		return []string{"graph"}, nil
+	case s.declaresHops():
+		return []string{"graph"}
 	case target.Tool.Traits().Platform:
-		return []string{"chain"}, nil
-	default:
-		return []string{"chain", "direct"}, nil
+		return []string{"chain"}
 	}
-	known := []string{"chain", "direct", "graph", "any"}
+	return []string{"chain", "direct"}
+}
+
+// paths sorts what was asked into the paths of completed upgrades, and the detours.
+func (s *Scenario) paths(asked []string, target *Operation) (paths, detours []string, err error) {
+	paths, detours = []string{"chain", "direct", "graph", "any"}, []string{FailedPath, RollbackPath}
 	for _, path := range asked {
-		if !slices.Contains(known, path) {
-			return nil, fmt.Errorf("--paths: unknown path %q; choose from %s", path, strings.Join(known, ", "))
+		if known := slices.Concat(paths, detours); !slices.Contains(known, path) {
+			return nil, nil, fmt.Errorf("--paths: unknown path %q; choose from %s", path, strings.Join(known, ", "))
 		}
-		if path == "graph" && !declared {
-			return nil, errors.New("--paths graph: the sources declare no hops; use chain, direct or any")
+		if path == "graph" && !s.declaresHops() {
+			return nil, nil, errors.New("--paths graph: the sources declare no hops; use chain, direct or any")
 		}
 	}
-	return slices.DeleteFunc(known, func(path string) bool { return !slices.Contains(asked, path) }), nil
+	unasked := func(path string) bool { return !slices.Contains(asked, path) }
+	if paths = slices.DeleteFunc(paths, unasked); len(paths) == 0 {
+		paths = s.defaultPaths(target)
+	}
+	return paths, slices.DeleteFunc(detours, unasked), nil
 }
 
 // routesTo plans for every birth that can reach a target.

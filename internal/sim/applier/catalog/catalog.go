@@ -7,7 +7,9 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/sim/applier"
+	"github.com/vestige-k8s/vestige/internal/sim/applier/argocd"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/cvo"
+	"github.com/vestige-k8s/vestige/internal/sim/applier/flux"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/helm"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/kubectl"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/librarygo"
@@ -30,7 +32,10 @@ var tools = []struct {
 	{name: "replace", create: replace.New},
 	{name: helm.V3, defaultFor: history.Chart, create: helm.New3},
 	{name: helm.V4, create: helm.New4},
+	{name: argocd.Name, create: argocd.New},
+	{name: flux.Name, create: flux.New},
 	{name: "olm", defaultFor: history.Bundle, create: olm.New},
+	{name: olm.V1, create: olm.NewV1},
 }
 
 // Names lists the appliers, for help and errors.

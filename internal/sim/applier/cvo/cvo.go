@@ -30,7 +30,7 @@ func New(options applier.Options) (applier.Applier, error) {
 
 // Traits implements applier.Applier.
 func (Applier) Traits() applier.Traits {
-	return applier.Traits{Name: "cvo", Manager: Manager, Reconciles: true, OpenShift: true, Platform: true}
+	return applier.Traits{Name: "cvo", Manager: Manager, Reconciles: true, OpenShift: true, Platform: true, ForwardOnly: true}
 }
 
 // Apply implements applier.Applier. An object with no manifest is never touched.

@@ -44,7 +44,10 @@ func adding(o object.Object, key, unset, item string) *finding.Edit {
 
 // byOtherTool reports whether the earlier manifests were applied by something that is not Helm.
 func byOtherTool(c applier.Case) bool {
-	return c.EarlierApplier != "" && !strings.HasPrefix(c.EarlierApplier, "helm")
+	if c.EarlierApplier == Flux {
+		return c.Upgraded.Label(kustomizationLabel) != ""
+	}
+	return c.EarlierApplier != "" && c.EarlierApplier != c.Finding.Cause.Applier && !strings.HasPrefix(c.EarlierApplier, "helm")
 }
 
 const keepFirst = "first ship a release that adds the annotation " + policyAnnotation + ": keep to it, and make users pass through that release"
@@ -87,6 +90,9 @@ func explainOrphan(c applier.Case, m history.Manifest) applier.Explanation {
 	case isKept(c.Upgraded):
 		e = applier.Explained("Helm does not delete an object that has the annotation "+policyAnnotation+": keep.", "If it is no longer needed, delete it on each cluster.")
 		e.ByDesign = true
+	case c.AfterFailure:
+		e = applier.Explained("Helm upgrades from the last revision that was deployed, so it never learns of an object that only a failed one created.",
+			"Ship it in one more release before you drop it; or delete it on each cluster. "+failureAdvice)
 	case byOtherTool(c):
 		e = applier.Explained("Helm deletes only what its own previous release held, and another tool created this object.", cleanUp)
 	default:
@@ -144,5 +150,13 @@ func explainMissing(c applier.Case, m history.Manifest) applier.Explanation {
 	return applier.Explained(why, renderAlike)
 }
 
-const renderAlike = "Look for .Release.IsInstall, .Release.IsUpgrade, .Capabilities and lookup in its template. " +
-	"Under --reuse-values the old chart's defaults stay in force; upgrade with --reset-then-reuse-values instead."
+const (
+	renderAlike   = "Look for .Release.IsInstall, .Release.IsUpgrade, .Capabilities and lookup in its template. " + reuseAdvice
+	failureAdvice = "A rollback after the failure, as with --atomic or --rollback-on-failure, prevents it."
+	reuseAdvice   = "Under --reuse-values the old chart's defaults stay in force; upgrade with --reset-then-reuse-values instead."
+)
+
+// Reworded returns a fix with a controller's own advice in the place of that on Helm's flags.
+func Reworded(fix, onReusedValues, onFailure string) string {
+	return strings.TrimSpace(strings.NewReplacer(reuseAdvice, onReusedValues, failureAdvice, onFailure).Replace(fix))
+}

@@ -14,7 +14,12 @@ import (
 
 // explainField explains a field of an object that Helm does upgrade.
 func (a Applier) explainField(c applier.Case, manifest object.Object) applier.Explanation {
-	why := whyKept(c, manifest)
+	why := a.whyKept(c, manifest)
+	if why == "" && c.AfterFailure {
+		fix := a.repair(c, manifest)
+		fix.Summary += " " + failureAdvice
+		return applier.Explanation{Why: "Helm patches from the last revision that was deployed, so it does not take back what only a failed one wrote.", Fix: fix}
+	}
 	if why == "" {
 		return applier.Explained("The chart renders this field differently on an upgrade than on an install.", renderAlike)
 	}
@@ -22,13 +27,13 @@ func (a Applier) explainField(c applier.Case, manifest object.Object) applier.Ex
 }
 
 // whyKept returns "" if an upgrade with the manifest of a fresh install would leave no such difference.
-func whyKept(c applier.Case, manifest object.Object) string {
+func (a Applier) whyKept(c applier.Case, manifest object.Object) string {
 	shipped := manifest.Has(c.Finding.Path)
 	adopted := byOtherTool(c) || isKept(c.Upgraded)
 	if appliedServerSide(c.Upgraded) {
-		foreign := slices.ContainsFunc(ownership.Writers(c.Upgraded, c.Finding.Path), func(w finding.Writer) bool { return w.Manager != manager })
+		foreign := slices.ContainsFunc(ownership.Writers(c.Upgraded, c.Finding.Path), func(w finding.Writer) bool { return w.Manager != a.manager })
 		if !shipped && foreign {
-			return explain.ServerSide(c, manager)
+			return explain.ServerSide(c, a.manager)
 		}
 		return whyServerKeeps(c, shipped)
 	}
@@ -53,15 +58,14 @@ func whyServerKeeps(c applier.Case, shipped bool) string {
 
 // repair finds the edit and the command that work under the method that the cluster's release has.
 func (a Applier) repair(c applier.Case, manifest object.Object) finding.Fix {
-	a.name = V3
-	if appliedServerSide(c.Upgraded) {
-		a.name = V4
-	}
-	step := applier.Step{Record: applier.Record{Keeper: manager, ServerSide: a.name == V4, Deployed: true}, Memory: applier.Memory{Deployed: manifest}}
+	a.v4 = appliedServerSide(c.Upgraded)
+	step := applier.Step{Record: applier.Record{Keeper: manager, ServerSide: a.v4, Deployed: true}, Memory: applier.Memory{Deployed: manifest}}
 	if earlier := history.Last(c.Earlier).Object; c.Refusal != nil && earlier != nil {
 		step.Memory.Deployed = earlier
 	}
 	return explain.Repair(a, step, c)
 }
 
-func appliedServerSide(o object.Object) bool { return ownership.Applied(o, manager) != nil }
+func appliedServerSide(o object.Object) bool {
+	return ownership.Applied(o, manager) != nil || ownership.Applied(o, controllerManager) != nil
+}

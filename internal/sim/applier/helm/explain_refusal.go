@@ -74,7 +74,7 @@ func explainImmutable(c applier.Case) applier.Explanation {
 func (a Applier) explainInvalid(c applier.Case, m history.Manifest) applier.Explanation {
 	e := applier.Explanation{Why: explain.Server(c), Fix: a.repair(c, m.Object)}
 	if appliedServerSide(c.Upgraded) {
-		e.Why = explain.ServerSide(c, manager)
+		e.Why = explain.ServerSide(c, a.manager)
 	}
 	if e.Fix.Summary == "" {
 		e.Fix.Summary = "Give the object a new name, so that Helm replaces it. Otherwise each cluster must delete it before the upgrade."

@@ -13,45 +13,53 @@ const (
 	V4 = "helm4"
 )
 
-// manager is the field manager of both versions.
+// manager is the field manager of both versions, and the keeper of every Helm release's record.
 const manager = "helm"
 
-// Applier is one version of Helm.
+// Applier is one version of Helm, as its command or a controller runs it.
 type Applier struct {
-	name                   string
+	name, manager          string
+	v4                     bool
 	namespace, releaseName string
 	// kubeMinor is the cluster's minor version; 0 if the user gave none.
 	kubeMinor int
+	// These are Helm's flags, which only controllers set.
+	forceConflicts, forceReplace, takeOwnership, noHooks bool
 }
 
 // New3 returns Helm 3.
 func New3(options applier.Options) (applier.Applier, error) {
-	return Applier{V3, options.Namespace, options.ReleaseName, options.KubeMinor}, nil
+	return Embedded(V3, manager, options), nil
 }
 
 // New4 returns Helm 4.
 func New4(options applier.Options) (applier.Applier, error) {
-	return Applier{V4, options.Namespace, options.ReleaseName, options.KubeMinor}, nil
+	a := Embedded(V4, manager, options)
+	a.v4 = true
+	return a, nil
+}
+
+// Embedded returns Helm 3 inside another program, which has its own name and field manager.
+func Embedded(name, manager string, options applier.Options) Applier {
+	return Applier{name: name, manager: manager, namespace: options.Namespace, releaseName: options.ReleaseName, kubeMinor: options.KubeMinor}
 }
 
 // Traits implements applier.Applier.
 func (a Applier) Traits() applier.Traits {
-	return applier.Traits{Name: a.name, Manager: manager, ServerSide: a.name == V4, RendersOnCluster: true}
+	return applier.Traits{Name: a.name, Manager: a.manager, ServerSide: a.v4, RendersOnCluster: true}
 }
 
 // Begin implements applier.Applier. Helm installs where it finds no record, and Helm 4 upgrades a release
 // by the method that it already has. Helm 3 records no method, which Helm 4 reads as client-side.
 func (a Applier) Begin(record applier.Record, attempt applier.Attempt) (applier.Record, applier.Verb) {
 	if record.Keeper != manager || attempt.Verb == applier.Install {
-		return applier.Record{Keeper: manager, ServerSide: a.name == V4, Deployed: !attempt.Failed}, applier.Install
+		return applier.Record{Keeper: manager, ServerSide: a.v4, Deployed: !attempt.Failed}, applier.Install
 	}
-	record.ServerSide = record.ServerSide && a.name == V4
-	record.Deployed = record.Deployed || !attempt.Failed
-	return record, attempt.Verb
+	return applier.Record{Keeper: manager, ServerSide: record.ServerSide && a.v4, Deployed: record.Deployed || !attempt.Failed}, attempt.Verb
 }
 
 // Phase implements applier.Applier.
-func (Applier) Phase(m history.Manifest, verb applier.Verb) applier.Phase {
+func (a Applier) Phase(m history.Manifest, verb applier.Verb) applier.Phase {
 	switch h := hook.Of(m.Object); {
 	case m.Role == history.ChartCRD && verb == applier.Install:
 		return applier.BeforeMain
@@ -59,6 +67,7 @@ func (Applier) Phase(m history.Manifest, verb applier.Verb) applier.Phase {
 		return applier.Never
 	case h == nil:
 		return applier.Main
+	case a.noHooks:
 	case h.Before(verb):
 		return applier.BeforeMain
 	case h.After(verb):

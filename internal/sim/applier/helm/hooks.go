@@ -23,7 +23,7 @@ func (p *pass) hooksAfter() error {
 // runHooks takes every hook to succeed.
 func (p *pass) runHooks(phase string, due func(*hook.Hook, applier.Verb) bool) error {
 	for _, m := range p.hooks {
-		if h := hook.Of(m.Object); due(h, p.Verb) {
+		if h := hook.Of(m.Object); due(h, p.Verb) && !p.noHooks {
 			if err := p.runHook(phase, m, h); err != nil {
 				return err
 			}

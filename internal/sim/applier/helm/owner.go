@@ -5,9 +5,12 @@ import (
 	"maps"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/sim/apiserver"
 	"github.com/vestige-k8s/vestige/internal/sim/applier"
+	"github.com/vestige-k8s/vestige/internal/sim/applier/ssa"
 )
 
 // stamp is a label or annotation by which Helm knows its own objects.
@@ -42,8 +45,14 @@ func (a Applier) owned(o object.Object) object.Object {
 }
 
 // checkOwner refuses an object that is new to the release and exists without Helm's stamps.
+// A rollback by Helm 3 adopts nothing.
 func (p *pass) checkOwner() error {
-	if !p.existed || len(p.templates) == 0 || p.base != nil || p.Verb == applier.Rollback || p.templates[0].NamedAnew() {
+	switch {
+	case !p.existed || len(p.templates) == 0 || p.base != nil || p.templates[0].NamedAnew():
+		return nil
+	case p.Verb == applier.Rollback && !p.v4:
+		return &apiserver.Refusal{Reason: apiserver.NotAdoptable, Message: fmt.Sprintf("no %s with the name %q found", p.ID.Kind, p.ID.Name)}
+	case p.Verb == applier.Rollback || p.takeOwnership:
 		return nil
 	}
 	var faults []string
@@ -62,4 +71,29 @@ func (p *pass) checkOwner() error {
 		Message: fmt.Sprintf("%s %q in namespace %q exists and cannot be imported into the current release: invalid ownership metadata; %s",
 			p.ID.Kind, p.ID.Name, p.ID.Namespace, strings.Join(faults, "; ")),
 	}
+}
+
+// original returns what a client-side patch takes for the previous manifest.
+func (p *pass) original(wanted object.Object) object.Object {
+	switch {
+	case p.base != nil:
+		return p.base
+	case p.Verb == applier.Rollback:
+		return p.live.Content()
+	case p.Verb == applier.Install && p.takeOwnership && strategicKind(wanted) == nil:
+		// Only here does Helm set a custom resource's manifest against the cluster.
+		return object.Object{}
+	}
+	// Helm adopts an object as if it had always shipped the new manifest.
+	return wanted
+}
+
+// applyOverOwnPatches applies server-side. Where the release may have been client-side, Helm first takes over its own old fields.
+func (p *pass) applyOverOwnPatches(wanted object.Object) error {
+	if p.Record.Switched || p.Verb != applier.Upgrade {
+		if _, err := ssa.TakeOver(p.api, p.live, sets.New(p.manager), p.manager); err != nil {
+			return err
+		}
+	}
+	return p.create(wanted)
 }

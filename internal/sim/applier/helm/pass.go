@@ -51,7 +51,7 @@ func (a Applier) newPass(api applier.API, step applier.Step, base object.Object)
 }
 
 func (p *pass) send(r apiserver.Request) error {
-	r.ID, r.Manager = p.ID, manager
+	r.ID, r.Manager = p.ID, p.manager
 	reply, err := p.api.Do(r)
 	if err == nil {
 		p.live = reply
@@ -59,11 +59,11 @@ func (p *pass) send(r apiserver.Request) error {
 	return err
 }
 
-// create is also a server-side update, which never forces conflicts.
+// create is also a server-side update. A hook never forces conflicts.
 func (p *pass) create(o object.Object) error {
 	r := apiserver.Request{Verb: apiserver.Create, APIVersion: o.APIVersion(), Body: o, Manifest: o}
 	if p.Record.ServerSide {
-		r.Verb, r.PatchType = apiserver.Patch, types.ApplyPatchType
+		r.Verb, r.PatchType, r.Force = apiserver.Patch, types.ApplyPatchType, p.forceConflicts && hook.Of(o) == nil
 	}
 	return p.send(r)
 }
@@ -127,15 +127,15 @@ func (p *pass) applyTemplate(m history.Manifest) error {
 		}
 	}
 	wanted := p.owned(m.Object)
-	if p.live == nil || p.Record.ServerSide {
+	switch {
+	case p.live == nil:
 		return p.create(wanted)
+	case p.Record.ServerSide:
+		return p.applyOverOwnPatches(wanted)
+	case p.forceReplace && p.Verb != applier.Install:
+		return p.send(apiserver.Request{Verb: apiserver.Update, APIVersion: wanted.APIVersion(), Body: wanted, Manifest: wanted})
 	}
-	original := p.base
-	if original == nil {
-		// Helm adopts an object as if it had always shipped the new manifest.
-		original = wanted
-	}
-	r, err := clientSidePatch(original, wanted, p.live)
+	r, err := clientSidePatch(p.original(wanted), wanted, p.live)
 	if err != nil {
 		return apiserver.PatchRefusal(p.ID, fmt.Errorf("failed to create patch: %w", err))
 	}

@@ -32,21 +32,22 @@ func New(options applier.Options) (applier.Applier, error) {
 }
 
 // Traits implements applier.Applier.
-func (*Applier) Traits() applier.Traits {
-	return applier.Traits{Name: name, Manager: ownership.ClientSideApply}
+func (a *Applier) Traits() applier.Traits {
+	return applier.Traits{Name: name, Manager: ownership.ClientSideApply, Caveat: a.pruning.Caveat()}
 }
 
 // Apply implements applier.Applier.
 func (a *Applier) Apply(api applier.API, step applier.Step) (applier.Memory, error) {
-	return a.pruning.Apply(api, step, func(manifest object.Object) error { return apply(api, step.ID, manifest) })
+	return a.pruning.Apply(api, step, func(manifest object.Object) error { return Apply(api, step.ID, manifest, ownership.ClientSideApply) })
 }
 
-func apply(api applier.API, id object.ID, manifest object.Object) error {
+// Apply applies one manifest client-side, as a field manager.
+func Apply(api applier.API, id object.ID, manifest object.Object, manager string) error {
 	modified, err := annotated(manifest)
 	if err != nil {
 		return err
 	}
-	r := apiserver.Request{Verb: apiserver.Get, ID: id, APIVersion: manifest.APIVersion(), Manager: ownership.ClientSideApply, Manifest: manifest}
+	r := apiserver.Request{Verb: apiserver.Get, ID: id, APIVersion: manifest.APIVersion(), Manager: manager, Manifest: manifest}
 	live, err := api.Do(r)
 	if err != nil {
 		return err

@@ -47,7 +47,7 @@ func explainOrphan(f *finding.Finding) applier.Explanation {
 	const fix = "No manifest change can repair this: have the operator delete the object, or tell administrators to."
 	switch {
 	case f.IsCRD():
-		e := applier.Explained("OLM never deletes a CRD, since its custom resources would go with it (unverified on a cluster).", fix)
+		e := applier.Explained("OLM v0 never deletes a CRD, since its custom resources would go with it (unverified on a cluster). OLM v1 does.", fix)
 		e.ByDesign = true
 		return e
 	case isServiceAccount(f.ID) || isRBAC(f.ID):

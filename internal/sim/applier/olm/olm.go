@@ -1,4 +1,4 @@
-// Package olm models how Operator Lifecycle Manager v0 installs and upgrades a bundle.
+// Package olm models how Operator Lifecycle Manager, v0 and v1, installs and upgrades a bundle.
 package olm
 
 import (
@@ -14,9 +14,9 @@ const manager = "catalog"
 
 // Caveat tells the reader of a report how far to trust this model.
 const Caveat = "The olm applier follows the source of OLM v0 as of August 2026 and is unverified on a cluster: in particular that a dropped CRD, " +
-	"cluster-scoped object, or ServiceAccount, Role or RoleBinding shipped as a bundle file stays. Older versions of OLM, and OLM v1, may differ."
+	"cluster-scoped object, or ServiceAccount, Role or RoleBinding shipped as a bundle file stays. Older versions may differ. OLM v1 does: see --applier olm1."
 
-// Applier is OLM. The zero value is ready.
+// Applier is OLM v0. The zero value is ready.
 type Applier struct{ applier.Simple }
 
 // New returns the applier.
@@ -24,7 +24,7 @@ func New(applier.Options) (applier.Applier, error) { return Applier{}, nil }
 
 // Traits implements applier.Applier.
 func (Applier) Traits() applier.Traits {
-	return applier.Traits{Name: "olm", Manager: manager, Caveat: Caveat}
+	return applier.Traits{Name: "olm", Manager: manager, ForwardOnly: true, Caveat: Caveat}
 }
 
 // Apply creates an object or overwrites it whole, and deletes a dropped one that the old operator owned.

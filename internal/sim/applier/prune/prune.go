@@ -1,5 +1,5 @@
 // Package prune is what the appliers of plain manifests share: applying each
-// manifest in turn, and deleting dropped objects as Flux and Argo CD do.
+// manifest in turn, and deleting dropped objects as some unnamed pruning tool would.
 package prune
 
 import (
@@ -24,6 +24,15 @@ const (
 
 // Policy says whether objects are deleted when a release drops them.
 type Policy bool
+
+// Caveat names the appliers that know how their tools prune; it is "" without pruning.
+func (p Policy) Caveat() string {
+	if !p {
+		return ""
+	}
+	return "Here --prune deletes whatever a release drops, and honours the marks of both Argo CD and Flux. " +
+		"Each of them differs from that: use --applier argocd or --applier flux with it."
+}
 
 // Apply passes each of a step's manifests to apply, or prunes the object if there is none.
 func (p Policy) Apply(api applier.API, step applier.Step, apply func(manifest object.Object) error) (applier.Memory, error) {
@@ -93,10 +102,13 @@ func (p Policy) Explain(tool applier.Applier, c applier.Case, why func(applier.C
 	case !bool(p):
 		e.Why = "Without pruning, nothing deletes an object that a release drops."
 		e.Fix = finding.Fix{Command: remove, Summary: "No manifest change can repair this: delete the object from each cluster, " +
-			"and say so in the upgrade notes. If Flux or Argo CD prunes for your users, replay with --prune."}
+			"and say so in the upgrade notes. If Argo CD or Flux prunes for your users, replay with that applier and --prune."}
 	case protected(c.Upgraded):
 		e.Why, e.ByDesign = "The object is marked not to be pruned.", true
 		e.Fix = finding.Fix{Command: remove, Summary: "If it is no longer wanted, delete it, or ship it in one release without the mark."}
+	case c.AfterFailure:
+		e.Why = "Pruning deletes only what an inventory lists, and an apply that fails adds nothing to that."
+		e.Fix = finding.Fix{Command: remove, Summary: "Ship the object in one more release, so that it enters the inventory, or delete it from each cluster."}
 	default:
 		e.Why = "Pruning deletes only what the pruning tool itself has applied, and another tool left this object."
 		e.Fix = finding.Fix{Command: remove, Summary: "Ship the object in one more release, so that it enters the inventory, or delete it from each cluster."}

@@ -26,7 +26,9 @@ func New(options applier.Options) (applier.Applier, error) {
 }
 
 // Traits implements applier.Applier.
-func (*Applier) Traits() applier.Traits { return applier.Traits{Name: "replace", Manager: Manager} }
+func (a *Applier) Traits() applier.Traits {
+	return applier.Traits{Name: "replace", Manager: Manager, Caveat: a.pruning.Caveat()}
+}
 
 // Apply implements applier.Applier.
 func (a *Applier) Apply(api applier.API, step applier.Step) (applier.Memory, error) {

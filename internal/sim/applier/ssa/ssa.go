@@ -53,36 +53,50 @@ func NewRaw(options applier.Options) (applier.Applier, error) {
 
 // Traits implements applier.Applier.
 func (a *Applier) Traits() applier.Traits {
-	return applier.Traits{Name: a.name, Manager: a.manager, ServerSide: true}
+	return applier.Traits{Name: a.name, Manager: a.manager, ServerSide: true, Caveat: a.pruning.Caveat()}
 }
 
 // Apply implements applier.Applier.
 func (a *Applier) Apply(api applier.API, step applier.Step) (applier.Memory, error) {
 	return a.pruning.Apply(api, step, func(manifest object.Object) error {
-		r := apiserver.Request{
-			Verb: apiserver.Patch, PatchType: types.ApplyPatchType, ID: step.ID, APIVersion: manifest.APIVersion(),
-			Body: manifest, Manifest: manifest, Manager: a.manager, Force: true,
+		if a.migrates {
+			return Apply(api, step.ID, manifest, a.manager)
 		}
-		live, err := api.Do(r)
-		if err != nil || !a.migrates {
-			return err
-		}
-		// kubectl only warns if the migration is refused.
-		err = a.migrate(api, r, live)
-		if apiserver.AsRefusal(err) == nil {
-			return err
-		}
-		return nil
+		_, err := api.Do(Forced(step.ID, manifest, a.manager))
+		return err
 	})
 }
 
+// Forced returns the request that applies a manifest and takes the fields in conflict.
+func Forced(id object.ID, manifest object.Object, manager string) apiserver.Request {
+	return apiserver.Request{
+		Verb: apiserver.Patch, PatchType: types.ApplyPatchType, ID: id, APIVersion: manifest.APIVersion(),
+		Body: manifest, Manifest: manifest, Manager: manager, Force: true,
+	}
+}
+
+// Apply applies one manifest as kubectl does.
+func Apply(api applier.API, id object.ID, manifest object.Object, manager string) error {
+	r := Forced(id, manifest, manager)
+	live, err := api.Do(r)
+	if err != nil {
+		return err
+	}
+	// kubectl only warns if the migration is refused.
+	err = migrate(api, r, live)
+	if apiserver.AsRefusal(err) == nil {
+		return err
+	}
+	return nil
+}
+
 // migrate gives the manager all that client-side apply owns and applies again, which removes what the manifest lacks.
-func (a *Applier) migrate(api applier.API, apply apiserver.Request, live object.Object) (err error) {
+func migrate(api applier.API, apply apiserver.Request, live object.Object) (err error) {
 	text := live.Annotation(object.LastApplied)
 	if text == "" {
 		return nil
 	}
-	if a.manager == defaultManager && len(annotationOwners(live, metav1.ManagedFieldsOperationApply)) == 0 {
+	if apply.Manager == defaultManager && len(annotationOwners(live, metav1.ManagedFieldsOperationApply)) == 0 {
 		keep := apply
 		keep.Manager, keep.Force = annotationManager, false
 		keep.Body = object.Object{"apiVersion": live.APIVersion(), "kind": live.Kind()}.
@@ -91,18 +105,23 @@ func (a *Applier) migrate(api applier.API, apply apiserver.Request, live object.
 			return err
 		}
 	}
-	clientSide := annotationOwners(live, metav1.ManagedFieldsOperationUpdate)
-	operations, err := csaupgrade.UpgradeManagedFieldsPatch(&unstructured.Unstructured{Object: live}, clientSide, a.manager)
-	if err != nil || operations == nil {
-		return err
+	taken, err := TakeOver(api, live, annotationOwners(live, metav1.ManagedFieldsOperationUpdate), apply.Manager)
+	if taken && err == nil {
+		_, err = api.Do(apply)
 	}
-	upgrade := apply
-	upgrade.PatchType, upgrade.Body, upgrade.Operations, upgrade.Force = types.JSONPatchType, nil, operations, false
-	if _, err = api.Do(upgrade); err != nil {
-		return err
-	}
-	_, err = api.Do(apply)
 	return err
+}
+
+// TakeOver moves what the updaters own into a manager's apply entry, and reports whether there was anything.
+func TakeOver(api applier.API, live object.Object, updaters sets.Set[string], manager string) (bool, error) {
+	operations, err := csaupgrade.UpgradeManagedFieldsPatch(&unstructured.Unstructured{Object: live}, updaters, manager)
+	if err != nil || operations == nil {
+		return false, err
+	}
+	_, err = api.Do(apiserver.Request{
+		Verb: apiserver.Patch, PatchType: types.JSONPatchType, ID: live.ID(), APIVersion: live.APIVersion(), Operations: operations, Manager: manager,
+	})
+	return true, err
 }
 
 func annotationOwners(live object.Object, operation metav1.ManagedFieldsOperationType) sets.Set[string] {
