@@ -23,6 +23,8 @@ type Options struct {
 	With  string
 	// Mutable leaves immutable fields as they are at birth.
 	Mutable bool
+	// GitOps adds Argo CD and Flux to the appliers, and pruning, hooks, a failed release and a rollback to the history.
+	GitOps bool
 }
 
 // Neighbours is how many consecutive seeds have addresses and ports of their own, and so can share a cluster.
@@ -33,17 +35,20 @@ type History struct {
 	// Name is the namespace and the Helm release.
 	Name     string
 	Releases []Release
+	// RollsBack ends the history with the way back from the last release to the one before.
+	RollsBack bool
+	// These are settings of Argo CD and Flux. HelmServerSide is the method of helm-controller's installs.
+	Prune, ArgoServerSide, HelmServerSide, ReplaceCRDs bool
 }
 
 // Release is one version, with the tool that applies it.
 type Release struct {
 	Name, Applier string
+	// Chart is how it is packaged, and Fails that it changes the Tripwire.
+	Chart, Fails bool
 	// Definitions are the CRDs that must be served before Objects are applied.
 	Definitions, Objects []object.Object
 }
-
-// IsChart reports whether Helm applies the release.
-func (r Release) IsChart() bool { return strings.HasPrefix(r.Applier, "helm") }
 
 // evolving is an object between releases.
 type evolving struct {
@@ -68,8 +73,11 @@ func Generate(seed uint64, options Options) History {
 	// The server allocates from above these addresses and ports.
 	g.names = strings.NewReplacer("$NAME", h.Name, `"$NODE_PORT"`, fmt.Sprint(30000+seed%Neighbours), "$CLUSTER_IP", fmt.Sprint("10.0.0.", 10+seed%Neighbours))
 	h.Releases = g.releases()
-	g.serverSide = slices.ContainsFunc(h.Releases, func(r Release) bool { return strings.Contains(r.Applier, "ssa") || r.Applier == "helm4" })
-	mixed := slices.ContainsFunc(h.Releases, Release.IsChart) && slices.ContainsFunc(h.Releases, func(r Release) bool { return !r.IsChart() })
+	if g.GitOps {
+		g.addDetours(&h)
+	}
+	g.serverSide = g.GitOps || slices.ContainsFunc(h.Releases, func(r Release) bool { return strings.Contains(r.Applier, "ssa") || r.Applier == "helm4" })
+	mixed := slices.ContainsFunc(h.Releases, func(r Release) bool { return r.Chart != h.Releases[0].Chart })
 	g.adoptable = mixed && g.IntN(8) > 0
 	objects := g.objects()
 	for i := range h.Releases {
@@ -85,12 +93,17 @@ func Generate(seed uint64, options Options) History {
 			}
 		}
 	}
+	if g.GitOps {
+		g.addMarks(&h, objects)
+	}
 	return h
 }
 
 func (g *generator) releases() []Release {
 	appliers := g.Appliers
-	if appliers == nil {
+	if g.GitOps {
+		appliers = gitOpsAppliers
+	} else if appliers == nil {
 		appliers = []string{"kubectl", "kubectl", "ssa", "ssa:installer", "raw-ssa:operator", "replace", "helm3", "helm3", "helm4", "helm4"}
 	}
 	releases := make([]Release, 2+g.IntN(3))
@@ -99,7 +112,8 @@ func (g *generator) releases() []Release {
 		if i == 0 || g.IntN(3) == 0 {
 			tool = appliers[g.IntN(len(appliers))]
 		}
-		releases[i] = Release{Name: fmt.Sprintf("%d.0.0", i+1), Applier: tool}
+		name, chart := strings.CutSuffix(tool, "+")
+		releases[i] = Release{Name: fmt.Sprintf("%d.0.0", i+1), Applier: name, Chart: chart || strings.HasPrefix(name, "helm")}
 	}
 	return releases
 }
@@ -121,13 +135,21 @@ func (g *generator) objects() []*evolving {
 	}
 	var objects []*evolving
 	for i, t := range drawn {
-		objects = append(objects, g.birth(t, i == 0 || g.IntN(8) > 0))
+		objects = append(objects, g.birth(t, i == 0 || g.GitOps && t.Lasting || g.IntN(g.rarely(8)) > 0))
 		if t.Definition != nil {
 			crd := g.birth(t.Definition, true)
 			crd.definition, objects = true, append(objects, crd)
 		}
 	}
 	return objects
+}
+
+// rarely returns the odds against an object's coming or going, which are short where there is pruning to test.
+func (g *generator) rarely(odds int) int {
+	if g.GitOps {
+		return 3
+	}
+	return odds
 }
 
 func (g *generator) birth(t *template, shipped bool) *evolving {
@@ -154,7 +176,7 @@ func (g *generator) choose(e *evolving, i int) {
 func (g *generator) edit(e *evolving, first bool) {
 	if !e.shipped {
 		e.shipped = g.IntN(2) == 0
-	} else if !first && !e.Lasting && g.IntN(10) == 0 {
+	} else if !first && !e.Lasting && g.IntN(g.rarely(10)) == 0 {
 		e.shipped = false
 	}
 	for i, c := range e.Choices {

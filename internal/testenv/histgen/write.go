@@ -58,12 +58,12 @@ func (h History) Plain(t testing.TB) *history.History {
 	return plain
 }
 
-// Write makes a directory for each release under dir: a chart where Helm applies it.
+// Write makes a directory for each release under dir: a chart, or plain manifests.
 func (h History) Write(t testing.TB, dir string) {
 	t.Helper()
 	for _, r := range h.Releases {
 		files := map[string]string{DefinitionsFile: YAML(t, r.Definitions...), ObjectsFile: YAML(t, r.Objects...)}
-		if r.IsChart() {
+		if r.Chart {
 			files = map[string]string{
 				"Chart.yaml":               fmt.Sprintf("apiVersion: v2\nname: %s\nversion: %s\n", h.Name, r.Name),
 				"crds/" + DefinitionsFile:  files[DefinitionsFile],

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 
 	"github.com/vestige-k8s/vestige/internal/cluster/remote"
 	"github.com/vestige-k8s/vestige/internal/core/history"
@@ -32,6 +33,9 @@ import (
 type cluster struct {
 	api    *remote.API
 	client dynamic.Interface
+	config *rest.Config
+	// kubeconfig and cacheDir are for Helm's library.
+	kubeconfig, cacheDir string
 	// env points the tools at the control plane, and at caches that all histories share.
 	env []string
 
@@ -66,7 +70,10 @@ func newCluster(t *testing.T) *cluster {
 		t.Fatal(err)
 	}
 	// The tools live for a moment, so collecting their garbage is wasted time.
-	return &cluster{api: api, client: client, env: []string{"KUBECONFIG=" + p.Kubeconfig, "HOME=" + t.TempDir(), "GOGC=off"}}
+	return &cluster{
+		api: api, client: client, config: p.Config, kubeconfig: p.Kubeconfig, cacheDir: t.TempDir(),
+		env: []string{"KUBECONFIG=" + p.Kubeconfig, "HOME=" + t.TempDir(), "GOGC=off"},
+	}
 }
 
 func (c *cluster) do(t *testing.T, r apiserver.Request) object.Object {
@@ -78,58 +85,98 @@ func (c *cluster) do(t *testing.T, r apiserver.Request) object.Object {
 	return o
 }
 
-// run returns what a tool says if it fails, and otherwise "".
-func (c *cluster) run(t *testing.T, tool string, args ...string) string {
+func (c *cluster) command(t *testing.T, tool string, args ...string) *exec.Cmd {
 	t.Helper()
 	command := exec.CommandContext(t.Context(), testenv.Binary(t, tool), args...)
 	command.Env = c.env
+	return command
+}
+
+// complaintsOf returns what a tool says if it fails, and otherwise "".
+func complaintsOf(command *exec.Cmd) string {
 	if output, err := command.CombinedOutput(); err != nil {
 		return string(output) + err.Error() + "\n"
 	}
 	return ""
 }
 
-// apply applies a release with its real tool, and returns the tool's complaints.
-func (c *cluster) apply(t *testing.T, name, dir string, r histgen.Release) string {
+func fileOf(t *testing.T, objects []object.Object) string {
 	t.Helper()
-	if r.IsChart() {
-		return c.applyChart(t, name, filepath.Join(dir, r.Name), r)
+	file := filepath.Join(t.TempDir(), "objects.yaml")
+	if err := os.WriteFile(file, []byte(histgen.YAML(t, objects...)), 0o600); err != nil {
+		t.Fatal(err)
 	}
-	complaints := c.applyPlain(t, r.Applier, r.Definitions)
-	for _, crd := range r.Definitions {
-		c.waitForSchema(t, name, crd.ID())
-	}
-	complaints += c.applyPlain(t, r.Applier, r.Objects)
-	return complaints
+	return file
 }
 
-func (c *cluster) applyChart(t *testing.T, name, chart string, r histgen.Release) string {
+func (c *cluster) kubectl(t *testing.T, objects []object.Object, args ...string) string {
 	t.Helper()
+	if len(objects) == 0 {
+		return ""
+	}
+	return complaintsOf(c.command(t, "kubectl", append(args, "--validate=false", "--filename", fileOf(t, objects))...))
+}
+
+// install is one history on the cluster.
+type install struct {
+	*cluster
+	histgen.History
+	dir string
+	// inventory is a Kustomization's.
+	inventory []*unstructured.Unstructured
+}
+
+func (in *install) chart(r histgen.Release) string { return filepath.Join(in.dir, r.Name) }
+
+// apply applies a release with its real tool, or rolls back to it, and returns the tool's complaints.
+func (in *install) apply(t *testing.T, r histgen.Release, rollback bool) string {
+	t.Helper()
+	switch {
+	case r.Applier == "argocd":
+		return in.syncArgoCD(t, r)
+	case r.Applier == "flux" && r.Chart:
+		if err := in.reconcileHelmRelease(t, r, rollback && in.Releases[len(in.Releases)-1].Fails); err != nil {
+			return err.Error()
+		}
+		return ""
+	case r.Applier == "flux":
+		return in.reconcileKustomization(t, r)
+	case r.Chart:
+		return in.runHelm(t, r, rollback)
+	}
+	complaints := in.applyPlain(t, r.Applier, r.Definitions)
+	in.waitForSchemas(t, r)
+	return complaints + in.applyPlain(t, r.Applier, r.Objects)
+}
+
+func (in *install) waitForSchemas(t *testing.T, r histgen.Release) {
+	t.Helper()
+	for _, crd := range r.Definitions {
+		in.waitForSchema(t, in.Name, crd.ID())
+	}
+}
+
+func (in *install) runHelm(t *testing.T, r histgen.Release, rollback bool) string {
+	t.Helper()
+	args := []string{"upgrade", "--install", in.Name, in.chart(r), "--disable-openapi-validation"}
+	if rollback {
+		args = []string{"rollback", in.Name}
+	}
 	helm := func() string {
-		return c.run(t, map[string]string{"helm3": "helm3", "helm4": "helm"}[r.Applier],
-			"upgrade", "--install", name, chart, "--namespace", name, "--disable-openapi-validation")
+		return complaintsOf(in.command(t, map[string]string{"helm3": "helm3", "helm4": "helm"}[r.Applier], append(args, "--namespace", in.Name)...))
 	}
 	complaints := helm()
 	if len(r.Definitions) == 0 || !strings.Contains(complaints, "ensure CRDs are installed first") {
 		return complaints
 	}
 	// Helm waits for a new CRD to be established, but on a busy machine discovery lags behind that.
-	c.settle(t, r.Definitions[0].ID())
+	in.settle(t, r.Definitions[0].ID())
 	return helm()
 }
 
 func (c *cluster) applyPlain(t *testing.T, tool string, objects []object.Object) (complaints string) {
 	t.Helper()
-	kubectl := func(objects []object.Object, args ...string) string {
-		if len(objects) == 0 {
-			return ""
-		}
-		file := filepath.Join(t.TempDir(), "objects.yaml")
-		if err := os.WriteFile(file, []byte(histgen.YAML(t, objects...)), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		return c.run(t, "kubectl", append(args, "--validate=false", "--filename", file)...)
-	}
+	kubectl := func(objects []object.Object, args ...string) string { return c.kubectl(t, objects, args...) }
 	switch family, manager, _ := strings.Cut(tool, ":"); {
 	case family == "kubectl":
 		return kubectl(objects, "apply")

@@ -1,3 +1,3 @@
 // Package differential holds the test that runs random histories through the
-// real kubectl, Helm and API server, and requires replay to agree with them.
+// real kubectl, Helm, Flux library and API server, and requires replay to agree with them.
 package differential
