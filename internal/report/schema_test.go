@@ -32,7 +32,9 @@ func TestPublishedSchemaIsCurrent(t *testing.T) {
 	}
 	types := []finding.Type{finding.LeftoverField, finding.StaleValue, finding.MissingField, finding.MissingObject, finding.Orphan, finding.UpgradeBlocked, finding.DataLoss}
 	for _, r := range rule.InScope(rule.LastHop, rule.EveryHop) {
-		types = append(types, finding.Type(r.ID))
+		if r.Type == "" {
+			types = append(types, finding.Type(r.ID))
+		}
 	}
 	enums := map[reflect.Type]*generator.Schema{
 		reflect.TypeFor[finding.Severity]():   enum(finding.Severities()...),

@@ -17,7 +17,26 @@ func All() []Rule {
 		labelSelected(),
 		networkPolicyDiffers(),
 		schedulingDiffers(),
-	}, realRules()...)
+	}, slices.Concat(hopRules(), realRules())...)
+}
+
+func hopRules() []Rule {
+	return []Rule{
+		installBlocked(),
+		dataStranded(),
+		dataUnreadable(),
+		identityLost(),
+		trafficDropped(),
+		replicasReset(),
+		secretRegenerated(),
+		objectRecreated(),
+		configNotReloaded(),
+		rolloutStalls(),
+		imageDowngraded(),
+		hookCannotStart(),
+		immutableFieldVaries(),
+		claimNamedAnew(),
+	}
 }
 
 // InScope returns the rules of the given scopes.

@@ -12,6 +12,11 @@ func (r Rule) Commands() string {
 		return "replay"
 	case RealOnly:
 		return "audit"
+	case LastHop, EveryHop:
+		if r.Type != "" {
+			return "replay and audit --to, as " + string(r.Type)
+		}
+		return "replay, audit --to"
 	default:
 		return "replay, audit"
 	}
@@ -26,7 +31,10 @@ func (r Rule) Markdown() string {
 		given, failing = "After this release", "This one fails"
 	}
 	for _, example := range [...]struct{ title, text string }{{given, r.Fresh}, {failing, r.Failing}, {"This one passes", r.Passing}} {
-		if example.text == r.Fresh && example.title == "This one passes" {
+		if example.text == r.Fresh && example.title != given {
+			if r.CheckHop != nil {
+				fmt.Fprintf(&b, "\n%s: the same template again.\n", example.title)
+			}
 			continue
 		}
 		if text := strings.TrimSpace(example.text); text != "" {
@@ -44,6 +52,9 @@ func Page() string {
 A rule looks at a whole cluster. ` + "`replay`" + ` reports one as a consequence where it holds on an upgraded cluster and not on the
 fresh install, under the findings whose reversal ends it, and raises their severity to its own. ` + "`audit`" + ` reports one as a
 finding. The SCC rules run where the history is OpenShift's or holds SCCs, or with ` + "`--openshift`" + `.
+
+Other rules look at what one hop does on the way. Their hits are findings of their own, and their examples are a chart's template
+in two releases. [Replay](replay.md#findings-about-a-hop) says which hops they see.
 
 ` + "`make docs`" + ` generates this page from the text that ` + "`vestige explain RULE`" + ` prints.
 

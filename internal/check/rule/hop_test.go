@@ -1,6 +1,7 @@
 package rule_test
 
 import (
+	"cmp"
 	"slices"
 	"testing"
 	"testing/fstest"
@@ -43,7 +44,7 @@ func upgrade(t *testing.T, before, after string) []finding.Finding {
 func TestEveryHopRuleTellsItsExamplesApart(t *testing.T) {
 	for _, r := range rule.InScope(rule.LastHop, rule.EveryHop) {
 		t.Run(r.ID, func(t *testing.T) {
-			own := func(f finding.Finding) bool { return string(f.Type) == r.ID }
+			own := func(f finding.Finding) bool { return f.Type == cmp.Or(r.Type, finding.Type(r.ID)) }
 			if findings := upgrade(t, r.Fresh, r.Passing); slices.ContainsFunc(findings, own) {
 				t.Errorf("the passing example fails: %+v", findings)
 			}

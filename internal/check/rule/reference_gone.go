@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/vestige-k8s/vestige/internal/check/podsecurity/workload"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 )
@@ -45,16 +44,6 @@ func checkReferenceGone(c *Cluster) (hits []Hit) {
 		}
 	}
 	return hits
-}
-
-// Needs lists the objects that a workload's pods cannot do without.
-func Needs(o object.Object) (ids []object.ID) {
-	for _, t := range workload.Templates(o) {
-		for _, r := range references(t.Content.Map("spec")) {
-			ids = append(ids, object.ID{Kind: r.kind, Namespace: o.Namespace(), Name: r.name})
-		}
-	}
-	return ids
 }
 
 // reference is an object that a pod cannot do without.

@@ -27,6 +27,12 @@ type Rule struct {
 	// A rule about a hop has CheckHop in place of Check. Its examples are releases that follow Fresh.
 	Check    func(*Cluster) []Hit
 	CheckHop func(*Hop) []Hit
+	// Type is that of a hop rule's findings, if it is not the ID.
+	Type finding.Type
+	// Concerns spares an EveryHop rule the earlier hops that cannot matter. It sees only the releases and their manifests.
+	Concerns func(*Hop) bool
+	// Alone marks a hop rule about the target itself. Where no release leads there, it sees an upgrade to the same one.
+	Alone bool
 }
 
 // Scope is where a rule applies.
@@ -63,7 +69,10 @@ type Hit struct {
 	StoppedBy podsecurity.Stage
 	RootUID   bool
 	// Fix, for a hop, replaces the rule's own.
+	// Its Edit, to the subject's manifest, is kept only if the hop passes when it is taken again with that.
 	Fix finding.Fix
+	// Origin is the field whose change causes a hit on a hop, if that is not in the subject.
+	Origin Field
 	// Involves lists the other objects that the verdict depends on.
 	Involves []object.ID
 	// Unknown is what keeps the hit from being certain.

@@ -24,7 +24,7 @@ rules:
 		if resources[kind.Group] == nil {
 			groups = append(groups, kind.Group)
 		}
-		if kind.Required() {
+		if kind.Required() || kind.Optional {
 			resources[kind.Group] = append(resources[kind.Group], kind.Resource)
 		}
 	}

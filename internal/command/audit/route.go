@@ -91,7 +91,8 @@ func (a *auditor) predict(ctx context.Context) ([]finding.Finding, error) {
 	_, notices := a.options.Scenario.Unread(a.current)
 	r.Unread, r.Notices = append(r.Unread, replayed.Unread...), append(r.Notices, notices...)
 	a.replayedObjects = replayed.Objects
-	return replayed.Findings, nil
+	// What an earlier hop did on its way has left no difference to look for.
+	return slices.DeleteFunc(replayed.Findings, func(f finding.Finding) bool { return f.FromHopRule() }), nil
 }
 
 // newEngine first adds the operations that a look-ahead needs.

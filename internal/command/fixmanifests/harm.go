@@ -59,7 +59,7 @@ type place struct {
 
 func placeOf(f finding.Finding, birth string) place {
 	what := f.Path.String()
-	if f.Type == finding.UpgradeBlocked || f.Type == finding.DataLoss {
+	if f.At != "" {
 		what += " " + string(f.Type) + " " + f.At
 	}
 	return place{f.ID, what, birth}

@@ -51,6 +51,8 @@ func (p *planner) passOver(f *finding.Finding) string {
 		return "deleting it would destroy data, so vestige never does"
 	case deletes && !p.DeleteOrphans:
 		return "orphans get delete manifests only with --delete-orphans"
+	case f.Fix.Edit.Op == finding.RemoveField:
+		return "vestige does not take fields out of manifests; remove " + f.Fix.Edit.Path.String() + " by hand"
 	case named:
 		return ""
 	case len(p.Only) > 0:
@@ -81,6 +83,9 @@ func (p *planner) place(e *Edit, f *finding.Finding) {
 		e.Caution = removal.WhyKeepAnywhere(last.Object, f.Uncertain)
 	case e.Op == finding.ShipAgain && !inTarget:
 		e.add(last.Object.WithAt(e.Path, e.Value), p.newFile("kept"))
+	}
+	if f.FromHopRule() {
+		e.Caution = "it changes what a fresh install does too"
 	}
 	if unread := p.target.Unread; len(unread) > 0 && (f.Type == finding.Orphan || f.Type == finding.LeftoverField) {
 		e.Caution = unread[0].File + " was not read, and may still ship it"

@@ -71,6 +71,11 @@ type Finding struct {
 	Verified *Verification `json:"verified,omitempty"`
 }
 
+// FromHopRule reports whether a rule found this in what a hop does, and not a server in a request.
+func (f *Finding) FromHopRule() bool {
+	return f.Type != "" && f.At != "" && f.Message != "" && f.Error == ""
+}
+
 // Detail is one differing field inside a finding's value.
 type Detail struct {
 	Path       object.Path `json:"path"`
@@ -153,6 +158,7 @@ type EditOp string
 // The edits.
 const (
 	SetField          EditOp = "set"
+	RemoveField       EditOp = "remove"
 	AddDeleteManifest EditOp = "delete-manifest"
 	// ShipAgain brings back the object's last manifest, with Value at Path.
 	ShipAgain EditOp = "ship-again"

@@ -48,6 +48,15 @@ type Manifest struct {
 	// Generated lists the fields that a template fills anew, from chance or the
 	// clock, each time it is rendered. They hold repeatable stand-ins.
 	Generated []object.Path
+	// Revised lists those of them that only follow the release's revision.
+	Revised []object.Path
+}
+
+// Random lists the generated fields that come from chance or the clock.
+func (m Manifest) Random() []object.Path {
+	return slices.DeleteFunc(slices.Clone(m.Generated), func(p object.Path) bool {
+		return slices.ContainsFunc(m.Revised, func(revised object.Path) bool { return slices.Equal(p, revised) })
+	})
 }
 
 // Last returns the manifest that has the last word on an object; the zero value if there is none.
@@ -77,8 +86,8 @@ type Release struct {
 	// Name is the directory, tag or chart version.
 	Name   string
 	Format Format
-	// ChartName is the name in a chart's metadata.
-	ChartName string
+	// ChartName and ChartVersion are those in a chart's metadata.
+	ChartName, ChartVersion string
 	// Origin says where the release came from, for messages.
 	Origin string
 	// Dir is the root on disk, as the user gave it; "" if the release is not on disk.
@@ -92,6 +101,8 @@ type Release struct {
 	Manifests []Manifest
 	// Template makes the manifests where they depend on values or on the cluster; nil otherwise.
 	Template Template
+	// AppVersion is that of the application which a chart installs.
+	AppVersion string
 	// Previous names the versions that declare a hop to this one; nil if the source declares no hops.
 	Previous []string
 

@@ -15,12 +15,14 @@ type Kind struct {
 	Resource string
 	// MetadataOnly means that rules only ask whether such an object exists.
 	MetadataOnly bool
+	// Optional means that only a look-ahead reads it, so an audit is complete without.
+	Optional bool
 }
 
 // Required reports whether an audit is incomplete without access to the kind. A list of
 // Secrets gives their values too, so nobody has to grant that.
 func (k Kind) Required() bool {
-	return k.Resource != "" && k.GroupKind != schema.GroupKind{Kind: "Secret"}
+	return k.Resource != "" && !k.Optional && k.GroupKind != schema.GroupKind{Kind: "Secret"}
 }
 
 // Kinds lists the kinds that rules read.
@@ -51,6 +53,7 @@ func Kinds() []Kind {
 		full("apps", "ReplicaSet", "replicasets"),
 		full("apps", "StatefulSet", "statefulsets"),
 		full("apps.openshift.io", "DeploymentConfig", "deploymentconfigs"),
+		{GroupKind: schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}, Resource: "horizontalpodautoscalers", Optional: true},
 		full("batch", "CronJob", "cronjobs"),
 		full("batch", "Job", "jobs"),
 		full("config.openshift.io", "ClusterOperator", "clusteroperators"),

@@ -366,6 +366,8 @@ func TestASelectorChangeIsRefusedThoughTheTemplateDoesNotFollowIt(t *testing.T) 
 	unmatched := strings.Replace(selecting("a"), "matchLabels: {app: a}", "matchLabels: {app: a, tier: x}", 1)
 	for _, name := range []string{"kubectl", "ssa", "replace", "helm3", "helm4", "cvo"} {
 		report := run(t, plainHistory(t, selecting("a"), unmatched), scenario.Options{Appliers: []string{name}})
-		sameSet(t, lines(report), []string{"upgrade-blocked Deployment shop/web spec.selector at 2 born 1"})
+		sameSet(t, lines(report), []string{
+			"upgrade-blocked Deployment shop/web spec.selector at 2 born 1", "install-blocked Deployment shop/web spec.template.metadata.labels at 2 born 1",
+		})
 	}
 }

@@ -3,104 +3,174 @@ package replay
 import (
 	"cmp"
 	"context"
-	"maps"
+	"fmt"
 	"slices"
 
 	"github.com/vestige-k8s/vestige/internal/check/rule"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/object"
-	"github.com/vestige-k8s/vestige/internal/sim/apiserver"
 	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 )
 
+// hopHit is a rule's hit on a hop, and the finding that it makes.
+type hopHit struct {
+	rule.Hit
+	finding finding.Finding
+}
+
 // checkHop runs rules on a hop of the whole cluster. The others are live objects that no release names.
 func (e *Engine) checkHop(previous *scenario.Operation, h *hop, others object.Set, rules []rule.Rule) []finding.Finding {
-	if len(rules) == 0 {
-		return nil
-	}
-	side := func(op *scenario.Operation, c *content, at groupState) rule.Side {
-		objects := e.readAll(h.group, at)
-		maps.Copy(objects, others)
-		return rule.Side{Release: op.Release, Shipped: c.manifests, Objects: objects}
-	}
-	seen := &rule.Hop{
-		Before: side(previous, e.fresh[previous], h.from), After: side(h.op, h.content, h.to), Tool: h.op.Tool, Verb: h.verb,
-		Requests: func(id object.ID) []apiserver.Request { return e.requests(h, id) },
-	}
 	var findings []finding.Finding
-	for _, hit := range rule.RunHop(seen, rules...) {
-		r, manifests := rules[slices.IndexFunc(rules, func(r rule.Rule) bool { return r.ID == hit.Rule })], h.content.manifests[hit.Subject]
-		f := finding.Finding{
-			Type: finding.Type(hit.Rule), Severity: hit.Severity, ID: hit.Subject, Path: hit.Path, Message: hit.Message, Uncertain: !hit.Certain,
-			At: h.op.Name, Cause: finding.Cause{Summary: r.Why, Why: r.Why, Applier: h.op.Owner(manifests).Traits().Name}, Fix: hit.Fix,
-		}
-		f.Key, f.Fix.Summary = findingKey(&f, hit.Detail), cmp.Or(f.Fix.Summary, r.Fix)
-		if len(manifests) > 0 {
-			line, _ := history.Last(manifests).Locate(hit.Path)
-			f.Cause.Changed = &finding.Source{Release: h.op.Name, Position: line}
-		}
-		findings = append(findings, f)
+	for _, hit := range e.hitsOn(previous, h, others, rules) {
+		findings = append(findings, hit.finding)
 	}
 	return findings
 }
 
-// requests takes an object's step again, as the cache keeps only where it ends.
-func (e *Engine) requests(h *hop, id object.ID) []apiserver.Request {
-	i := h.group.indexOf(id)
-	if i < 0 {
-		return nil
+func (e *Engine) hitsOn(previous *scenario.Operation, h *hop, others object.Set, rules []rule.Rule) (all []hopHit) {
+	seen := e.viewOf(previous, h, others)
+	for _, r := range rules {
+		hits := rule.RunHop(seen, r)
+		for _, hit := range hits {
+			hit.Fix.Summary = cmp.Or(hit.Fix.Summary, r.Fix)
+			f := hopFinding(h, r, hit)
+			if f.Fix.Edit != nil && e.mends(h, seen, r, hit, hits) {
+				f.Fix.Summary += " " + triedEdit(f.Fix.Edit)
+			} else {
+				f.Fix.Edit = nil
+			}
+			all = append(all, hopHit{hit, f})
+		}
 	}
-	key, crd := e.stepOf(h, i)
-	_, writes, _ := e.passes(h.op, newStep(id, key, crd), key.from.stored)
-	return writes
+	return all
+}
+
+func triedEdit(edit *finding.Edit) string {
+	if edit.Op == finding.RemoveField {
+		return fmt.Sprintf("Replayed without %s, the upgrade is free of this.", edit.Path)
+	}
+	return fmt.Sprintf("Replayed with %s set to %s, the upgrade is free of this.", edit.Path, finding.Text(edit.Value))
+}
+
+// hopFinding leaves the path out of the ID, as a condition stays the same when a volume or container is renamed.
+func hopFinding(h *hop, r rule.Rule, hit rule.Hit) finding.Finding {
+	id := hit.Subject
+	f := finding.Finding{
+		Key:  finding.NewKey(r.ID, id.Group, id.Kind, id.Namespace, id.Name, hit.Detail),
+		Type: cmp.Or(r.Type, finding.Type(r.ID)), Severity: hit.Severity, ID: id, Path: hit.Path, Message: hit.Message, Uncertain: !hit.Certain,
+		At: h.op.Name, Cause: finding.Cause{Summary: r.Why, Why: r.Why, Applier: h.op.Owner(h.content.manifests[id]).Traits().Name}, Fix: hit.Fix,
+	}
+	origin := hit.Origin
+	if origin.Path == nil {
+		origin = rule.Field{ID: id, Path: hit.Path}
+	}
+	if line := lineOf(h.op, h.content.manifests[origin.ID], origin.Path); line != nil {
+		f.Cause.Changed = &finding.Source{Release: h.op.Name, Position: *line}
+		f.Cause.Summary = fmt.Sprintf("Brought about by %s (%s). %s", h.op.Name, line, r.Why)
+	}
+	return f
+}
+
+// lineOf returns the line of a field, or the nearest one. An object without manifests has the release's own.
+func lineOf(op *scenario.Operation, manifests []history.Manifest, path object.Path) *object.Position {
+	if len(manifests) == 0 {
+		return op.Anchor()
+	}
+	m := history.Last(manifests)
+	spellings := object.Spellings(m.Object.ID(), path)
+	line, _ := m.Locate(spellings[max(slices.IndexFunc(spellings, m.Object.Has), 0)])
+	return &line
 }
 
 // checkHops runs the hop rules on the first hop of each birth. The hop into the target from the
 // release before it meets them all, and the others those that concern every hop.
 func (a *analysis) checkHops(ctx context.Context) error {
-	whole := a.engine.newGroup(a.engine.objectIDs())
-	everyHop := slices.DeleteFunc(slices.Clone(a.engine.hopRules), func(r rule.Rule) bool { return r.Scope != rule.EveryHop })
-	hops, last := a.plan.firstHops()
-	byKey := map[string]*result{}
-	for i, route := range hops {
-		rules := everyHop
-		if i == last {
-			rules = a.engine.hopRules
-		}
+	e, p := a.engine, a.plan
+	whole := e.newGroup(e.objectIDs())
+	var found []hopResult
+	routes := p.firstHops()
+	last := slices.IndexFunc(routes, func(r scenario.Route) bool { return r[1] == p.target })
+	if last < 0 {
+		// What is wrong with the target itself shows in an upgrade to the same release.
+		routes = append(routes, scenario.Route{p.target, p.target})
+	}
+	for i, route := range routes {
+		rules := slices.DeleteFunc(slices.Clone(e.hopRules), func(r rule.Rule) bool {
+			if route[0] == route[1] {
+				return !r.Alone
+			}
+			return i != last && (r.Scope != rule.EveryHop || r.Concerns != nil && !r.Concerns(e.outline(route[0], route[1])))
+		})
 		if len(rules) == 0 {
 			continue
 		}
-		from, err := a.engine.follow(whole, route[0])
+		from, err := e.follow(whole, route[0])
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
-		h, err := a.engine.hop(whole, from, route[1], false)
+		h, err := e.hop(whole, from, route[1], false)
 		if err != nil {
 			return err
 		}
-		for _, f := range a.engine.checkHop(route[0], &h, nil, rules) {
-			r := byKey[f.Key]
-			if r == nil {
-				r = &result{Finding: f, at: route[1], via: route}
-				byKey[f.Key], a.hopResults = r, append(a.hopResults, r)
-			}
-			r.births = r.births.union(a.plan.bornIn(route[0]))
+		for _, hit := range e.hitsOn(route[0], &h, nil, rules) {
+			found = a.addHit(found, hit, route)
 		}
 	}
-	for _, r := range a.hopResults {
-		r.BornIn, r.Via = a.plan.names(r.births, a.plan.Operations), r.via.Names()
-		if manifests := a.engine.Shipped(a.plan.target)[r.ID]; len(manifests) > 0 {
-			line, _ := history.Last(manifests).Locate(r.Path)
-			r.Location = &line
-		}
+	for _, r := range found {
+		a.concludeHit(r)
 	}
 	return nil
 }
 
-// firstHops returns, in order, a route to the target for each hop that can follow an install. Last is
-// the index of the hop into the target from the release before it; -1 if there is none.
-func (p *plan) firstHops() (routes []scenario.Route, last int) {
+// hopResult is the finding of a hit, on all the hops that meet it.
+type hopResult struct {
+	*result
+	hit rule.Hit
+}
+
+// addHit gives a hit to the finding of an earlier hop if it is the same one, or if this hop skips over that change.
+func (a *analysis) addHit(found []hopResult, hit hopHit, route scenario.Route) []hopResult {
+	i := slices.IndexFunc(found, func(r hopResult) bool {
+		skipped := r.hit.Rule == hit.Rule && r.hit.Detail == hit.Detail && r.via[0] != route[0] && a.plan.compare(r.at, route[0]) > 0
+		return r.Key == hit.finding.Key || skipped
+	})
+	if i < 0 {
+		i, found = len(found), append(found, hopResult{&result{Finding: hit.finding, at: route[1], via: slices.Compact(slices.Clone(route))}, hit.Hit})
+	}
+	found[i].births = found[i].births.union(a.plan.bornIn(route[0]))
+	return found
+}
+
+func (a *analysis) concludeHit(r hopResult) {
+	p := a.plan
+	r.BornIn, r.Via = p.names(r.births, p.Operations), r.via.Names()
+	r.Cause.Summary += detours(r.via[:min(len(r.via), 2)])
+	r.Location = lineOf(p.target, a.engine.Shipped(p.target)[r.ID], r.Path)
+	if r.at != p.target {
+		// To undo a released change would do the same harm to those who have upgraded.
+		r.Fix.Summary, r.Fix.Edit = r.hit.Fix.Summary, nil
+	}
+	if r.hit.Rule == rule.DataStranded {
+		a.spareOrphans(r)
+	}
+	a.hopResults = append(a.hopResults, r.result)
+}
+
+// spareOrphans takes back the advice to delete what holds stranded data.
+func (a *analysis) spareOrphans(stranded hopResult) {
+	for _, s := range a.subjects {
+		for _, r := range s.results {
+			if r.Type == finding.Orphan && slices.Contains(stranded.hit.Involves, r.ID) {
+				r.Fix = finding.Fix{Summary: fmt.Sprintf("Keep it until its data has been moved: %s starts without that data (finding %s).", stranded.ID, stranded.Key)}
+			}
+		}
+	}
+}
+
+// firstHops returns a route to the target for each hop that can follow an install. They are
+// in the order of the releases that they reach, and of several the shortest hop comes first.
+func (p *plan) firstHops() (routes []scenario.Route) {
 	seen := map[[2]*scenario.Operation]bool{}
 	for _, g := range p.Graphs {
 		for _, from := range p.Operations[p.index[p.Births[0]]:] {
@@ -110,6 +180,6 @@ func (p *plan) firstHops() (routes []scenario.Route, last int) {
 			}
 		}
 	}
-	slices.SortFunc(routes, func(a, b scenario.Route) int { return cmp.Or(p.compare(a[1], b[1]), p.compare(a[0], b[0])) })
-	return routes, len(routes) - 1
+	slices.SortFunc(routes, func(a, b scenario.Route) int { return cmp.Or(p.compare(a[1], b[1]), p.compare(b[0], a[0])) })
+	return routes
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 	"github.com/vestige-k8s/vestige/internal/source"
 )
@@ -65,17 +66,24 @@ func TestRulesThatAggregationOverwritesGrantNothing(t *testing.T) {
 	}
 }
 
-func TestATargetThatNoInstallAcceptsGetsANotice(t *testing.T) {
-	const prefix = "even a fresh install of 2 is refused: "
+func TestATargetThatNoInstallAcceptsIsAFinding(t *testing.T) {
+	const prefix = "even a fresh install is refused: "
 	for want, target := range map[string]string{
 		"": selecting("a"),
-		"(test.yaml:14): " + prefix + "spec.template.spec.containers[0].volumeMounts[0].name: Not found": deployment("a", "web:1", "  volumeMounts: [{name: v, mountPath: /v}]"),
-		prefix + "spec.selector: Required value":                                                         strings.Replace(selecting("a"), "selector:", "unused:", 1),
-		prefix + "Kubernetes 1.25 does not serve it as batch/v1beta1":                                    "{apiVersion: batch/v1beta1, kind: CronJob, metadata: {name: a}}",
+		"test.yaml:14: " + prefix + "spec.template.spec.containers[0].volumeMounts[0].name: Not found": deployment("a", "web:1", "  volumeMounts: [{name: v, mountPath: /v}]"),
+		prefix + "spec.selector: Required value":                                                       strings.Replace(selecting("a"), "selector:", "unused:", 1),
+		prefix + "Kubernetes 1.25 does not serve it as batch/v1beta1":                                  "{apiVersion: batch/v1beta1, kind: CronJob, metadata: {name: a}}",
 	} {
-		got := run(t, plainHistory(t, namespace(""), target), scenario.Options{KubeVersions: []string{"1.25"}}).Notices
-		if len(got) != min(len(want), 1) || !strings.Contains(strings.Join(got, ""), want) {
-			t.Errorf("got %q, want %q", got, want)
+		for _, h := range []*history.History{plainHistory(t, namespace(""), target), plainHistory(t, target)} {
+			var got []string
+			for _, f := range run(t, h, scenario.Options{KubeVersions: []string{"1.25"}}).Findings {
+				if f.Type == "install-blocked" {
+					got = append(got, f.Location.String()+": "+f.Message)
+				}
+			}
+			if len(got) != min(len(want), 1) || !strings.Contains(strings.Join(got, ""), want) {
+				t.Errorf("with %d releases: got %q, want %q", len(h.Releases), got, want)
+			}
 		}
 	}
 }

@@ -29,9 +29,6 @@ func (s *subject) explainEvents() {
 	var changes []*change
 	byKey := map[string]*change{}
 	for _, seen := range s.routeEvents {
-		if seen.kind != refused && seen.kind != dataLost {
-			continue
-		}
 		r := &result{Finding: finding.Finding{Type: finding.DataLoss, ID: seen.id, At: seen.at.Name}, at: seen.at}
 		var tr trace
 		if seen.kind == refused {

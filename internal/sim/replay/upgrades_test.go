@@ -68,6 +68,8 @@ func TestUpgradeVectors(t *testing.T) {
 			}
 			h := open(t, source.Options{}, filepath.Join(dir, "releases"))
 			got := run(t, h, options)
+			// The vectors record what a server answers, and know nothing of pods.
+			got.Findings = slices.DeleteFunc(got.Findings, func(f finding.Finding) bool { return f.FromHopRule() })
 			sameSet(t, perBirth(got.Findings), perBirth(want.Findings))
 			for _, w := range want.Findings {
 				if !slices.ContainsFunc(got.Findings, func(f finding.Finding) bool { return f.ID == w.ID && strings.Contains(f.Error, w.Error) }) {

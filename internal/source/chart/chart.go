@@ -45,8 +45,9 @@ func Load(t tree.Tree, fetch Fetch) (*history.Release, error) {
 	}
 	t.Name = cmp.Or(t.Name, root.Metadata.Version)
 	release := t.Release(history.Chart)
-	release.ChartName, release.Warnings = root.Name(), a.warnings
+	release.ChartName, release.ChartVersion, release.Warnings = root.Name(), root.Metadata.Version, a.warnings
 	release.Template = &Chart{name: t.Name, root: root, paths: a.paths, missing: a.missing, cache: t.Cache, traits: traitsOf(root)}
+	release.AppVersion = root.Metadata.AppVersion
 	return release, nil
 }
 

@@ -10,16 +10,22 @@ import (
 
 // markGenerated runs the chart again with other stand-ins and a later revision.
 // Whatever then differs is generated, however many functions it passed through.
-func (j *job) markGenerated(out *output, cluster *recorder) {
+func (j *job) markGenerated(out *output, cluster *recorder, random bool) {
 	const laterRevision = 3
 	j.eachChanged(out, &standIns{other: true}, laterRevision, cluster, func(m *history.Manifest, other object.Object) {
-		for _, d := range object.Diff(m.Object, other, schema.ShapeOf(m.Object, nil)) {
-			m.Generated = append(m.Generated, d.Path)
-			if m.Object.ID().IsSecret() && d.Path.HasPrefix("stringData") {
-				m.Generated = append(m.Generated, object.Path{"data"}.Child(d.Path[1:]...))
-			}
+		m.Generated = differingFields(m.Object, other)
+		if j.traits.readsRevision {
+			m.Revised = m.Generated
 		}
 	})
+	if j.traits.readsRevision && random {
+		j.eachChanged(out, &standIns{other: true}, j.revision(), cluster, func(m *history.Manifest, other object.Object) {
+			drawn := differingFields(m.Object, other)
+			m.Revised = slices.DeleteFunc(slices.Clone(m.Revised), func(p object.Path) bool {
+				return slices.ContainsFunc(drawn, func(d object.Path) bool { return slices.Equal(d, p) })
+			})
+		})
+	}
 	if !j.env.Upgrade || !j.traits.readsRevision {
 		return
 	}
@@ -30,6 +36,16 @@ func (j *job) markGenerated(out *output, cluster *recorder) {
 			m.Object = m.Object.WithAt(path, value)
 		}
 	})
+}
+
+func differingFields(o, other object.Object) (paths []object.Path) {
+	for _, d := range object.Diff(o, other, schema.ShapeOf(o, nil)) {
+		paths = append(paths, d.Path)
+		if o.ID().IsSecret() && d.Path.HasPrefix("stringData") {
+			paths = append(paths, object.Path{"data"}.Child(d.Path[1:]...))
+		}
+	}
+	return paths
 }
 
 // eachChanged pairs the output's objects with those of another run, in the

@@ -83,7 +83,7 @@ func (c *Chart) render(env history.Env, cluster *recorder) (*history.Rendering, 
 		return nil, err
 	}
 	if stand.used || j.traits.readsRevision {
-		j.markGenerated(out, cluster)
+		j.markGenerated(out, cluster, stand.used)
 	}
 	return &history.Rendering{Manifests: slices.Concat(j.crds, out.sorted()), Warnings: slices.Concat(j.warnings, out.warnings), Unread: j.unread}, nil
 }
