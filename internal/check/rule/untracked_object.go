@@ -13,7 +13,8 @@ func untrackedObject() Rule {
 		Why: "The object is older than managedFields, or had them cleared, and ordinary updates never add them. A controller that " +
 			"extracts its own fields finds none, and a first server-side apply meets conflicts and can never remove an old field. " +
 			"The finding is high if a failure points to it.",
-		Fix: "Adopt it with vestige fix cluster: with --history if a manifest holds it, or else with --adopt OBJECT --manager NAME. " +
+		Fix: "Adopt it with vestige fix cluster: with --history if a manifest holds it, or else with --adopt OBJECT --manager NAME, " +
+			"where NAME is the object's writer, which need not be the controller that fails on it. " +
 			"Do not use kubectl apply --server-side, which can delete other writers' fields from such an object.",
 		Passing: configMap + "  managedFields: [{manager: operator, operation: Apply, fieldsV1: {f:data: {f:ca.crt: {}}}}]\n",
 		Failing: configMap,

@@ -13,19 +13,20 @@ import (
 // linker ties failures to the findings that explain them.
 type linker struct {
 	report   *finding.Report
-	objects  object.Set
 	observed *observed
 	rootUID  map[string]bool
 	byRule   map[string][]*finding.Finding
 	byObject map[object.ID][]*finding.Finding
 	// causes holds what explains each finding.
 	causes map[*finding.Finding][]*finding.Finding
+
+	blameUntracked func(f *finding.Finding, operator object.ID)
 }
 
 func (a *auditor) link() {
 	a.report.Normalize() // so that consequences come in a repeatable order
 	l := linker{
-		report: a.report, objects: a.snapshot.Objects, observed: a.observed, rootUID: a.rootUID,
+		report: a.report, observed: a.observed, rootUID: a.rootUID, blameUntracked: a.blameUntracked,
 		byRule: map[string][]*finding.Finding{}, byObject: map[object.ID][]*finding.Finding{}, causes: map[*finding.Finding][]*finding.Finding{},
 	}
 	for i := range a.report.Findings {
@@ -132,7 +133,7 @@ func (l linker) linkOperator(operator *finding.Finding) {
 		switch f.Rule {
 		case rule.UntrackedObject:
 			if blamesManagers(operator.Message) && m.names(f.ID) {
-				blameUntracked(f, l.objects[operator.ID])
+				l.blameUntracked(f, operator.ID)
 				causes = slices.Insert(causes, 0, f)
 			}
 		case rule.PodWillNotStart, rule.PodRefused, rule.ContainerFailing, rule.ReferenceGone, rule.UIDRangeMissing, rule.UIDRangeInvalid:

@@ -67,21 +67,6 @@ func (a *auditor) untrackedByFailure() (hits []rule.Hit) {
 	return hits
 }
 
-// blameUntracked raises an untracked object that an operator fails on, and suggests that operator as its owner.
-func blameUntracked(f *finding.Finding, operator object.Object) {
-	manager := operator.Name() + "-operator"
-	for _, entry := range ownership.Entries(operator) {
-		if strings.Contains(entry.Manager(), operator.Name()) {
-			manager = entry.Manager()
-		}
-	}
-	f.Severity = finding.High
-	f.Fix = finding.Fix{
-		Summary: "Adopt it for the operator that fails on it. Check first that " + manager + " is the field manager that the operator applies with.",
-		Command: finding.Command("vestige", "fix", "cluster", "--adopt", Reference(f.ID), "--manager", manager),
-	}
-}
-
 // Reference names an object as --adopt takes it: KIND[.GROUP]/[NAMESPACE/]NAME.
 func Reference(id object.ID) string {
 	parts := []string{strings.TrimSuffix(strings.ToLower(id.Kind)+"."+id.Group, "."), id.Namespace, id.Name}
