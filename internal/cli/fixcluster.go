@@ -36,7 +36,8 @@ func newFixClusterCommand() *cobra.Command {
 		Long: `Fix cluster audits the cluster and prints a plan; --apply carries it out. It removes a
 field or an orphan only if this cluster got it from an earlier release, the current one
 does not ship it, and nothing of anyone else's goes with it, or if you name the finding's
-ID. It adopts untracked objects, taking only the fields that their manifests hold.
+ID. On the same proof it drops a list's items, and it sets the fields that an upgrade never
+delivered. It adopts untracked objects, taking only the fields that their manifests hold.
 
 Each write is dry-run first and guarded by resourceVersion and UID, and an undo file is
 on disk before the first one. A change that would get a pod refused is withheld.

@@ -6,10 +6,13 @@ package guard
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/cluster/kube"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/core/ownership"
+	"github.com/vestige-k8s/vestige/internal/sim/removal"
 )
 
 // Action is what a change does.
@@ -18,6 +21,7 @@ type Action string
 // The actions.
 const (
 	Remove Action = "remove"
+	Set    Action = "set"
 	Adopt  Action = "adopt"
 	Delete Action = "delete"
 )
@@ -32,9 +36,9 @@ type Change struct {
 	Reason string `json:"reason,omitempty"`
 	// Needs lists the objects whose changes, if any, must have been made first.
 	Needs []object.ID `json:"-"`
-	// Fields are removed, each only while it has its value.
+	// Fields are removed, or in a Set given their replacements, each only while it has its value.
 	Fields []Field `json:"fields,omitempty"`
-	// Manager adopts the fields that Manifest holds; see ownership.Claim.
+	// Manager adopts the fields that Manifest holds; see ownership.Claim. In a Set, it is the writer.
 	Manager  string        `json:"manager,omitempty"`
 	Manifest object.Object `json:"-"`
 
@@ -42,6 +46,8 @@ type Change struct {
 	// or deletion, or the new owner after an adoption; Saved is the object to be deleted.
 	Entries []ownership.Entry `json:"entries,omitempty"`
 	Saved   object.Object     `json:"saved,omitempty"`
+	// Former is the earlier adoption that this one corrects, if any.
+	Former ownership.Entry `json:"former,omitempty"`
 	// Successor is the object that was created in the place of Saved, if any.
 	Successor object.Object `json:"successor,omitempty"`
 	// Run tells the changes of runs that share an undo file apart.
@@ -53,12 +59,14 @@ type Field struct {
 	Path object.Path `json:"path"`
 	// Value may be left nil for Rehearse to fill in, as snapshots hold no Secret's values.
 	Value any `json:"value"`
-	// Reason says why it is removed.
+	// Reason says why it is changed.
 	Reason string `json:"reason,omitempty"`
 	// Index is where in its list an item stood, since order can matter, as in env.
 	Index int `json:"index,omitempty"`
-	// Replacement is what took its place: a default, or a list without some of its items.
+	// Replacement is what took its place: a default, a release's value, or a list without some of its items.
 	Replacement any `json:"replacement,omitempty"`
+	// NewParents counts the enclosing fields that were missing too.
+	NewParents int `json:"newParents,omitempty"`
 }
 
 // Removal describes a write that takes the fields from live.
@@ -78,6 +86,13 @@ func (c *Change) noteFields(live object.Object) {
 	c.Entries = ownership.Entries(live)
 	for i := range c.Fields {
 		field := &c.Fields[i]
+		if c.Action == Set && field.Replacement != nil {
+			field.NewParents = 0
+			for end := len(field.Path) - 1; end > 0 && !live.Has(field.Path[:end]); end-- {
+				field.NewParents++
+			}
+			continue
+		}
 		if field.Value == nil {
 			field.Value, _ = live.At(field.Path)
 		}
@@ -121,20 +136,42 @@ func (c *Change) checkIdentity(live object.Object) error {
 	return nil
 }
 
-// without returns live without the fields. It is all or nothing, as the fields were judged together.
-func (c *Change) without(live object.Object) (object.Object, error) {
-	edited := live
+// Edit returns o with the fields removed or replaced, whatever values they have.
+func (c *Change) Edit(o object.Object) object.Object {
+	var fields []Field
 	for _, field := range c.Fields {
-		value, present := live.At(field.Path)
-		if present && !object.Equal(value, field.Value) {
-			return nil, leftAlone(fmt.Sprintf("someone has changed %s", field.Path))
-		}
-		if present {
-			edited = edited.WithAt(field.Path, nil)
+		if value, _ := o.At(field.Path); !object.Equal(value, field.Replacement) {
+			fields = append(fields, Field{Path: field.Path, Value: field.Replacement, Index: field.Index})
 		}
 	}
-	if object.Same(edited, live) {
-		return nil, errNotNeeded
+	return withFields(o, fields)
+}
+
+// checkFields is all or nothing, as the fields were judged together.
+func (c *Change) checkFields(live object.Object) error {
+	verdict := errNotNeeded
+	for _, field := range c.Fields {
+		switch value, _ := live.At(field.Path); {
+		case object.Equal(value, field.Replacement):
+		case !object.Equal(value, field.Value) || itemIsGone(live, field.Path):
+			return leftAlone(fmt.Sprintf("someone has changed %s", field.Path))
+		default:
+			verdict = nil
+		}
 	}
-	return edited, nil
+	return verdict
+}
+
+// earlierAdoption returns the entry that an adoption left, or nil. The server dates an entry
+// whenever its manager changes the object, so one without a time has never written what it owns.
+func earlierAdoption(live object.Object) ownership.Entry {
+	entries := ownership.Entries(live)
+	for _, entry := range entries {
+		shared := slices.ContainsFunc(entries, func(other ownership.Entry) bool { return !other.Same(entry) && entry.Shares(other) })
+		if entry.Operation() == ownership.Apply && entry.Subresource() == "" && entry.Writer().Time == "" && !shared &&
+			!strings.HasPrefix(entry.Manager(), removal.ManagerPrefix) {
+			return entry
+		}
+	}
+	return nil
 }

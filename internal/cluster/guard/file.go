@@ -67,7 +67,7 @@ func (c *Change) undoable() bool {
 		return false
 	}
 	switch c.Action {
-	case Remove:
+	case Remove, Set:
 		return len(c.Fields) > 0 && !slices.ContainsFunc(c.Fields, func(f Field) bool { return len(f.Path) == 0 })
 	case Adopt:
 		return c.Manager != "" && len(c.Entries) == 1

@@ -165,12 +165,26 @@ func withFields(o object.Object, fields []Field) object.Object {
 }
 
 func withField(o object.Object, field Field) object.Object {
+	if field.Value == nil {
+		return withoutField(o, field)
+	}
 	parent := field.Path[:len(field.Path)-1]
 	holder, _ := o.At(parent)
 	if list, isList := holder.([]any); isList && object.FindItem(list, field.Path.Last()) < 0 {
 		return o.WithAt(parent, slices.Insert(slices.Clone(list), min(max(field.Index, 0), len(list)), field.Value))
 	}
 	return o.WithAt(field.Path, field.Value)
+}
+
+// withoutField also takes out the parents that came with the field, unless they now hold another.
+func withoutField(o object.Object, field Field) object.Object {
+	o = o.WithAt(field.Path, nil)
+	for end := len(field.Path) - 1; end >= max(1, len(field.Path)-field.NewParents); end-- {
+		if parent, _ := o.At(field.Path[:end]); object.Prune(parent) == nil {
+			o = o.WithAt(field.Path[:end], nil)
+		}
+	}
+	return o
 }
 
 // restoreOwners is a write of its own because the server gives a changed field to whoever changed it.
@@ -194,6 +208,9 @@ func (w Writer) disown(ctx context.Context, change *Change, live object.Object, 
 		return leftAlone(change.Manager + " has since applied the object")
 	}
 	others := slices.DeleteFunc(ownership.Entries(live), entry.Same)
+	if change.Former != nil {
+		others = append(others, change.Former)
+	}
 	return w.patch(ctx, live, ownership.WithEntries(live, others...), undoManager, dryRun, nil)
 }
 

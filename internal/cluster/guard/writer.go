@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -119,7 +120,7 @@ func (w Writer) record(ctx context.Context, change *Change, live object.Object) 
 		change.UID = live.Text("metadata", "uid")
 	}
 	switch change.Action {
-	case Remove:
+	case Remove, Set:
 		change.noteFields(live)
 	case Delete:
 		change.Saved, change.Entries = live, ownership.Entries(live)
@@ -131,6 +132,9 @@ func (w Writer) record(ctx context.Context, change *Change, live object.Object) 
 
 func (w Writer) recordAdoption(ctx context.Context, change *Change, live object.Object) error {
 	if ownership.Tracked(live) {
+		if change.Former = earlierAdoption(live); change.Former != nil {
+			change.Entries = []ownership.Entry{ownership.Entry(object.Object(change.Former).With(change.Manager, "manager"))}
+		}
 		return nil
 	}
 	applied, err := w.Client.ForceApply(ctx, ownership.Claim(live, change.Manifest), kube.Write{Manager: change.Manager, DryRun: true})
@@ -141,7 +145,7 @@ func (w Writer) recordAdoption(ctx context.Context, change *Change, live object.
 	if entry == nil {
 		return leftAlone("it has no field to own")
 	}
-	change.Entries = []ownership.Entry{entry}
+	change.Entries = []ownership.Entry{ownership.Entry(object.Object(entry).Without("time"))}
 	return nil
 }
 
@@ -153,22 +157,28 @@ func (w Writer) make(ctx context.Context, change *Change, live object.Object, dr
 		return err
 	}
 	switch change.Action {
-	case Remove:
-		return w.remove(ctx, change, live, dryRun)
+	case Remove, Set:
+		return w.edit(ctx, change, live, dryRun)
 	case Adopt:
 		return w.adopt(ctx, change, live, dryRun)
 	}
 	return w.delete(ctx, change, live, dryRun)
 }
 
-func (w Writer) remove(ctx context.Context, change *Change, live object.Object, dryRun bool) error {
-	edited, err := change.without(live)
-	if err != nil {
+func (w Writer) edit(ctx context.Context, change *Change, live object.Object, dryRun bool) error {
+	if err := change.checkFields(live); err != nil {
 		return err
 	}
-	return w.patch(ctx, live, edited, fixManager, dryRun, func(reply object.Object) error {
-		for _, field := range change.Fields {
-			if value, present := reply.At(field.Path); present && object.Equal(value, field.Value) {
+	return w.patch(ctx, live, change.Edit(live), cmp.Or(change.Manager, fixManager), dryRun, func(reply object.Object) error {
+		for i, field := range change.Fields {
+			value, present := reply.At(field.Path)
+			switch {
+			case field.Replacement != nil && (!present || object.Equal(value, field.Value)):
+				return leftAlone(fmt.Sprintf("the server or a webhook does not keep the new %s", field.Path))
+			case field.Replacement != nil:
+				// An undo must know the value as it is stored, with its defaults.
+				change.Fields[i].Replacement = value
+			case present && object.Equal(value, field.Value):
 				return leftAlone(fmt.Sprintf("the server or a webhook puts %s back", field.Path))
 			}
 		}
@@ -180,10 +190,11 @@ func (w Writer) adopt(ctx context.Context, change *Change, live object.Object, d
 	if ownership.Applied(live, change.Manager) != nil {
 		return errNotNeeded
 	}
-	if ownership.Tracked(live) {
+	if ownership.Tracked(live) && (change.Former == nil || !object.Equal(map[string]any(earlierAdoption(live)), map[string]any(change.Former))) {
 		return leftAlone("it already has field managers")
 	}
-	return w.patch(ctx, live, ownership.WithEntries(live, change.Entries...), fixManager, dryRun, func(reply object.Object) error {
+	entries := append(slices.DeleteFunc(ownership.Entries(live), change.Former.Same), change.Entries...)
+	return w.patch(ctx, live, ownership.WithEntries(live, entries...), fixManager, dryRun, func(reply object.Object) error {
 		// A server answers 200 to managedFields that it ignores.
 		if ownership.Applied(reply, change.Manager) == nil {
 			return leftAlone("the server ignores the new managedFields")

@@ -1,4 +1,4 @@
-// Package fixcluster removes what an audit found from a live cluster, as far as that is proven and safe.
+// Package fixcluster repairs what an audit found in a live cluster, as far as that is proven and safe.
 package fixcluster
 
 import (
@@ -59,6 +59,9 @@ func Run(ctx context.Context, client *kube.Client, audited *audit.Result, reques
 	changes, skipped := plan(audited, e, request)
 	writer := guard.Writer{Client: client}
 	results, err := writer.Rehearse(ctx, changes)
+	if err == nil {
+		results, err = joinRefused(ctx, writer, results)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -92,20 +92,21 @@ func TestAuditNamesEachWriterOfARunLevelLabel(t *testing.T) {
 	p.follow(bypass).Want(t, 0, "repaired already")
 }
 
-func TestAnObjectOlderThanManagedFieldsIsAdoptedForTheOperatorThatFailsOnIt(t *testing.T) {
+func TestAnObjectOlderThanManagedFieldsIsAdoptedForItsWriter(t *testing.T) {
 	const ns = "openshift-config-managed"
 	p := newPlatform(t, ns)
 	ca := object.ID{Kind: "ConfigMap", Namespace: ns, Name: "csr-controller-ca"}
 	etcd := object.ID{Group: "config.openshift.io", Kind: "ClusterOperator", Name: "etcd"}
 	p.Add("installer", documents(namespace(ns, ""), configMap(ns, ca.Name, "ca-bundle.crt: x"), configMap(ns, "bystander", "k: v")))
+	p.Add("signer-operator", documents(configMap(ns, "csr-signer-ca", "k: v"), configMap(ns, "client-ca", "k: v")))
 	p.Untrack(ca)
 	p.Untrack(object.ID{Kind: "ConfigMap", Namespace: ns, Name: "bystander"})
 	p.addUntilCleanup("cluster-etcd-operator", "{apiVersion: config.openshift.io/v1, kind: ClusterOperator, metadata: {name: etcd}, status: {extension: {}}}")
-	// The operator extracts its own fields, as the real one does, and fails if there are none.
+	// The operator only reads the object: it extracts the writer's fields, and fails if there are none.
 	sync := func() {
 		typed, _ := object.To[corev1.ConfigMap](p.Read(ca))
 		condition := map[string]any{"type": "Degraded", "status": "False"}
-		if own, err := corev1apply.ExtractConfigMap(typed, "cluster-etcd-operator"); err != nil || len(own.Data) == 0 {
+		if own, err := corev1apply.ExtractConfigMap(typed, "signer-operator"); err != nil || len(own.Data) == 0 {
 			condition["status"], condition["message"] = "True", fmt.Sprintf("configmap %s/%s field manager is not valid", ns, ca.Name)
 		}
 		p.Set("cluster-etcd-operator", etcd, []any{condition}, "status", "conditions")
@@ -118,7 +119,7 @@ func TestAnObjectOlderThanManagedFieldsIsAdoptedForTheOperatorThatFailsOnIt(t *t
 	if got := r.Findings[0].ExplainedBy; !slices.Equal(got, []string{r.Findings[1].Key}) {
 		t.Errorf("explained by %v", got)
 	}
-	p.follow(r.Findings[1]).Want(t, 0, "cluster-etcd-operator as the owner of 1 field")
+	p.follow(r.Findings[1]).Want(t, 0, "signer-operator as the owner of 1 field")
 	sync()
 	p.audit().Want(t, finding.Low)
 	if !object.Equal(p.Read(ca).Content(), before) {

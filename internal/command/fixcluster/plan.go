@@ -12,9 +12,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/object"
-	"github.com/vestige-k8s/vestige/internal/core/ownership"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/cvo"
-	"github.com/vestige-k8s/vestige/internal/sim/applier/replace"
 	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 )
 
@@ -27,7 +25,7 @@ type planner struct {
 	evidence *evidence
 
 	// The changes are made in this order: a bypass ends last, once all else in its namespace is right.
-	removals, adoptions, deletions, bypassEnds []guard.Change
+	removals, settings, adoptions, deletions, bypassEnds []guard.Change
 	// removalOf finds an object's change among removals.
 	removalOf map[object.ID]int
 	skipped   []Skip
@@ -48,8 +46,8 @@ func plan(result *audit.Result, e *evidence, request Request) ([]guard.Change, [
 			p.skipped = append(p.skipped, Skip{Finding: f.Key, Rule: f.Rule, Severity: f.Severity, ID: f.ID, Path: f.Path, Named: named, Why: why})
 		}
 	}
-	p.skipped = slices.DeleteFunc(p.skipped, func(s Skip) bool { return p.removes(s.ID, s.Path) })
-	return slices.Concat(p.removals, p.adoptions, p.deletions, p.bypassEnds), p.skipped
+	p.skipped = slices.DeleteFunc(p.skipped, func(s Skip) bool { return p.removes(s.ID, s.Path) || p.comesAlong(s.ID, s.Path) })
+	return slices.Concat(p.removals, p.settings, p.adoptions, p.deletions, p.bypassEnds), p.skipped
 }
 
 // consider plans a finding's repair, or says why not. It says nothing of findings that no write repairs.
@@ -61,6 +59,8 @@ func (p *planner) consider(f *finding.Finding, named bool) (why string) {
 		return p.considerUntracked(f, named)
 	case f.Rule == rule.Residue && f.Type == finding.Orphan:
 		return p.considerOrphan(f, named)
+	case isSettable(f):
+		return p.considerSet(f, named)
 	case audit.Removable(f) && named:
 		p.remove(f, "named by its ID")
 	case audit.Removable(f) && (f.Rule == rule.Residue || f.Cause.LastSet != nil && len(f.ExplainedBy) == 0):
@@ -71,7 +71,7 @@ func (p *planner) consider(f *finding.Finding, named bool) (why string) {
 	case audit.Removable(f) && f.Severity.AtLeast(finding.Medium) && len(f.ExplainedBy) == 0:
 		return "no release is shown to have shipped it; to remove it, name its ID"
 	case f.Rule == rule.Residue || named:
-		return "removing a field does not repair it; vestige audit shows what does"
+		return "no change to a field repairs it; vestige audit shows what does"
 	}
 	return ""
 }
@@ -143,11 +143,7 @@ func (p *planner) considerUntracked(f *finding.Finding, named bool) string {
 	}
 	manager := p.request.Manager
 	if p.manifest(f.ID) != nil && (manager == "" || len(p.request.Adopt) > 0) {
-		manager = p.current.Owner(p.evidence.current[f.ID]).Traits().Manager
-		if manager == ownership.ClientSideApply || manager == replace.Manager {
-			// An adoption is a server-side apply, which kubectl sends under its own name.
-			manager = "kubectl"
-		}
+		manager = audit.AdoptsAs(p.current.Owner(p.evidence.current[f.ID]).Traits().Manager)
 	}
 	switch {
 	case manager != "" && p.manifest(f.ID) != nil:

@@ -35,7 +35,7 @@ func withhold(audited *audit.Result, results []guard.Result) {
 	for p.withholdHarmful() {
 	}
 	for _, r := range p.planned(endsBypass) {
-		for _, other := range p.planned(func(c *guard.Change) bool { return c.Action == guard.Remove && c.Namespace == r.Name }) {
+		for _, other := range p.planned(func(c *guard.Change) bool { return len(c.Fields) > 0 && c.Namespace == r.Name }) {
 			r.Needs = append(r.Needs, other.ID)
 		}
 	}
@@ -109,9 +109,7 @@ func (p preflight) harms() []rule.Hit {
 	}
 	after, ending := maps.Clone(p.snapshot.Objects), map[string]bool{}
 	for _, c := range changes {
-		for _, field := range c.Fields {
-			after[c.ID] = after[c.ID].WithAt(field.Path, nil)
-		}
+		after[c.ID] = c.Edit(after[c.ID])
 		if c.Action == guard.Delete {
 			delete(after, c.ID)
 		}
@@ -149,7 +147,7 @@ func (p preflight) affected(changes []*guard.Result) []object.ID {
 
 func (p preflight) check(objects object.Set, subjects []object.ID) []rule.Hit {
 	c := &rule.Cluster{Objects: objects, Pods: p.pods, Only: subjects, Gone: func(id object.ID) bool { return p.snapshot.Objects[id] != nil }}
-	// A removal starts no bypass, but the end of one makes a namespace need its UID range.
+	// Only the user starts a bypass, by naming it, but the end of one makes a namespace need its UID range.
 	rules := slices.DeleteFunc(rule.ForChanges(), func(r rule.Rule) bool { return r.ID == rule.SCCBypassed })
 	return rule.Run(c, append(rules, rule.Named(rule.UIDRangeMissing)...)...)
 }

@@ -30,7 +30,9 @@ type Step struct {
 	Fields  []guard.Field `json:"fields,omitempty"`
 	Manager string        `json:"manager,omitempty"`
 	// Owns lists the fields that an adoption gives to Manager.
-	Owns    []object.Path `json:"owns,omitempty"`
+	Owns []object.Path `json:"owns,omitempty"`
+	// Former is the manager of the earlier adoption that this one corrects.
+	Former  string        `json:"former,omitempty"`
 	Reason  string        `json:"reason,omitempty"`
 	Outcome guard.Outcome `json:"outcome"`
 	Why     string        `json:"why,omitempty"`
@@ -42,12 +44,12 @@ func newSummary(results []guard.Result, applied bool) *Summary {
 		step := Step{Action: r.Action, ID: r.ID, Manager: r.Manager, Reason: r.Reason, Outcome: r.Outcome, Why: r.Why}
 		for _, field := range r.Fields {
 			if object.IsSecretValue(r.ID, field.Path) {
-				field.Value = nil
+				field.Value, field.Replacement = nil, nil
 			}
 			step.Fields = append(step.Fields, field)
 		}
 		if r.Action == guard.Adopt && len(r.Entries) > 0 {
-			step.Owns = r.Entries[0].Paths()
+			step.Owns, step.Former = r.Entries[0].Paths(), r.Former.Manager()
 		}
 		s.Changes = append(s.Changes, step)
 	}

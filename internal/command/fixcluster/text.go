@@ -3,10 +3,12 @@ package fixcluster
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/cluster/guard"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/core/words"
 	"github.com/vestige-k8s/vestige/internal/report"
 )
@@ -71,7 +73,7 @@ func (l *lines) heading(title string) {
 func (l *lines) step(step Step, undo bool) {
 	verb := string(step.Action)
 	if undo {
-		verb = map[guard.Action]string{guard.Remove: "restore", guard.Adopt: "disown", guard.Delete: "create"}[step.Action]
+		verb = map[guard.Action]string{guard.Remove: "restore", guard.Set: "restore", guard.Adopt: "disown", guard.Delete: "create"}[step.Action]
 	}
 	because := func(reason string) string {
 		if undo || reason == "" {
@@ -81,18 +83,41 @@ func (l *lines) step(step Step, undo bool) {
 	}
 	l.add("  %-7s %s%s", verb, step.ID, because(step.Reason))
 	for _, field := range step.Fields {
-		value := ""
-		if field.Value != nil {
-			value = " = " + finding.Clip(finding.Text(field.Value), 200)
-		}
-		l.add("          %s%s%s", field.Path, value, because(field.Reason))
+		l.add("          %s%s%s", field.Path, describeField(field, step.Action == guard.Set, undo), because(field.Reason))
 	}
 	if len(step.Owns) > 0 {
-		l.add("          %s as the owner of %s", step.Manager, report.Count(len(step.Owns), "field"))
+		owner := step.Manager + " as the owner of " + report.Count(len(step.Owns), "field")
+		if step.Former != "" {
+			owner += ", in place of " + step.Former
+		}
+		l.add("          %s", owner)
 	}
 	if step.Why != "" {
 		l.add("          why not: %s", step.Why)
 	}
+}
+
+// describeField words what follows a field's path: the value that goes, or the one that comes.
+func describeField(field guard.Field, set, undo bool) string {
+	text := func(value any) string { return finding.Clip(finding.Text(value), 200) }
+	had, _ := field.Value.([]any)
+	kept, _ := field.Replacement.([]any)
+	dropped := slices.DeleteFunc(slices.Clone(had), func(item any) bool {
+		return slices.ContainsFunc(kept, func(other any) bool { return object.Equal(item, other) })
+	})
+	switch {
+	case set && field.Replacement == nil && undo == (field.Value == nil):
+		return " is removed"
+	case field.Replacement == nil && field.Value == nil:
+		return ""
+	case field.Replacement == nil:
+		return " = " + text(field.Value)
+	case field.Value == nil:
+		return " = " + text(field.Replacement)
+	case len(dropped) == 1 && len(kept) == len(had)-1:
+		return " without " + text(dropped[0])
+	}
+	return " = " + text(field.Replacement) + ", in place of " + text(field.Value)
 }
 
 // skipped groups by reason, and lists no more than a screen of each.
