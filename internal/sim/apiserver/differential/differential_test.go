@@ -10,8 +10,11 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/go-logr/logr"
 	"helm.sh/helm/v4/pkg/kube"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/rest"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/vestige-k8s/vestige/internal/cluster/remote"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
@@ -31,6 +34,8 @@ var plane planetest.Shared
 func TestMain(m *testing.M) {
 	// Only helm-controller's part runs Helm as a library.
 	kube.ManagedFieldsManager = "helm-controller"
+	ctrllog.SetLogger(logr.Discard())
+	rest.SetDefaultWarningHandler(rest.NoWarnings{})
 	os.Exit(plane.Run(m))
 }
 

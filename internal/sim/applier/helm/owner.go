@@ -75,14 +75,11 @@ func (p *pass) checkOwner() error {
 
 // original returns what a client-side patch takes for the previous manifest.
 func (p *pass) original(wanted object.Object) object.Object {
-	switch {
-	case p.base != nil:
+	if p.base != nil {
 		return p.base
-	case p.Verb == applier.Rollback:
+	}
+	if p.Verb == applier.Rollback {
 		return p.live.Content()
-	case p.Verb == applier.Install && p.takeOwnership && strategicKind(wanted) == nil:
-		// Only here does Helm set a custom resource's manifest against the cluster.
-		return object.Object{}
 	}
 	// Helm adopts an object as if it had always shipped the new manifest.
 	return wanted

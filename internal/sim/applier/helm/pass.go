@@ -134,6 +134,9 @@ func (p *pass) applyTemplate(m history.Manifest) error {
 		return p.applyOverOwnPatches(wanted)
 	case p.forceReplace && p.Verb != applier.Install:
 		return p.send(apiserver.Request{Verb: apiserver.Update, APIVersion: wanted.APIVersion(), Body: wanted, Manifest: wanted})
+	case p.takeOwnership && p.Verb == applier.Install && strategicKind(wanted) == nil:
+		// Only here does Helm set a custom resource's manifest against the cluster.
+		return p.send(apiserver.Request{Verb: apiserver.Patch, PatchType: types.MergePatchType, APIVersion: wanted.APIVersion(), Body: wanted.WithoutNulls(), Manifest: wanted})
 	}
 	r, err := clientSidePatch(p.original(wanted), wanted, p.live)
 	if err != nil {
