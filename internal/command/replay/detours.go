@@ -21,15 +21,18 @@ func (r runner) addFailures(ctx context.Context, s *scenario.Scenario, merged *f
 	}
 	_, err := r.addDetour(ctx, failures, merged, func(_ *replay.Engine, f *finding.Finding) bool {
 		// The hop rules have seen each hop already, and an ID can differ here, where a release may occur twice.
-		return !isHopRule(f) && !slices.ContainsFunc(merged.Findings, func(known finding.Finding) bool {
-			return known.Type == f.Type && known.ID == f.ID && slices.Equal(known.Path, f.Path) && finding.Text(known.Value) == finding.Text(f.Value)
-		})
+		return !isOfHopRule(f) && !hasLike(merged, f)
 	})
 	return err
 }
 
-func isHopRule(f *finding.Finding) bool {
-	return f.At != "" && f.Type != finding.UpgradeBlocked && f.Type != finding.DataLoss
+// isOfHopRule relies on the walk tracing each of its own findings through the releases.
+func isOfHopRule(f *finding.Finding) bool { return f.At != "" && f.Timeline == nil }
+
+func hasLike(report *finding.Report, f *finding.Finding) bool {
+	return slices.ContainsFunc(report.Findings, func(known finding.Finding) bool {
+		return known.Type == f.Type && known.ID == f.ID && slices.Equal(known.Path, f.Path) && finding.Text(known.Value) == finding.Text(f.Value)
+	})
 }
 
 // addRollback adds what the way back from the target refuses, deletes or leaves.
@@ -40,8 +43,9 @@ func (r runner) addRollback(ctx context.Context, s *scenario.Scenario, merged *f
 	}
 	target := s.Routes.Operations.Last()
 	unknown, err := r.addDetour(ctx, rollback, merged, func(engine *replay.Engine, f *finding.Finding) bool {
-		// Going back lowers images and takes back new values by its nature.
-		if f.At == target.Name || f.Type == "image-downgraded" || f.Type == "value-ignored" {
+		// Going back lowers images and takes back new values by its nature. What a rule says of both hops is told once.
+		inherent := slices.Contains([]finding.Type{"image-downgraded", "value-ignored", "install-blocked"}, f.Type)
+		if f.At == target.Name || isOfHopRule(f) && (inherent || hasLike(merged, f)) {
 			return false
 		}
 		retellForRollback(f, target.Name, engine.Shipped(target)[f.ID])
@@ -66,7 +70,7 @@ func (r runner) addDetour(
 	if err != nil {
 		return nil, err
 	}
-	kept := &finding.Report{Target: s.Routes.Operations.Last().String(), Objects: report.Objects}
+	kept := &finding.Report{Target: report.Target, Objects: report.Objects}
 	for _, f := range report.Findings {
 		if keep(engine, &f) {
 			kept.Findings = append(kept.Findings, f)
@@ -93,6 +97,9 @@ func retellForRollback(f *finding.Finding, target string, manifests []history.Ma
 	}
 	edit, warn := f.Fix.Edit, "say in the notes of "+target+" that it cannot be rolled back"
 	f.Fix.Edit = nil
+	if isOfHopRule(f) {
+		f.Cause.Summary += " It comes with the rollback to " + f.At + "."
+	}
 	switch f.Type {
 	case finding.DataLoss:
 		f.Message = "is deleted, with its data, by the rollback to " + f.At
