@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/vestige-k8s/vestige/internal/core/object"
 )
 
 // Value converts one document to JSON values as Kubernetes would, with a
@@ -22,6 +24,7 @@ func Value(root *yaml.Node) (any, []Error, error) {
 // converter follows sigs.k8s.io/yaml, which is YAML 1.1 and then JSON. That
 // library cannot be used itself because it reports no positions.
 type converter struct {
+	pool         *object.Pool
 	warnings     []Error
 	aliasDepth   int
 	aliasedNodes int
@@ -51,7 +54,7 @@ func (c *converter) value(node *yaml.Node, depth int) (any, error) {
 				return nil, err
 			}
 		}
-		return list, nil
+		return c.pool.List(list), nil
 	}
 	return scalar(node)
 }
@@ -83,7 +86,7 @@ func (c *converter) mapping(node *yaml.Node, depth int) (map[string]any, error) 
 			return nil, err
 		}
 	}
-	return m, nil
+	return c.pool.Map(m), nil
 }
 
 func (c *converter) merge(node *yaml.Node, depth int) (map[string]any, error) {

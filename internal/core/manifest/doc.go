@@ -19,7 +19,7 @@ type Doc struct {
 	Origin func(line int) object.Position
 
 	written object.Object
-	roots   func() []*yaml.Node
+	roots   *syntax
 	index   int
 	prefix  object.Path
 }
@@ -45,7 +45,7 @@ func (d Doc) Node() *yaml.Node {
 	if d.roots == nil {
 		return nil
 	}
-	node := d.roots()[d.index]
+	node := d.roots.at(d.index)
 	for _, segment := range d.prefix {
 		node = resolve(node)
 		if node.Kind == yaml.SequenceNode {

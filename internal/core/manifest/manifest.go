@@ -7,9 +7,10 @@ import (
 	"errors"
 	"path"
 	"strings"
-	"sync"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/vestige-k8s/vestige/internal/core/object"
 )
 
 // Limits on one file.
@@ -31,6 +32,8 @@ type File struct {
 	Skipped bool
 	// Unread says where and why the file may hold objects besides Docs.
 	Unread []Error
+
+	hasAliases bool
 }
 
 // HasExtension reports whether a file is named as manifests are.
@@ -45,7 +48,7 @@ func HasExtension(name string) bool {
 // Parse reads the objects in YAML or JSON text. The name labels positions.
 // The File keeps data, which must not change afterwards.
 func Parse(name string, data []byte) (*File, error) {
-	file, err := parse(data)
+	file, err := parse(data, nil)
 	return named(name, file, err)
 }
 
@@ -73,7 +76,7 @@ func named(name string, file *File, err error) (*File, error) {
 // lfsPointer starts the text that git keeps in the place of a large file.
 const lfsPointer = "version https://git-lfs.github.com/spec/"
 
-func parse(data []byte) (*File, error) {
+func parse(data []byte, pool *object.Pool) (*File, error) {
 	if len(data) > MaxFileSize {
 		return nil, limitAt(0, "larger than the limit of %d MiB per manifest file; split it", MaxFileSize>>20)
 	}
@@ -81,7 +84,7 @@ func parse(data []byte) (*File, error) {
 	if bytes.HasPrefix(data, []byte(lfsPointer)) {
 		return nil, errorAt(0, "a Git LFS pointer, not the file itself; check the release out, run 'git lfs pull', and give that folder")
 	}
-	file, err := read(data)
+	file, err := read(data, pool)
 	fault, ok := errors.AsType[*Error](err)
 	if !ok || fault.limit {
 		return file, err
@@ -95,15 +98,10 @@ func parse(data []byte) (*File, error) {
 	return &File{Skipped: true, Warnings: []Error{*errorAt(fault.Line, "skipped, as it names no apiVersion or kind and does not parse: %s", fault.Cause)}}, nil
 }
 
-func read(data []byte) (*File, error) {
-	var r reader
+func read(data []byte, pool *object.Pool) (*File, error) {
+	r := reader{converter: converter{pool: pool}}
 	err := eachPiece(data, func(p piece, roots []*yaml.Node) error {
-		// Node trees are many times the size of their text, so they are dropped
-		// here and built again for the few pieces that a finding points into.
-		r.roots = sync.OnceValue(func() []*yaml.Node {
-			again, _ := p.nodes()
-			return again
-		})
+		r.roots = newSyntax(p.linesBefore, p.text)
 		for i, root := range roots {
 			if err := r.document(i, root); err != nil {
 				return err
@@ -117,7 +115,7 @@ func read(data []byte) (*File, error) {
 	case len(r.docs) == 0 && (r.stray != nil || r.unread != nil):
 		return &File{Skipped: true, Unread: r.unread}, nil
 	case r.stray == nil:
-		return &File{Docs: r.docs, Warnings: r.warnings, Unread: r.unread}, nil
+		return &File{Docs: r.docs, Warnings: r.warnings, Unread: r.unread, hasAliases: r.aliasedNodes > 0}, nil
 	}
 	return nil, r.stray
 }

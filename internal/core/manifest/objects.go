@@ -12,7 +12,7 @@ import (
 // reader sorts a file's documents into objects, broken objects and other things.
 type reader struct {
 	converter
-	roots func() []*yaml.Node
+	roots *syntax
 	docs  []Doc
 	// stray is the first document that is no object: a fault only beside objects.
 	stray *Error

@@ -2,6 +2,8 @@ package manifest
 
 import (
 	"bytes"
+	"sync"
+	"weak"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -28,7 +30,7 @@ func cut(data []byte) ([]piece, error) {
 	for line := range bytes.Lines(data) {
 		// In JSON only the values at the top follow each other without a comma.
 		nextValue := isJSON && line[0] == '{' && bytes.HasSuffix(bytes.TrimRight(data[:offset], " \t\r\n"), []byte("}"))
-		if nextValue || bytes.HasPrefix(line, []byte("---")) && (len(line) == 3 || line[3] <= ' ') {
+		if nextValue || startsDocument(line) {
 			if offset-start >= pieceSize && !afterDirective {
 				pieces = append(pieces, piece{data[start:offset], linesBefore})
 				start, linesBefore = offset, lines
@@ -102,4 +104,38 @@ func eachPiece(data []byte, visit func(piece, []*yaml.Node) error) error {
 		}
 	}
 	return nil
+}
+
+func startsDocument(line []byte) bool {
+	return bytes.HasPrefix(line, []byte("---")) && (len(line) == 3 || line[3] <= ' ')
+}
+
+// syntax is the syntax trees of a piece. They are many times the size of their text, so
+// they are dropped after parsing, and built again for the few pieces that a finding points into.
+type syntax struct {
+	parts       [][]byte
+	linesBefore int
+
+	mutex sync.Mutex
+	// stream keeps the tree until the next collection, as findings come in runs.
+	stream weak.Pointer[yaml.Node]
+}
+
+func newSyntax(linesBefore int, parts ...[]byte) *syntax {
+	return &syntax{parts: parts, linesBefore: linesBefore}
+}
+
+func (s *syntax) below(lines int) *syntax { return newSyntax(s.linesBefore+lines, s.parts...) }
+
+func (s *syntax) at(index int) *yaml.Node {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	stream := s.stream.Value()
+	if stream == nil {
+		// The text has been parsed before.
+		nodes, _ := piece{bytes.Join(s.parts, nil), s.linesBefore}.nodes()
+		stream = &yaml.Node{Content: nodes}
+		s.stream = weak.Make(stream)
+	}
+	return stream.Content[index]
 }
