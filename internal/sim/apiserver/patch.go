@@ -1,17 +1,16 @@
 package apiserver
 
 import (
+	"errors"
 	"fmt"
 	"maps"
-	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
 	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/sim/apiserver/strategic"
 )
 
 func (e *endpoint) patch(live object.Object, r Request) (object.Object, error) {
@@ -26,20 +25,16 @@ func (e *endpoint) patch(live object.Object, r Request) (object.Object, error) {
 	return nil, fmt.Errorf("%s does not take a patch of type %q", e.id, r.PatchType)
 }
 
-func (e *endpoint) strategicPatch(live, patch object.Object) (patched object.Object, err error) {
-	// The library trusts merge keys to be comparable and directives to be well formed.
-	defer func() {
-		if cause := recover(); cause != nil {
-			patched, err = nil, fmt.Errorf("%s: malformed strategic merge patch", e.id)
-		}
-	}()
-	merged, err := strategicpatch.StrategicMergeMapPatchUsingLookupPatchMeta(
-		strategicpatch.JSONMap(copyTouched(live, patch)), strategicpatch.JSONMap(patch.DeepCopy()), e.kind.PatchMeta())
-	if err != nil {
+func (e *endpoint) strategicPatch(live, patch object.Object) (object.Object, error) {
+	patched, err := strategic.Apply(e.kind.PatchMeta(), live, patch)
+	switch {
+	case errors.Is(err, strategic.ErrMalformed):
+		return nil, fmt.Errorf("%s: %w", e.id, err)
+	case err != nil:
 		// Lists with repeated or missing keys can be created, but not always patched.
 		return nil, PatchRefusal(e.id, err)
 	}
-	return object.Object(merged), nil
+	return patched, nil
 }
 
 // PatchRefusal is the refusal for a patch that cannot be computed or applied.
@@ -49,24 +44,6 @@ func PatchRefusal(id object.ID, err error) *Refusal {
 		message = "the patch does not apply to " + id.String()
 	}
 	return &Refusal{Reason: Invalid, Message: message, PatchFailed: true}
-}
-
-// copyTouched copies the parts of o that the patch names, as the library merges in place.
-func copyTouched(o, patch object.Object) object.Object {
-	out := maps.Clone(o)
-	for key, change := range patch {
-		if strings.HasPrefix(key, "$") {
-			_, key, _ = strings.Cut(key, "/")
-		}
-		switch value := o[key].(type) {
-		case map[string]any:
-			changes, _ := change.(map[string]any)
-			out[key] = map[string]any(copyTouched(value, changes))
-		case []any:
-			out[key] = runtime.DeepCopyJSONValue(value)
-		}
-	}
-	return out
 }
 
 // mergePatch is RFC 7386 on maps. The library's works on bytes, so it would share nothing.
