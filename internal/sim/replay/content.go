@@ -9,7 +9,9 @@ import (
 
 // content is what an operation applies, by object. One that renders on the cluster can have several.
 type content struct {
-	op        *scenario.Operation
+	op *scenario.Operation
+	// method is the first operation that treats manifests as op does.
+	method    *scenario.Operation
 	manifests map[object.ID][]history.Manifest
 	static    bool
 }
@@ -26,9 +28,9 @@ func (e *Engine) contentOf(op *scenario.Operation, rendering *history.Rendering)
 	if known := e.contents[key]; known != nil {
 		return known
 	}
-	c := &content{op, make(map[object.ID][]history.Manifest, len(rendering.Manifests)), rendering.Static}
+	c := &content{op, e.methodOf(op), make(map[object.ID][]history.Manifest, len(rendering.Manifests)), rendering.Static}
 	for _, m := range rendering.Manifests {
-		m.Object = e.scenario.Place(&e.scopes, op.Format, m.Object)
+		m.Object = e.place(op.Format, m.Object)
 		id := m.Object.ID()
 		c.manifests[id] = append(c.manifests[id], m)
 		if e.caches[id] == nil {

@@ -41,6 +41,8 @@ type Engine struct {
 	caches   map[object.ID]*stateCache
 	lookups  map[object.ID]bool
 	revision int
+	methods  []*scenario.Operation
+	placed   map[placeKey]object.Object
 }
 
 // Open prepares the replay of a history.
@@ -57,6 +59,7 @@ func New(s *scenario.Scenario) (*Engine, error) {
 	e := &Engine{
 		scenario: s, hopRules: rule.InScope(rule.LastHop, rule.EveryHop), fresh: map[*scenario.Operation]*content{}, reserving: map[object.ID][]object.Object{},
 		contents: map[contentKey]*content{}, caches: map[object.ID]*stateCache{}, lookups: map[object.ID]bool{},
+		placed: map[placeKey]object.Object{},
 	}
 	renderings, serverSide := make([]*history.Rendering, len(s.Operations)), false
 	for i, op := range s.Operations {

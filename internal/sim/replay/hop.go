@@ -49,7 +49,7 @@ func (e *Engine) hop(g *objectGroup, from groupState, op *scenario.Operation, bi
 			continue
 		}
 		key, crd := e.stepOf(&h, i)
-		result, err := m.step(key, func() (state, []event, error) { return e.apply(m.id, key, crd) })
+		result, err := m.step(key, e.shippedCRD(op, m.id), func() (state, []event, error) { return e.apply(m.id, key, crd) })
 		if err != nil {
 			return hop{}, err
 		}

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/vestige-k8s/vestige/internal/core/object"
@@ -34,6 +35,7 @@ type stateCache struct {
 	mu      sync.Mutex
 	steps   map[stepKey]stepResult
 	reached map[*scenario.Operation][]*sharedState
+	deeds   map[deed]*content
 	serials uint64
 }
 
@@ -54,13 +56,19 @@ type stepResult struct {
 }
 
 func newStateCache(id object.ID) *stateCache {
-	return &stateCache{id: id, absent: &sharedState{}, steps: map[stepKey]stepResult{}, reached: map[*scenario.Operation][]*sharedState{}}
+	return &stateCache{id: id, absent: &sharedState{}, steps: map[stepKey]stepResult{}, reached: map[*scenario.Operation][]*sharedState{}, deeds: map[deed]*content{}}
 }
 
-// step returns a remembered result, or computes it.
-func (c *stateCache) step(key stepKey, compute func() (state, []event, error)) (stepResult, error) {
+// step returns a remembered result, or computes it. An event or a halt may name its operation, so only
+// a step with neither serves the other operations that do the same to the object.
+func (c *stateCache) step(key stepKey, shippedCRD object.Object, compute func() (state, []event, error)) (stepResult, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	op, alike := key.content.op, key
+	alike.content = c.firstAlike(key.content, shippedCRD)
+	if known, ok := c.steps[alike]; ok && known.isQuiet() {
+		return stepResult{to: c.shareLocked(op, known.to.state, known.to)}, nil
+	}
 	if known, ok := c.steps[key]; ok {
 		return known, nil
 	}
@@ -68,29 +76,44 @@ func (c *stateCache) step(key stepKey, compute func() (state, []event, error)) (
 	if err != nil {
 		return stepResult{}, err
 	}
-	result := stepResult{c.shareLocked(key.content.op, next), events}
+	var unchanged *sharedState
+	if next.equal(key.from.state) {
+		unchanged = key.from
+	}
+	result := stepResult{c.shareLocked(op, next, unchanged), events}
+	if result.isQuiet() {
+		key = alike
+	}
 	c.steps[key] = result
 	return result, nil
 }
+
+func (r stepResult) isQuiet() bool { return len(r.events) == 0 && r.to.halted == "" }
 
 // share returns the one copy of a state that an operation leaves.
 func (c *stateCache) share(op *scenario.Operation, next state) *sharedState {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.shareLocked(op, next)
+	return c.shareLocked(op, next, nil)
 }
 
-func (c *stateCache) shareLocked(op *scenario.Operation, next state) *sharedState {
+// shareLocked takes another operation's copy of the state, if it is given one, rather than make its own.
+func (c *stateCache) shareLocked(op *scenario.Operation, next state, shared *sharedState) *sharedState {
 	if next.equal(state{}) {
 		return c.absent
+	}
+	if slices.Contains(c.reached[op], shared) {
+		return shared
 	}
 	for _, known := range c.reached[op] {
 		if known.equal(next) {
 			return known
 		}
 	}
-	c.serials++
-	shared := &sharedState{next, c.serials}
+	if shared == nil {
+		c.serials++
+		shared = &sharedState{next, c.serials}
+	}
 	c.reached[op] = append(c.reached[op], shared)
 	return shared
 }
