@@ -58,5 +58,6 @@ func (c *stateCache) firstAlike(next *content, shippedCRD object.Object) *conten
 }
 
 func sameManifest(a, b history.Manifest) bool {
-	return object.Same(a.Object, b.Object) && a.Role == b.Role && slices.EqualFunc(a.Generated, b.Generated, slices.Equal)
+	return object.Same(a.Object, b.Object) && a.Role == b.Role &&
+		slices.EqualFunc(a.Generated, b.Generated, slices.Equal) && slices.EqualFunc(a.Revised, b.Revised, slices.Equal)
 }

@@ -13,7 +13,6 @@ import (
 	"helm.sh/helm/v4/pkg/chart/common"
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
@@ -53,12 +52,9 @@ func (a *assembler) assemble(files []file, at place, depth int) (*helmchart.Char
 		return nil, errChartLoop
 	}
 	own, vendored := splitSubcharts(files)
-	if err := withinLimits(at.path, own); err != nil {
-		return nil, err
-	}
-	c, err := loader.LoadFiles(own)
+	c, err := loadFiles(a.tree.Cache, at.path, own)
 	if err != nil {
-		return nil, loadFault(at.path, own, err)
+		return nil, err
 	}
 	for _, f := range slices.Concat(c.Templates, c.Files) {
 		a.paths[f] = path.Join(at.path, f.Name)

@@ -18,7 +18,7 @@ func (c *Chart) Bare(env history.Env) []object.Object {
 	for _, values := range []map[string]any{{}, otherValue(map[string]any(env.Values)).(map[string]any)} {
 		// A chart may refuse either, and then less is known to be its own.
 		env.Values = values
-		if rendering, err := c.render(env, &recorder{}); err == nil {
+		if rendering, err := (&setting{chart: c, env: env}).render(history.Env{Upgrade: env.Upgrade}); err == nil {
 			objects = append(objects, history.Objects(rendering.Manifests)...)
 		}
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/object"
 )
 
-// capabilities returns what the chart sees of a cluster that holds these CRDs.
-func (c *Chart) capabilities(env history.Env, crds []object.Object) (*common.Capabilities, []manifest.Error, error) {
+// capabilities returns what the chart sees of a cluster whose CRDs serve these versions.
+func (c *Chart) capabilities(env history.Env, served []string) (*common.Capabilities, []manifest.Error, error) {
 	name := cmp.Or(env.KubeVersion, c.kubeVersion())
 	minor, err := kubeapi.Minor(name)
 	if err != nil {
@@ -31,7 +31,7 @@ func (c *Chart) capabilities(env history.Env, crds []object.Object) (*common.Cap
 	}
 	capabilities := common.DefaultCapabilities.Copy()
 	capabilities.KubeVersion = *version
-	capabilities.APIVersions = slices.Concat(kubeapi.Served(minor), env.APIVersions, servedBy(crds))
+	capabilities.APIVersions = slices.Concat(kubeapi.Served(minor), env.APIVersions, served)
 
 	var warnings []manifest.Error
 	if needs := c.root.Metadata.KubeVersion; needs != "" && !chartutil.IsCompatibleRange(needs, version.String()) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
+	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
 
@@ -62,8 +63,10 @@ type Chart struct {
 	cache   *manifest.Cache
 	traits  traits
 
-	mutex      sync.Mutex
-	renderings []*rendering
+	mutex sync.Mutex
+	// settings are keyed by their values, which are listed oldest first.
+	settings map[object.Ref][]*setting
+	values   []object.Ref
 }
 
 // Of returns a release's chart; nil if it is not one.

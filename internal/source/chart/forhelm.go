@@ -30,7 +30,10 @@ func (c *Chart) ForHelm(env history.Env) (HelmInput, error) {
 		}
 	})
 	if len(env.APIVersions) > 0 || env.KubeVersion != "" {
-		j, err := c.prepare(env, &recorder{})
+		j, err := c.prepare(env)
+		if err == nil {
+			j, err = j.on(env.Upgrade, servedBy(j.visibleCRDs(env.Upgrade, &recorder{})))
+		}
 		if err != nil {
 			return HelmInput{}, err
 		}

@@ -10,16 +10,22 @@ import (
 
 // markGenerated runs the chart again with other stand-ins and a later revision.
 // Whatever then differs is generated, however many functions it passed through.
-func (j *job) markGenerated(out *output, cluster *recorder, random bool) {
+func (out *output) markGenerated(first *run, texts map[string]string) {
 	const laterRevision = 3
-	j.eachChanged(out, &standIns{other: true}, laterRevision, cluster, func(m *history.Manifest, other object.Object) {
+	j, again := out.job, *first
+	if !j.traits.readsRevision {
+		again.only = out.effects.among(out.effects.variable)
+	}
+	again.stand, again.revision = standIns{other: true}, laterRevision
+	out.eachChanged(texts, again.try(), func(m *history.Manifest, other object.Object) {
 		m.Generated = differingFields(m.Object, other)
 		if j.traits.readsRevision {
 			m.Revised = m.Generated
 		}
 	})
-	if j.traits.readsRevision && random {
-		j.eachChanged(out, &standIns{other: true}, j.revision(), cluster, func(m *history.Manifest, other object.Object) {
+	if j.traits.readsRevision && first.stand.calls > 0 {
+		again.revision = j.revision()
+		out.eachChanged(texts, again.try(), func(m *history.Manifest, other object.Object) {
 			drawn := differingFields(m.Object, other)
 			m.Revised = slices.DeleteFunc(slices.Clone(m.Revised), func(p object.Path) bool {
 				return slices.ContainsFunc(drawn, func(d object.Path) bool { return slices.Equal(d, p) })
@@ -30,7 +36,8 @@ func (j *job) markGenerated(out *output, cluster *recorder, random bool) {
 		return
 	}
 	// A printed revision must read as in a fresh install, or names and immutable fields would seem to change.
-	j.eachChanged(out, &standIns{}, 1, cluster, func(m *history.Manifest, first object.Object) {
+	again.stand, again.revision = standIns{}, 1
+	out.eachChanged(texts, again.try(), func(m *history.Manifest, first object.Object) {
 		for _, path := range m.Generated {
 			value, _ := first.At(path)
 			m.Object = m.Object.WithAt(path, value)
@@ -50,16 +57,13 @@ func differingFields(o, other object.Object) (paths []object.Path) {
 
 // eachChanged pairs the output's objects with those of another run, in the
 // templates whose text differs. A run that fails has nothing to show.
-func (j *job) eachChanged(out *output, stand *standIns, revision int, cluster *recorder, visit func(*history.Manifest, object.Object)) {
-	texts, err := j.run(j.enabled, stand, revision, cluster)
-	if err != nil {
-		return
-	}
-	for name, manifests := range out.manifests {
-		if texts[name] == out.texts[name] {
+func (out *output) eachChanged(texts, otherTexts map[string]string, visit func(*history.Manifest, object.Object)) {
+	for name, otherText := range otherTexts {
+		if text, ran := texts[name]; !ran || text == otherText {
 			continue
 		}
-		others, _, err := j.parse(name, texts[name], func(int) object.Position { return object.Position{} })
+		manifests := out.files[name].manifests
+		others, _, err := out.job.parse(name, otherText, func(int) object.Position { return object.Position{} })
 		if err != nil {
 			continue
 		}

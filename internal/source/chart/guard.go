@@ -11,8 +11,6 @@ import (
 	"text/template"
 	"time"
 
-	helmchart "helm.sh/helm/v4/pkg/chart/v2"
-
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
 )
 
@@ -33,27 +31,27 @@ var (
 	errCPU    = fmt.Errorf("rendering takes more processor time than the limit of %s", maxCPU)
 )
 
-// renderFunc runs the engine on a chart, with these functions in the place of its own.
-type renderFunc func(*helmchart.Chart, template.FuncMap) (map[string]string, error)
+// renderFunc runs the engine, with these functions in the place of its own.
+type renderFunc func(template.FuncMap) (map[string]string, error)
 
 // secondTry lets one rendering at a time show whether the memory was its own.
 var secondTry sync.Mutex
 
 // guarded renders a chart within the limits. Paths gives the file of each template that the engine names.
-func guarded(chart *helmchart.Chart, funcs template.FuncMap, paths map[string]string, render renderFunc) (map[string]string, error) {
-	stepped := withSteps(chart)
-	r := watch(stepped, funcs, render, maxCPU)
+// Stepped has the guard's steps in its templates. AsWritten, unless it is nil, lacks them, and runs only to word an error.
+func guarded(funcs template.FuncMap, paths map[string]string, stepped, asWritten renderFunc) (map[string]string, error) {
+	r := watch(funcs, stepped, maxCPU)
 	if errors.Is(r.exceeded, errMemory) && !r.abandoned {
 		// Go measures memory only for the whole process, so other work may have taken it.
 		secondTry.Lock()
 		runtime.GC()
-		r = watch(stepped, funcs, render, maxCPU)
+		r = watch(funcs, stepped, maxCPU)
 		runtime.GC()
 		secondTry.Unlock()
 	}
-	if r.err != nil {
+	if _, refused := errors.AsType[refusal](r.err); r.err != nil && !refused && asWritten != nil {
 		// The engine's errors quote the template, which should read as its author wrote it.
-		r = watch(chart, funcs, render, maxCPU)
+		r = watch(funcs, asWritten, maxCPU)
 	}
 	switch {
 	case r.exceeded != nil:
@@ -84,15 +82,20 @@ type guard struct {
 }
 
 // watch runs the engine in a goroutine of its own. A run that ends before the first tick is never measured.
-func watch(chart *helmchart.Chart, funcs template.FuncMap, render renderFunc, cpuLimit time.Duration) outcome {
+func watch(funcs template.FuncMap, render renderFunc, cpuLimit time.Duration) outcome {
 	g := &guard{}
 	g.template.Store(new(string))
 	funcs = g.funcs(funcs)
 	done := make(chan outcome, 1)
 	go func() {
 		var r outcome
-		defer func() { done <- r }()
-		r.texts, r.err = render(chart, funcs)
+		defer func() {
+			if cause := recover(); cause != nil {
+				r.err = fmt.Errorf("rendering failed: %v", cause)
+			}
+			done <- r
+		}()
+		r.texts, r.err = render(funcs)
 		g.checkOutput(r.texts)
 	}()
 	ticks := time.NewTicker(10 * time.Millisecond)

@@ -1,7 +1,6 @@
 package chart
 
 import (
-	"context"
 	"errors"
 	"maps"
 	"runtime"
@@ -12,7 +11,6 @@ import (
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
-	"helm.sh/helm/v4/pkg/engine"
 )
 
 const guardHelpers = `{{ define "h" }}<{{ . }}>{{ end }}{{ define "empty" }}{{ end }}`
@@ -24,10 +22,10 @@ func chartWith(text string) *helmchart.Chart {
 	}
 }
 
-func runEngine(chart *helmchart.Chart, funcs template.FuncMap) (map[string]string, error) {
-	return engine.Engine{CustomTemplateFuncs: funcs}.RenderWithContext(context.Background(), chart, common.Values{
-		"Values": common.Values{"tpl": `{{ range 2 -}} {{ include "h" . }}{{ end }}`, "range": "h"},
-	})
+func runOf(text string) *run {
+	chart := chartWith(text)
+	values := map[string]any{"tpl": `{{ range 2 -}} {{ include "h" . }}{{ end }}`, "range": "h"}
+	return &run{job: &job{enabled: chart, files: templateFiles(chart), coalesced: values}, cluster: &recorder{}, effects: newEffects()}
 }
 
 var soundTemplates = []string{
@@ -40,12 +38,17 @@ var soundTemplates = []string{
 	`{{ define "r" -}} {{ if . }}{{ . }}{{ include "r" (sub . 1) }}{{ else if 0 }}{{ end }} {{- end }}{{ include "r" 3 }}`,
 	`{{ define "h" }} {{ end }}{{ include "h" "an empty definition replaces none" }}`,
 	`{{ cat "a" nil 1 }}{{ print 1 2 .Values.none }}{{ printf "%v" nil }}{{ repeat 2 "ab" | replace "" "-" }}{{ seq 5 -2 1 }}{{ untilStep 0 4 0 }}{{ until -2 }}`,
+	`{{ tpl "{{ define \"h\" }}own{{ end }}{{ include \"h\" 1 }}{{ tpl \"{{ include (print .) 1 }}\" \"h\" }}" . }}{{ include "h" 1 }}{{ tpl "" . }}{{ tpl "<no value> {{ .none }}" . }}`,
+	`{{ toYaml .Values }}{{ toYaml nil }}{{ toJson .Values }}{{ mustToJson 1.5 }}{{ fromYaml "a: 1e9" }}{{ fromYaml "[" }}{{ fromYamlArray "- y" }}{{ fromYamlArray "a: 1" }}{{ fromJson "{" }}{{ fromJsonArray "[1]" }}`,
+	`{{ required "no" .Values }}{{ required "no" false }}{{ getHostByName "localhost" }}{{ .Template }}{{ .Chart.Name }}{{ .Files.Get "none" }}{{ .Release }}{{ .Subcharts }}`,
+	`{{ $d := set (dict) "a" 1 }}{{ merge $d (dict "b" 2) }}{{ mustMergeOverwrite $d (dict "a" 3) }}{{ unset $d "b" }}{{ $_ := set .Values "new" 1 }}{{ .Values.new }}`,
+	`{{ toToml (dict "a" 1) }}{{ durationSeconds "1m" }}{{ tpl "{{ toYamlPretty . }}" .Values }}`,
 }
 
-func TestStepsChangeNoOutput(t *testing.T) {
+func TestTemplatesRenderAsInHelmsEngine(t *testing.T) {
 	for _, text := range soundTemplates {
-		want, err := runEngine(chartWith(text), nil)
-		if got := watch(withSteps(chartWith(text)), nil, runEngine, maxCPU); err != nil || got.err != nil || !maps.Equal(got.texts, want) {
+		want, err := runOf(text).helm(chartWith(text), nil)
+		if got := watch(runOf(text).funcs(), runOf(text).stepped, maxCPU); err != nil || got.err != nil || !maps.Equal(got.texts, want) {
 			t.Errorf("%s:\n got %q, %v\nwant %q, %v", text, got.texts, got.err, want, err)
 		}
 	}
@@ -69,15 +72,15 @@ func FuzzSteps(f *testing.F) {
 }
 
 func TestErrorsQuoteTheTemplateAsWritten(t *testing.T) {
-	_, err := guarded(chartWith(`{{ include "absent" . }}`), nil, nil, runEngine)
+	_, err := runOf(`{{ include "absent" . }}`).texts()
 	if err == nil || !strings.Contains(err.Error(), `<include "absent" .>`) {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestASlowLoopRunsOutOfProcessorTime(t *testing.T) {
-	chart := withSteps(chartWith(`{{ $s := repeat 999999 "x" }}{{ range 999999 }}{{ $_ := sha256sum $s }}{{ end }}`))
-	if r := watch(chart, nil, runEngine, 50*time.Millisecond); !errors.Is(r.exceeded, errCPU) || r.template != "a/templates/a.yaml" {
+	slow := runOf(`{{ $s := repeat 999999 "x" }}{{ range 999999 }}{{ $_ := sha256sum $s }}{{ end }}`)
+	if r := watch(nil, slow.stepped, 50*time.Millisecond); !errors.Is(r.exceeded, errCPU) || r.template != "a/templates/a.yaml" {
 		t.Errorf("got %+v", r)
 	}
 }
@@ -85,7 +88,7 @@ func TestASlowLoopRunsOutOfProcessorTime(t *testing.T) {
 func TestWaitingTakesNoProcessorTime(t *testing.T) {
 	const limit = 300 * time.Millisecond
 	wait := template.FuncMap{"wait": func() string { time.Sleep(2 * limit); return "" }}
-	if r := watch(withSteps(chartWith(`{{ wait }}`)), wait, runEngine, limit); r.exceeded != nil || r.err != nil {
+	if r := watch(wait, runOf(`{{ wait }}`).stepped, limit); r.exceeded != nil || r.err != nil {
 		t.Errorf("got %+v", r)
 	}
 }
@@ -101,21 +104,7 @@ func TestMemoryThatOtherWorkTakesIsNotTheCharts(t *testing.T) {
 		}
 		return "done"
 	}}
-	if texts, err := guarded(chartWith(`{{ meanwhile }}`), meanwhile, nil, runEngine); texts["a/templates/a.yaml"] != "done" {
+	if texts, err := guarded(meanwhile, nil, runOf(`{{ meanwhile }}`).stepped, nil); texts["a/templates/a.yaml"] != "done" {
 		t.Errorf("got %q, %v", texts, err)
 	}
-}
-
-func BenchmarkGuard(b *testing.B) {
-	chart := chartWith(strings.Repeat("metadata:\n  name: {{ .Values.range | quote }}\n  {{- if .Values.tpl }}\n  labels: {{ include \"h\" 1 | nindent 4 }}\n  {{- end }}\n", 300))
-	b.Run("without", func(b *testing.B) {
-		for b.Loop() {
-			_, _ = runEngine(chart, nil)
-		}
-	})
-	b.Run("with", func(b *testing.B) {
-		for b.Loop() {
-			_, _ = guarded(chart, nil, nil, runEngine)
-		}
-	})
 }

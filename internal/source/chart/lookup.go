@@ -3,6 +3,7 @@ package chart
 import (
 	"slices"
 
+	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/core/schema"
 )
@@ -15,21 +16,59 @@ type answer struct {
 	found []object.Object
 }
 
-// hold reports whether a cluster would give the same answers.
-func (l lookups) hold(cluster func(object.ID) []object.Object) bool {
-	return !slices.ContainsFunc(l, func(a answer) bool {
+// decision is a tree of what a chart has rendered. A rendering asks its questions in
+// an order that only their answers decide, so those lead to its result.
+type decision struct {
+	query object.ID
+	// next has a step for each object of an answer, and then one for nil.
+	next map[object.Ref]*decision
+
+	result *history.Rendering
+	err    error
+}
+
+// follow returns the leaf that a cluster's answers lead to; nil if there is none yet.
+func (d *decision) follow(cluster func(object.ID) []object.Object) *decision {
+	for d != nil && d.result == nil && d.err == nil {
+		if d.next == nil {
+			return nil
+		}
 		var found []object.Object
 		if cluster != nil {
-			found = cluster(a.query)
+			found = cluster(d.query)
 		}
-		return !slices.EqualFunc(a.found, found, func(a, b object.Object) bool { return object.Equal(a, b) })
-	})
+		for _, o := range append(slices.Clip(found), nil) {
+			if d != nil {
+				d = d.next[o.Ref()]
+			}
+		}
+	}
+	return d
+}
+
+func (d *decision) add(answers lookups, result *history.Rendering, err error) {
+	for _, a := range answers {
+		if d.query != a.query {
+			*d = decision{query: a.query}
+		}
+		for _, o := range append(slices.Clip(a.found), nil) {
+			if d.next == nil {
+				d.next = map[object.Ref]*decision{}
+			}
+			if d.next[o.Ref()] == nil {
+				d.next[o.Ref()] = &decision{}
+			}
+			d = d.next[o.Ref()]
+		}
+	}
+	d.result, d.err = result, err
 }
 
 // recorder asks a cluster each question once, so that a rendering can be repeated without it.
 type recorder struct {
 	cluster func(object.ID) []object.Object
 	answers lookups
+	calls   int
 }
 
 func (r *recorder) find(query object.ID) []object.Object {
@@ -46,6 +85,7 @@ func (r *recorder) find(query object.ID) []object.Object {
 
 // lookup is the template function. Templates may change what they get, so they get copies.
 func (r *recorder) lookup(apiVersion, kind, namespace, name string) (map[string]any, error) {
+	r.calls++
 	query := object.Object{"apiVersion": apiVersion, "kind": kind}.ID()
 	query.Name = name
 	if !new(schema.Scopes).ClusterScoped(query) {

@@ -1,7 +1,9 @@
 package chart
 
 import (
+	"bytes"
 	"cmp"
+	"hash/crc32"
 	"regexp"
 	"slices"
 	"strconv"
@@ -9,17 +11,39 @@ import (
 	"sync"
 	"text/template/parse"
 	"unicode"
-
-	"github.com/vestige-k8s/vestige/internal/core/object"
 )
 
-// A mark is a position's number between two characters from Unicode's private area.
+// A mark is a number for a template, and a line, between two characters from Unicode's private area.
 const markStart, markEnd = "\uE000", "\uE001"
 
-// marker rewrites templates so that their output says which line wrote it.
-type marker struct {
-	deep      bool
-	positions []object.Position
+func markOf(name string) string {
+	return strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(name))), 10)
+}
+
+// markDepth is how much of a template is rewritten so that its output says which line wrote it.
+type markDepth int
+
+const (
+	noMarks markDepth = iota
+	shallowMarks
+	// deepMarks are also in the YAML of named templates, such as those of _helpers.tpl.
+	// They can upset a chart that computes with their text.
+	deepMarks
+)
+
+// marking is the marks of a run that traces one template.
+type marking struct {
+	depth  markDepth
+	traced string
+}
+
+// of spares the large files that define nothing, such as CRDs, unless they are the one that is traced.
+func (m marking) of(name string, text []byte) markDepth {
+	const large = 16 << 10
+	if m.depth == noMarks || len(text) > large && name != m.traced && !isPartial(name) && !bytes.Contains(text, []byte("define \"")) {
+		return noMarks
+	}
+	return m.depth
 }
 
 // spot is a place in a template's source that writes output.
@@ -30,15 +54,18 @@ type spot struct {
 
 var yamlKeyPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^\s*(- )?[\w./"-]+:(\s|$)`) })
 
-func (m *marker) mark(file, source string) string {
+func (m markDepth) apply(name string, text []byte) string {
+	source, file := string(text), markOf(name)
+	if m == noMarks {
+		return source
+	}
 	var b strings.Builder
 	done, line := 0, 1
 	for _, s := range m.spots(source) {
 		b.WriteString(source[done:s.offset])
 		line += strings.Count(source[done:s.offset], "\n")
 		done = s.offset
-		mark := markStart + strconv.Itoa(len(m.positions)) + markEnd
-		m.positions = append(m.positions, object.Position{File: file, Line: line})
+		mark := markStart + file + "_" + strconv.Itoa(line) + markEnd
 		// The mark takes over the action's trimming of the text before it.
 		if s.isAction && trimsLeft(source[s.offset:]) {
 			mark = `{{- "` + mark + `"}}`
@@ -53,7 +80,7 @@ func trimsLeft(action string) bool {
 	return len(action) > 3 && action[2] == '-' && unicode.IsSpace(rune(action[3]))
 }
 
-func (m *marker) spots(source string) []spot {
+func (m markDepth) spots(source string) []spot {
 	const top = markStart
 	tree, trees := parse.New(top), map[string]*parse.Tree{}
 	tree.Mode = parse.SkipFuncCheck
@@ -70,7 +97,7 @@ func (m *marker) spots(source string) []spot {
 				isYAML = yamlKeyPattern().Match(text.Text)
 			}
 		})
-		if name == top || m.deep && isYAML {
+		if name == top || m == deepMarks && isYAML {
 			spots = append(spots, found...)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 
@@ -15,27 +16,43 @@ import (
 	"github.com/vestige-k8s/vestige/internal/sim/applier/helm/hook"
 )
 
-// output is the objects of one run of the engine.
+// output is the objects that a job gives on one cluster, by the engine's names for templates.
 type output struct {
-	// texts and manifests are keyed by the engine's names for templates.
-	texts     map[string]string
-	manifests map[string][]history.Manifest
-	warnings  []manifest.Error
+	job     *job
+	files   map[string]renderedFile
+	effects *effects
 }
 
-func (j *job) output(stand *standIns, revision int, cluster *recorder) (*output, error) {
-	texts, err := j.run(j.enabled, stand, revision, cluster)
+type renderedFile struct {
+	manifests []history.Manifest
+	warnings  []manifest.Error
+	size      int
+}
+
+// output runs the templates. Given the job's output on another cluster, it runs only those that can differ.
+func (j *job) output(base *output, cluster *recorder) (*output, error) {
+	out := &output{j, map[string]renderedFile{}, newEffects()}
+	r := &run{job: j, cluster: cluster, revision: j.revision(), effects: out.effects}
+	if base != nil {
+		out.files, r.only = maps.Clone(base.files), base.effects.among(base.effects.variable)
+	}
+	if r.only != nil && len(r.only) == 0 {
+		return out, nil
+	}
+	texts, err := r.texts()
 	if err != nil {
 		return nil, err
 	}
-	out := &output{texts: texts, manifests: map[string][]history.Manifest{}}
-	lines := j.newLineMap(cluster.answers)
+	lines := &lineMap{j, cluster.answers, out.effects.entangled}
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
 		manifests, warnings, err := j.parse(name, texts[name], lines.of(name, texts[name]))
 		if err != nil {
 			return nil, err
 		}
-		out.manifests[name], out.warnings = manifests, append(out.warnings, warnings...)
+		out.files[name] = renderedFile{manifests, warnings, len(texts[name])}
+	}
+	if r.stand.calls > 0 || j.traits.readsRevision {
+		out.markGenerated(r, texts)
 	}
 	return out, nil
 }
@@ -46,7 +63,9 @@ func (j *job) parse(name, text string, origin func(line int) object.Position) (m
 		return nil, nil, nil
 	}
 	for _, doc := range split(text) {
-		at := func(line int) object.Position { return origin(doc.linesBefore + max(line, 1)) }
+		// The manifests keep this function, which must not keep the text.
+		linesBefore := doc.linesBefore
+		at := func(line int) object.Position { return origin(linesBefore + max(line, 1)) }
 		file, err := j.chart.cache.Parse(j.templates[name], []byte(doc.text))
 		if fault, ok := errors.AsType[*manifest.Error](err); ok {
 			return nil, nil, &manifest.Error{Position: at(fault.Line), Cause: "once rendered: " + fault.Cause}
@@ -77,35 +96,46 @@ type document struct {
 	linesBefore int
 }
 
-// split uses Helm's splitter, which accepts separators that YAML rejects, and finds each part's line.
-func split(text string) []document {
-	if strings.TrimSpace(text) == "" {
-		return nil
-	}
-	parts := releaseutil.SplitManifests(text)
-	keys := slices.Collect(maps.Keys(parts))
-	slices.SortFunc(keys, func(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) })
-	docs := make([]document, len(keys))
+// split cuts a text where Helm does, at each line that begins with ---, even where YAML would not. Helm's own
+// function for it takes longer than the rendering, and does not say on which line a part begins.
+func split(text string) (docs []document) {
 	lines := 0
-	for i, key := range keys {
-		before, after, _ := strings.Cut(text, parts[key])
-		lines += strings.Count(before, "\n")
-		docs[i] = document{strings.TrimSuffix(parts[key], "\n") + "\n", lines}
-		lines += strings.Count(parts[key], "\n")
-		text = after
+	skip := func(rest string) string {
+		trimmed := strings.TrimLeftFunc(rest, unicode.IsSpace)
+		lines += strings.Count(rest[:len(rest)-len(trimmed)], "\n")
+		return trimmed
+	}
+	text = strings.TrimPrefix(skip(text), "---")
+	for text != "" {
+		part := text
+		if end := strings.Index(text, "\n---"); end >= 0 {
+			part, text = text[:end+1], text[end+len("\n---"):]
+		} else {
+			text = ""
+		}
+		part = skip(part)
+		if part == "" {
+			continue
+		}
+		doc := document{part, lines}
+		if !strings.HasSuffix(part, "\n") {
+			doc.text += "\n"
+		}
+		docs, lines = append(docs, doc), lines+strings.Count(part, "\n")
 	}
 	return docs
 }
 
-// sorted lists the objects in the order that Helm installs them: by kind, then by file.
-func (out *output) sorted() []history.Manifest {
+// rendering lists the objects in the order that Helm installs them: crds/, then by kind, then by file.
+func (out *output) rendering() *history.Rendering {
 	var all []history.Manifest
-	for _, name := range slices.Sorted(maps.Keys(out.manifests)) {
-		all = append(all, out.manifests[name]...)
+	warnings := slices.Clone(out.job.warnings)
+	for _, name := range slices.Sorted(maps.Keys(out.files)) {
+		all, warnings = append(all, out.files[name].manifests...), append(warnings, out.files[name].warnings...)
 	}
 	rank := func(m history.Manifest) uint { return uint(slices.Index(releaseutil.InstallOrder, m.Object.Kind())) }
 	slices.SortStableFunc(all, func(a, b history.Manifest) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Object.Kind(), b.Object.Kind()))
 	})
-	return all
+	return &history.Rendering{Manifests: slices.Concat(out.job.crds, all), Warnings: warnings, Unread: out.job.unread}
 }

@@ -50,7 +50,13 @@ func checkValues(c *helmchart.Chart, values map[string]any, prefix object.Path) 
 	return warnings, nil
 }
 
+var schemas = newMemo[textRef, *jsonschema.Schema](32 << 20)
+
 func compileSchema(data []byte) (*jsonschema.Schema, error) {
+	return schemas.get(refOf(data), 10*len(data)+200, func() (*jsonschema.Schema, error) { return compile(data) })
+}
+
+func compile(data []byte) (*jsonschema.Schema, error) {
 	const url = "file:///" + schemaFile
 	doc, err := jsonschema.UnmarshalJSON(bytes.NewReader(data))
 	if err != nil {

@@ -17,14 +17,14 @@ import (
 // The other set differs in every answer, which shows the fields that they reach.
 type standIns struct {
 	other bool
-	used  bool
+	calls int
 }
 
 // maxRandomLength keeps a mistyped length from filling the memory.
 const maxRandomLength = 1 << 20
 
 func pick[T any](s *standIns, usual, other T) T {
-	s.used = true
+	s.calls++
 	if s.other {
 		return other
 	}

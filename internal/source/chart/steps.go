@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,8 +12,6 @@ import (
 	"text/template"
 
 	"github.com/Masterminds/sprig/v3"
-	"helm.sh/helm/v4/pkg/chart/common"
-	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 )
 
 // A running Go template can be stopped only by a function that it calls.
@@ -84,20 +81,12 @@ func (g *guard) funcs(others template.FuncMap) template.FuncMap {
 	return funcs
 }
 
-// withSteps returns a copy of a chart that renders the same, and tells the guard which template is running.
-func withSteps(chart *helmchart.Chart) *helmchart.Chart {
-	stepped := clone(chart)
-	walk(stepped, func(c *helmchart.Chart) {
-		c.Templates = slices.Clone(c.Templates)
-		for i, f := range c.Templates {
-			enter, leave := "", ""
-			if !strings.HasPrefix(path.Base(f.Name), "_") {
-				enter, leave = "{{_enter "+strconv.Quote(path.Join(c.ChartFullPath(), f.Name))+"}}", "{{_leave}}"
-			}
-			c.Templates[i] = &common.File{Name: f.Name, Data: fmt.Append(nil, enter, addSteps(string(f.Data)), leave)}
-		}
-	})
-	return stepped
+// withSteps returns a template that renders the same, and tells the guard which file is running.
+func withSteps(name, text string) string {
+	if isPartial(name) {
+		return addSteps(text)
+	}
+	return "{{_enter " + strconv.Quote(name) + "}}" + addSteps(text) + "{{_leave}}"
 }
 
 // addSteps adds a step to each round of a range, and to each named template that calls another and so may recur.

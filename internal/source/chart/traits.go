@@ -21,26 +21,42 @@ type traits struct {
 
 var probePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`APIVersions\.Has\s+"([^"/]+)/`) })
 
+// mentions are the words of a file that decide traits.
+type mentions struct {
+	install, revision, crd bool
+	probedGroups           []string
+}
+
+var fileMentions = newMemo[textRef, mentions](16 << 20)
+
+func mentionsOf(text []byte) mentions {
+	m, _ := fileMentions.get(refOf(text), len(text)+200, func() (mentions, error) {
+		has := func(word string) bool { return bytes.Contains(text, []byte(word)) }
+		m := mentions{install: has("IsInstall") || has("IsUpgrade"), revision: has(".Revision"), crd: has("CustomResourceDefinition")}
+		for _, match := range probePattern().FindAllSubmatch(text, -1) {
+			m.probedGroups = append(m.probedGroups, string(match[1]))
+		}
+		return m, nil
+	})
+	return m
+}
+
 // traitsOf reads every file, since tpl can make a template of any of them.
-func traitsOf(root *helmchart.Chart) traits {
+func traitsOf(root *helmchart.Chart) (t traits) {
 	var texts [][]byte
+	var probed []string
+	hasCRDs := false
 	walk(root, func(c *helmchart.Chart) {
 		for _, f := range c.Raw {
-			texts = append(texts, f.Data)
+			m := mentionsOf(f.Data)
+			t.readsInstall, t.readsRevision, hasCRDs = t.readsInstall || m.install, t.readsRevision || m.revision, hasCRDs || m.crd
+			texts, probed = append(texts, f.Data), append(probed, m.probedGroups...)
 		}
 	})
-	mentions := func(word string) bool {
-		return slices.ContainsFunc(texts, func(text []byte) bool { return bytes.Contains(text, []byte(word)) })
-	}
-	t := traits{readsInstall: mentions("IsInstall") || mentions("IsUpgrade"), readsRevision: mentions(".Revision")}
-	if !mentions("CustomResourceDefinition") {
-		return t
-	}
-	for _, text := range texts {
-		for _, match := range probePattern().FindAllSubmatch(text, -1) {
-			if group := string(match[1]); !slices.Contains(t.probedGroups, group) && mentions("group: "+group) {
-				t.probedGroups = append(t.probedGroups, group)
-			}
+	slices.Sort(probed)
+	for _, group := range slices.Compact(probed) {
+		if hasCRDs && slices.ContainsFunc(texts, func(text []byte) bool { return bytes.Contains(text, []byte("group: "+group)) }) {
+			t.probedGroups = append(t.probedGroups, group)
 		}
 	}
 	return t

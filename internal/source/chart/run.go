@@ -1,0 +1,177 @@
+package chart
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"text/template"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	helmchart "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/engine"
+)
+
+// templateFile is one file of a chart or of its dependencies, by the engine's name for it.
+type templateFile struct {
+	name, basePath string
+	text           []byte
+	// chart is the place of the file's chart in a walk.
+	chart int
+}
+
+func isPartial(name string) bool { return strings.HasPrefix(path.Base(name), "_") }
+
+// templateFiles lists a chart's templates in the order that Helm parses and runs them: the deepest first.
+func templateFiles(root *helmchart.Chart) []templateFile {
+	byName, count := map[string]templateFile{}, 0
+	walk(root, func(c *helmchart.Chart) {
+		basePath := path.Join(c.ChartFullPath(), "templates")
+		for _, f := range c.Templates {
+			if name := path.Join(c.ChartFullPath(), f.Name); !strings.EqualFold(c.Metadata.Type, "library") || isPartial(name) {
+				byName[name] = templateFile{name, basePath, f.Data, count}
+			}
+		}
+		count++
+	})
+	return slices.SortedFunc(maps.Values(byName), func(a, b templateFile) int {
+		return cmp.Or(cmp.Compare(strings.Count(b.name, "/"), strings.Count(a.name, "/")), cmp.Compare(b.name, a.name))
+	})
+}
+
+// run is one pass of the engine over a chart.
+type run struct {
+	job      *job
+	cluster  *recorder
+	stand    standIns
+	revision int
+	// only, unless it is nil, names the files that are wanted. The texts of others may come too.
+	only  map[string]bool
+	marks marking
+	// effects is where the run notes what it finds.
+	effects *effects
+}
+
+// effects say which files have to run again when the cluster or the stand-ins are others.
+type effects struct {
+	// variable names the files that call lookup or a stand-in.
+	variable map[string]bool
+	// entangled is set if a file may change the values that later ones read, so that none can run alone.
+	entangled bool
+}
+
+func newEffects() *effects { return &effects{variable: map[string]bool{}} }
+
+// among returns these files, or nil for all if they cannot run alone.
+func (e *effects) among(files map[string]bool) map[string]bool {
+	if e.entangled {
+		return nil
+	}
+	return maps.Clone(files)
+}
+
+// texts returns the text of each template by the engine's name for it, or the chart's fault.
+func (r *run) texts() (map[string]string, error) {
+	return guarded(r.funcs(), r.job.templates, r.stepped, func(funcs template.FuncMap) (map[string]string, error) {
+		return r.byHelm(r.job.enabled, funcs)
+	})
+}
+
+// try is texts for a run whose fault nobody will read; it returns nil for one.
+func (r *run) try() map[string]string {
+	texts, _ := guarded(r.funcs(), r.job.templates, r.stepped, nil)
+	return texts
+}
+
+func (r *run) funcs() template.FuncMap {
+	funcs := r.stand.funcs()
+	funcs["lookup"] = r.cluster.lookup
+	return funcs
+}
+
+var errEntangled = errors.New("a template changes what others read")
+
+// stepped runs the templates with the guard's steps in them.
+func (r *run) stepped(funcs template.FuncMap) (map[string]string, error) {
+	texts, err := r.execute(r.only, funcs)
+	if errors.Is(err, errEntangled) {
+		texts, err = r.execute(nil, funcs)
+	}
+	if errors.Is(err, errUnparsed) {
+		return r.byHelm(withTemplates(r.job.enabled, func(name string, text []byte) string {
+			return withSteps(name, r.marks.of(name, text).apply(name, text))
+		}), funcs)
+	}
+	return texts, err
+}
+
+type fileKey struct {
+	name  string
+	text  textRef
+	marks markDepth
+}
+
+var fileTrees = newMemo[fileKey, trees](64 << 20)
+
+func (r *run) execute(only map[string]bool, funcs template.FuncMap) (map[string]string, error) {
+	written := false
+	set := newTemplateSet(watchingWrites(func() { written = true }), funcs)
+	for _, f := range r.job.files {
+		marks := r.marks.of(f.name, f.text)
+		parsed, err := fileTrees.get(fileKey{f.name, refOf(f.text), marks}, treeSize(len(f.text)), func() (trees, error) {
+			return parseTemplate(f.name, withSteps(f.name, marks.apply(f.name, f.text)))
+		})
+		if err != nil {
+			return nil, err
+		}
+		set.add(parsed)
+	}
+	scopes := r.scopes()
+	unchanged, texts := r.snapshot(scopes), map[string]string{}
+	for _, f := range r.job.files {
+		if isPartial(f.name) || only != nil && !only[f.name] {
+			continue
+		}
+		calls := r.stand.calls + r.cluster.calls
+		scopes[f.chart]["Template"] = common.Values{"Name": f.name, "BasePath": f.basePath}
+		text, err := set.file(f.name, scopes[f.chart])
+		if err != nil {
+			return nil, err
+		}
+		texts[f.name] = text
+		if r.stand.calls+r.cluster.calls > calls {
+			r.effects.variable[f.name] = true
+		}
+		r.effects.entangled = r.effects.entangled || written && !unchanged()
+		if r.effects.entangled && only != nil {
+			return nil, errEntangled
+		}
+		written = false
+	}
+	return texts, nil
+}
+
+// byHelm runs every template with Helm's engine, which says nothing of what each did.
+func (r *run) byHelm(chart *helmchart.Chart, funcs template.FuncMap) (map[string]string, error) {
+	r.effects.entangled = true
+	return r.helm(chart, funcs)
+}
+
+func (r *run) helm(chart *helmchart.Chart, funcs template.FuncMap) (map[string]string, error) {
+	return engine.Engine{CustomTemplateFuncs: funcs}.RenderWithContext(context.Background(), chart, r.top())
+}
+
+// withTemplates returns a copy of a chart with another text for each template.
+func withTemplates(chart *helmchart.Chart, edit func(name string, text []byte) string) *helmchart.Chart {
+	edited := clone(chart)
+	walk(edited, func(c *helmchart.Chart) {
+		c.Templates = slices.Clone(c.Templates)
+		for i, f := range c.Templates {
+			c.Templates[i] = &common.File{Name: f.Name, Data: []byte(edit(path.Join(c.ChartFullPath(), f.Name), f.Data))}
+		}
+	})
+	return edited
+}
