@@ -61,6 +61,7 @@ func (f *auditFlags) run(cmd *cobra.Command) (*audit.Result, error) {
 	}
 	var h *history.History
 	if f.hasHistory() {
+		f.history.source.Backports = true
 		read, err := f.history.read(cmd, f.sources)
 		if err != nil {
 			return nil, err

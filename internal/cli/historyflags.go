@@ -1,13 +1,16 @@
 package cli
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/manifest"
 	"github.com/vestige-k8s/vestige/internal/core/words"
+	"github.com/vestige-k8s/vestige/internal/report"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/catalog"
 	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 	"github.com/vestige-k8s/vestige/internal/source"
@@ -34,6 +37,7 @@ func (f *historyFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.Prune, "prune", false, "delete what a release drops: automated pruning for argocd, spec.prune for flux")
 	flags.StringSliceVar(&o.ArgoCD.SyncOptions, "sync-option", nil, "a sync option of the Argo CD Application, as `KEY=VALUE` (repeatable)")
 	flags.BoolVar(&o.ReuseValues, "reuse-values", false, "upgrade charts as helm upgrade --reuse-values does")
+	flags.StringVar(&o.CRDs, "crds", scenario.CRDsInstallOnly, "`WHEN` a chart's crds/ reach the cluster: install-only, as with Helm alone, or applied-first, if users apply them before each upgrade")
 	flags.StringArrayVar(&o.KubeVersions, "kube-version", nil, "the cluster's Kubernetes version, as `[VERSION=]KUBE` (repeatable)")
 	flags.StringVar(&o.CVOVersion, "cvo-version", "", "use the cluster-version operator's rules of this `4.N` for every release (default each release's own, else the newest)")
 	addSourceFlags(flags, &f.source, &f.charts)
@@ -80,24 +84,37 @@ func (f *historyFlags) open(cmd *cobra.Command, sources []string) (*scenario.Sce
 }
 
 // announce tells the mask what the releases hold, and warns of what Kubernetes tolerates
-// in them. It prints the newest warnings only, since old releases cannot be mended.
+// in them. Old releases cannot be mended, so all their warnings take one line.
 func announce(cmd *cobra.Command, s *scenario.Scenario) error {
 	const shown = 3
 	releases, err := s.Installs()
+	if err != nil {
+		return err
+	}
 	for i, release := range releases {
 		addRelease(maskOf(cmd), release, s.Env(s.Operations[i]))
 	}
-	w, count := cmd.ErrOrStderr(), 0
-	for _, release := range slices.Backward(releases) {
+	w, newest := cmd.ErrOrStderr(), releases[len(releases)-1]
+	warnings, more := words.First(newest.Warnings, shown)
+	for _, warning := range warnings {
+		printWarning(w, "release "+newest.Name+": "+masked(cmd, warning.Error()))
+	}
+	if more > 0 {
+		printWarning(w, "release "+newest.Name+": "+words.More(more))
+	}
+	var warned []string
+	var last manifest.Error
+	for _, release := range releases[:len(releases)-1] {
 		for _, warning := range release.Warnings {
-			count++
-			if count <= shown {
-				printWarning(w, "release "+release.Name+": "+masked(cmd, warning.Error()))
+			if !slices.ContainsFunc(newest.Warnings, func(known manifest.Error) bool { return known.Cause == warning.Cause }) {
+				warned, last = append(warned, release.Name), warning
 			}
 		}
 	}
-	if count > shown {
-		printWarning(w, words.More(count-shown)+" in this and older releases")
+	if names := slices.Compact(slices.Clone(warned)); len(warned) == 1 {
+		printWarning(w, "release "+names[0]+": "+masked(cmd, last.Error()))
+	} else if len(warned) > 1 {
+		printWarning(w, fmt.Sprintf("%d warnings in %s; the last: %s", len(warned), report.Ranges(names, s.Operations.Names()), masked(cmd, last.Error())))
 	}
-	return err
+	return nil
 }

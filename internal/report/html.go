@@ -111,7 +111,7 @@ func (o *outline) pageData(all bool) pageData {
 func (o *outline) pageFinding(f *finding.Finding) pageFinding {
 	out := pageFinding{
 		Finding: f, Field: fieldOf(f), Story: story(f), Difference: difference(f, 2*valueLimit),
-		Born: o.releases.ranges(f.BornIn), Route: route(f.Via, o.releases), Status: "open", Notes: notes(f),
+		Born: o.releases.Ranges(f.BornIn), Route: route(f.Via, o.releases), Status: "open", Notes: notes(f),
 	}
 	if f.Suppressed != nil {
 		out.Status = suppressorText(f.Suppressed.By)

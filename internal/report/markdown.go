@@ -69,7 +69,7 @@ func (m *markdownReport) finding(f *finding.Finding) {
 		item("Where", code(position.String()))
 	}
 	item("Error", code(f.Error))
-	item("Born in", prose(m.releases.ranges(f.BornIn)))
+	item("Born in", prose(m.releases.Ranges(f.BornIn)))
 	item("Cause", prose(cause(f)))
 	item("Note", prose(strings.Join(notes(f), " ")))
 	if n := len(f.Consequences); n == 1 {
@@ -86,7 +86,7 @@ func (m *markdownReport) rows(findings []*finding.Finding) []string {
 	for _, f := range findings {
 		row := fmt.Sprintf("**%s** %s %s", f.Severity, code(subject(f)), prose(difference(f, valueLimit)))
 		if len(f.BornIn) > 0 {
-			row += prose("; born in " + m.releases.ranges(f.BornIn))
+			row += prose("; born in " + m.releases.Ranges(f.BornIn))
 		}
 		if f.Suppressed != nil && f.Suppressed.By == finding.Waiver {
 			row += prose("; reason: " + f.Suppressed.Reason)
@@ -122,7 +122,7 @@ func (m *markdownReport) list(items []string) {
 	start := m.Len()
 	for i, item := range items {
 		if !m.all && (i == markdownRows || m.Len()-start+len(item) > markdownListSize) {
-			m.printf("- … %s; the HTML and JSON reports hold all\n", words.More(len(items)-i))
+			m.printf("- … %s; the JSON report holds all\n", words.More(len(items)-i))
 			break
 		}
 		m.printf("- %s\n", item)

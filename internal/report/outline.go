@@ -8,13 +8,14 @@ import (
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 )
 
 // outline is a report sorted into the sections that people read.
 type outline struct {
 	*finding.Report
-	releases axis
+	releases history.Axis
 	// open are the findings that count, bookkeeping aside.
 	open        []*finding.Finding
 	bookkeeping []*finding.Finding
@@ -22,7 +23,7 @@ type outline struct {
 }
 
 func newOutline(r *finding.Report) *outline {
-	o := &outline{Report: r, releases: newAxis(r.Releases), suppressed: map[finding.Suppressor][]*finding.Finding{}}
+	o := &outline{Report: r, releases: history.NewAxis(r.Releases), suppressed: map[finding.Suppressor][]*finding.Finding{}}
 	for i := range r.Findings {
 		switch f := &r.Findings[i]; {
 		case f.Severity == finding.Info:

@@ -34,6 +34,9 @@ type Options struct {
 
 // Write renders a normalized report.
 func Write(w io.Writer, r *finding.Report, format Format, options Options) error {
+	if format != JSON && !options.All {
+		r = foldCRDs(r)
+	}
 	switch format {
 	case JSON:
 		return WriteJSON(w, r)

@@ -9,6 +9,7 @@ import (
 	"github.com/russross/blackfriday/v2"
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/history"
 )
 
 func TestWording(t *testing.T) {
@@ -92,7 +93,7 @@ func TestALongTimelineKeepsASingleRelease(t *testing.T) {
 		names = append(names, fmt.Sprint(i))
 	}
 	f := &finding.Finding{Timeline: []finding.Span{{From: "15", To: "15", State: finding.SpanSet}, {From: "16", To: "399", State: finding.SpanUnset}}}
-	if got, want := timeline(f, newAxis(names)), "·█"+strings.Repeat("─", maxCells-2); got != want {
+	if got, want := timeline(f, history.NewAxis(names)), "·█"+strings.Repeat("─", maxCells-2); got != want {
 		t.Errorf("got %s", got)
 	}
 }

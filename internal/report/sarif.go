@@ -106,7 +106,7 @@ func (o *outline) describe(f *finding.Finding) string {
 	}
 	add("Severity", string(f.Severity))
 	add("Error", f.Error)
-	add("Clusters born in", o.releases.ranges(f.BornIn))
+	add("Clusters born in", o.releases.Ranges(f.BornIn))
 	add("Cause", cause(f))
 	for _, note := range notes(f) {
 		add("Note", note)

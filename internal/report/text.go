@@ -101,7 +101,7 @@ func (t *textReport) suppressedList(by finding.Suppressor) {
 		const indent = "           "
 		text := difference(f, valueLimit)
 		if len(f.BornIn) > 0 {
-			text += "; born in " + t.releases.ranges(f.BornIn)
+			text += "; born in " + t.releases.Ranges(f.BornIn)
 		}
 		t.Wrap(indent, Plain, text)
 		if by == finding.Waiver {

@@ -81,7 +81,7 @@ func (t *textReport) born(f *finding.Finding) string {
 	if len(f.BornIn) == 0 {
 		return ""
 	}
-	return "born in " + t.releases.ranges(f.BornIn)
+	return "born in " + t.releases.Ranges(f.BornIn)
 }
 
 func (t *textReport) field(label string, s Style, text string) {
@@ -105,7 +105,7 @@ func (t *textReport) finding(f *finding.Finding) {
 	}
 	t.more(indent, more)
 	t.field("error", Red, f.Error)
-	t.field("born in", Plain, t.releases.ranges(f.BornIn))
+	t.field("born in", Plain, t.releases.Ranges(f.BornIn))
 	if cells := timeline(f, t.releases); cells != "" {
 		t.Line("    ", t.Paint(Dim, "timeline "+t.Releases[0]), " ", t.Paint(severityStyle(f.Severity), cells), " ", t.Paint(Dim, t.Releases[len(t.Releases)-1]))
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/history"
 )
 
 // maxCells is the longest timeline drawn in text; longer histories share cells.
@@ -13,7 +14,7 @@ const maxCells = 40
 const timelineKey = "█ has it  ▒ has another value  ─ lacks the field  · not shipped"
 
 // timeline draws what each release's manifests say of a finding, one cell a release.
-func timeline(f *finding.Finding, releases axis) string {
+func timeline(f *finding.Finding, releases history.Axis) string {
 	if len(f.Timeline) == 0 || len(releases) == 0 {
 		return ""
 	}

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -25,18 +26,23 @@ func (l *loader) choose(entries []medium.Entry) (kept []medium.Entry, notices []
 	if target >= first && !skipped[target] {
 		last = target
 	}
-	var early []string
+	var early, backports []string
 	for i := first; i <= last; i++ {
 		switch entry := entries[i]; {
 		case skipped[i]:
 		case entry.PreRelease && !l.PreReleases && i != target && entry.Name != l.Since:
 			early = append(early, entry.Name)
+		case i < target && last == target && !l.Backports && entries[target].Date != 0 && entry.Date > entries[target].Date:
+			backports = append(backports, entry.Name)
 		default:
 			kept = append(kept, entry)
 		}
 	}
 	if len(early) > 0 {
 		notices = append(notices, fmt.Sprintf("Left out, as pre-releases: %s. Add them with --pre-releases.", medium.Brief(early)))
+	}
+	if len(backports) > 0 {
+		notices = append(notices, fmt.Sprintf("Left out, as made after %s: %s.", entries[target].Name, medium.Brief(backports)))
 	}
 	return kept, notices, checkKept(kept, names, early)
 }
@@ -88,7 +94,7 @@ func (l *loader) floor(names []string, index history.Index) (int, error) {
 func compareEntries(a, b medium.Entry) int {
 	switch {
 	case a.WorkingTree == b.WorkingTree:
-		return history.CompareNames(a.Name, b.Name)
+		return cmp.Or(history.CompareNames(a.Name, b.Name), cmp.Compare(a.Date, b.Date), history.CompareBuilds(a.Name, b.Name))
 	case a.WorkingTree:
 		return 1
 	}

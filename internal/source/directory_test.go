@@ -57,7 +57,7 @@ func TestWhatADirectoryIs(t *testing.T) {
 		"a folder of charts":            {chartOf("app", "1.0.0").under("app"), failure("not plain manifests", "(app)")},
 		"a broken release": {
 			holding("1.0", "3.0").and(files{"2.0/sub/cm.yaml": cm + "data: [\n"}),
-			failure("release 2.0: ", filepath.Join("src", "2.0", "sub", "cm.yaml")+":6: invalid YAML", "--skip 2.0", "--since 3.0"),
+			releases("1.0 3.0").noting("cannot be installed: 2.0. In 2.0: sub/cm.yaml:6: invalid YAML"),
 		},
 	} {
 		t.Run(name, func(t *testing.T) { from(test.files.under("src").write(t)+"/src").expect(t, test.want) })

@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -152,6 +153,11 @@ func (r repository) commit(content files, tags ...string) repository {
 	return r
 }
 
+// edit adds an object that no commit has, to a chart or to manifests, and returns their folder.
+func edit(t testing.TB, dir string) string {
+	return files{"templates/edit.yaml": configMap("edit")}.writeTo(t, dir)
+}
+
 func (r repository) path(name string) string { return filepath.Join(r.dir, name) }
 
 func (r repository) clone(args ...string) repository {
@@ -190,20 +196,34 @@ func (in input) open(t testing.TB) (*history.History, error) {
 	}
 	in.options.Downloads.Backoff = time.Millisecond
 	h, err := source.Open(t.Context(), in.args, in.options)
-	if err != nil || !slices.ContainsFunc(h.Releases, func(r *history.Release) bool { return r.Format == history.Chart }) {
-		return h, err
+	if err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(h.Releases, func(r *history.Release) bool { return r.Format == history.Chart }) {
+		h.Notices = append(h.Notices, h.BrokenNotices()...)
+		return h, unreadOf(h)
 	}
 	// A chart shows its objects, and most of its faults, once it is rendered.
 	s, err := scenario.New(t.Context(), h, scenario.Options{})
 	if err != nil {
 		return nil, err
 	}
+	h = s.History
 	h.Notices = s.Notices
 	for i, op := range s.Operations {
 		h.Releases[i], err = op.Rendered(s.Env(op))
 		check(t, err)
 	}
-	return h, nil
+	return h, unreadOf(h)
+}
+
+// unreadOf returns the releases that make a run incomplete, as an error.
+func unreadOf(h *history.History) (err error) {
+	unread, _ := h.UnreadFor(&history.Release{})
+	for _, u := range unread {
+		err = errors.Join(err, fmt.Errorf("unread: %s: %s", u.What, u.Why))
+	}
+	return err
 }
 
 func (in input) mustOpen(t testing.TB) *history.History {

@@ -25,17 +25,20 @@ func packaged(t tree.Tree) bool {
 
 // read turns a release's files into objects, by whichever format they are in.
 func (l *loader) read(ctx context.Context, entry medium.Entry, t tree.Tree, file string) (*history.Release, error) {
+	fetch := func(d chart.Dependency) ([]byte, error) { return l.dependency(ctx, d) }
 	switch {
 	case file != "" && file != "Chart.yaml" && !kustomize.IsFileName(file):
 		return readFile(t, file)
 	case chart.Is(t) && !kustomize.IsFileName(file):
-		return chart.Load(t, func(d chart.Dependency) ([]byte, error) { return l.dependency(ctx, d) })
+		return chart.Load(t, fetch)
 	case payload.Is(t) && !bundle.Is(t): // OpenShift's own operators keep image-references in their bundles.
 		return payload.Load(t, l.Payload)
 	case kustomize.Is(t):
 		return l.readKustomization(ctx, entry, t)
 	case bundle.Is(t):
 		return l.readBundle(t)
+	case chart.LacksMetadata(t):
+		return chart.LoadUnbuilt(t, fetch)
 	}
 	if err := checkNoneNested(t); err != nil {
 		return nil, err

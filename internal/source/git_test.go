@@ -32,14 +32,14 @@ func TestGitSeries(t *testing.T) {
 			commits: []commit{{plain, []string{"v1.0.0"}}, {plain, []string{"v1.0.0_fix", "db-1.0_fix"}}},
 			want:    releases("v1.0.0 working-tree").noting("not named like a version: v1.0.0_fix."),
 		},
-		"a prefix gained":       {commits: []commit{{plain, []string{"v1.0.0"}}, {plain, []string{"app-1.1.0"}}}, want: releases("v1.0.0 app-1.1.0 working-tree")},
+		"a prefix gained":       {commits: []commit{{plain, []string{"v1.0.0"}}, {plain, []string{"app-1.1.0"}}}, want: releases("v1.0.0 app-1.1.0 working-tree").noting("with 1 of series v")},
 		"series not told apart": {commits: []commit{{plain, []string{"east-1.0.0", "west-2.0.0"}}}, want: failure("2 series", "--series east  (east-1.0.0)", "--series west")},
 		"series chosen": {
 			[]commit{{plain, []string{"east-1.0.0", "west-2.0.0"}}}, source.Options{Series: []string{"west"}}, releases("west-2.0.0 working-tree"),
 		},
 		"series by the chart's name": {
 			commits: []commit{{both("1.0.0", "1.0.0"), []string{"app-1.0.0", "db-1.0.0"}}, {both("1.0.0", "2.0.0"), []string{"db-2.0.0"}}},
-			want:    releases("app-1.0.0 working-tree").noting("series app, not of db"),
+			want:    releases("app-1.0.0 working-tree").noting("series app, as they bear"),
 		},
 		"series by the chart's version": {
 			commits: []commit{{both("4.0.0", "1.0.0"), []string{"helm-chart-4.0.0", "app-v1.0.0", "v0.5.0"}}},
@@ -63,7 +63,7 @@ func TestGitSeries(t *testing.T) {
 		},
 		"a broken tag": {
 			commits: []commit{{files{"charts/app/a.yaml": "kind: [x"}, []string{"v1.0.0"}}, {plain, []string{"v2.0.0"}}},
-			want:    failure("release v1.0.0: v1.0.0:charts/app", "a.yaml:", "--skip v1.0.0", "--since v2.0.0"),
+			want:    releases("v2.0.0 working-tree").noting("cannot be installed: v1.0.0. In v1.0.0: a.yaml:"),
 		},
 		"a link out of the repository": {
 			commits: []commit{{files{"charts/app/a.yaml": "-> ../../../a.yaml"}, []string{"v1.0.0"}}, {plain, nil}},
@@ -94,7 +94,7 @@ func TestGitSeries(t *testing.T) {
 			for _, c := range test.commits {
 				r.commit(c.files, c.tags...)
 			}
-			from(r.path("charts/app")).with(test.options).expect(t, test.want)
+			from(edit(t, r.path("charts/app"))).with(test.options).expect(t, test.want)
 		})
 	}
 }
@@ -114,7 +114,7 @@ func TestGitWorkingTreeIsTheTarget(t *testing.T) {
 	if w := h.Releases[2]; objects(w) != "ConfigMap cm1, ConfigMap new" || !w.WorkingTree || w.Dir != "../deploy" || w.RepoPath != "deploy" {
 		t.Errorf("the working tree is %+v", w)
 	}
-	from("../deploy/cm.yaml").expect(t, releases("v1.0.0 v2.0.0 working-tree"))
+	from("../deploy/cm.yaml").expect(t, releases("v1.0.0 v2.0.0"))
 	if h := from("..").with(source.Options{Paths: []string{"deploy"}}).mustOpen(t); h.Releases[2].RepoPath != "deploy" {
 		t.Errorf("--path at the top gives %+v", h.Releases[2])
 	}
@@ -130,6 +130,16 @@ func TestGitCheckouts(t *testing.T) {
 		"shallow":          {func(r repository) string { return r.clone("--depth=1").dir }, failure("shallow", "git fetch --unshallow --tags")},
 		"without tags":     {func(r repository) string { return r.clone("--no-tags").dir }, failure("git fetch --tags")},
 		"borrowed objects": {func(r repository) string { return r.clone("--reference", r.dir).dir }, all},
+		"borrowed in turn": {func(r repository) string {
+			shared := repository{r.t, r.t.TempDir()}
+			shared.git("clone", "-q", "--shared", r.clone("--reference", r.dir).dir, ".")
+			return shared.dir
+		}, all},
+		"packed by git maintenance": {func(r repository) string {
+			r.git("maintenance", "run", "--task=loose-objects")
+			r.git("prune-packed")
+			return r.dir
+		}, all},
 		"sparse": {func(r repository) string {
 			r.git("sparse-checkout", "set", "deploy")
 			return r.dir
@@ -151,10 +161,10 @@ func TestGitCheckouts(t *testing.T) {
 			r.git("checkout", "-q", "-b", "release-1.0", "v1.0.0")
 			return r.commit(holding("deploy"), "v1.0.1").dir
 		}, releases("v1.0.0 v1.0.1 working-tree").noting("later than the working tree: v2.0.0")},
-		"tags on other branches count": {func(r repository) string {
+		"a branch behind a tag on main": {func(r repository) string {
 			r.git("checkout", "-q", "-b", "next", "v1.0.0")
 			return r.commit(holding("deploy")).dir
-		}, all.noting("lacks the commit of v2.0.0")},
+		}, releases("v1.0.0 working-tree").noting("later than the working tree: v2.0.0")},
 		"a release cut on its own branch": {func(r repository) string {
 			r.git("reset", "-q", "--hard", "v1.0.0")
 			return r.commit(holding("deploy")).dir
@@ -172,7 +182,7 @@ func TestGitCheckouts(t *testing.T) {
 			return r.dir
 		}, failure("git refs migrate")},
 	} {
-		t.Run(name, func(t *testing.T) { from(test.checkOut(twoTags(t))+"/deploy").expect(t, test.want) })
+		t.Run(name, func(t *testing.T) { from(edit(t, test.checkOut(twoTags(t))+"/deploy")).expect(t, test.want) })
 	}
 }
 
@@ -208,6 +218,7 @@ func TestAWorkingTreeMayUseItsNeighbours(t *testing.T) {
 	published := files{"app-1.0.0.tgz": app.under("app").tgz(t)}.write(t)
 	app["Chart.yaml"] += "dependencies: [{name: db, version: 1.0.0, repository: 'file://../db'}]\n"
 	r := newRepository(t).commit(app.under("app").and(chartOf("db", "1.0.0").under("db")), "v1.0.0")
+	files{"app/values.yaml": "edited: true"}.writeTo(t, r.dir)
 	for _, in := range []input{from(r.path("app")), from(published, r.path("app"))} {
 		if target := in.mustOpen(t).Releases[1]; objects(target) != "ConfigMap app, ConfigMap db" || target.RepoPath != "app" {
 			t.Errorf("%v: the target is %s at %s", in.args, objects(target), target.RepoPath)
@@ -224,7 +235,7 @@ func TestTagsOfOneVersionGoByAge(t *testing.T) {
 		t.Setenv("GIT_COMMITTER_DATE", fmt.Sprintf("2030-01-0%dT00:00:00Z", i+1))
 		r.commit(holding("deploy"), tag)
 	}
-	from(r.path("deploy")).expect(t, releases("v1.0.0+2 v1.0.0+10 working-tree"))
+	from(r.path("deploy")).expect(t, releases("v1.0.0+2 v1.0.0+10"))
 }
 
 func TestSubmodules(t *testing.T) {

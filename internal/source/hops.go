@@ -27,14 +27,14 @@ func (l *loader) link(h *history.History, graphs []*graph.Graph) error {
 			return fmt.Errorf("the update graph has no hop between any of the releases (%s); check its channel", medium.Brief(h.Names()))
 		}
 		for i, release := range h.Releases {
-			if !release.WorkingTree {
+			if release.Name != history.WorkingTreeName {
 				release.Previous = previous[i]
 			}
 		}
 	}
 	// Until its version is raised, a working tree declares the hops of the release that it follows.
 	if n := len(h.Releases); n > 1 {
-		if target := h.Releases[n-1]; target.WorkingTree && target.Previous != nil && !slices.Contains(target.Previous, h.Releases[n-2].Name) {
+		if target := h.Releases[n-1]; target.Name == history.WorkingTreeName && target.Previous != nil && !slices.Contains(target.Previous, h.Releases[n-2].Name) {
 			target.Previous = append(target.Previous, h.Releases[n-2].Name)
 		}
 	}

@@ -60,6 +60,7 @@ func TestBundlesGiveTheHops(t *testing.T) {
 
 func TestAWorkingTreeFollowsTheReleaseWhoseVersionItStillHas(t *testing.T) {
 	r := newRepository(t).commit(csv("1.0.0", "", ""), "v1.0.0").commit(csv("1.1.0", "", "replaces: app.v1.0.0"), "v1.1.0")
+	files{"manifests/edit.yaml": configMap("edit")}.writeTo(t, r.dir)
 	if got, want := hops(from(r.dir).mustOpen(t)), "v1.0.0>v1.1.0 v1.0.0>working-tree v1.1.0>working-tree"; got != want {
 		t.Errorf("hops = %s, want %s", got, want)
 	}

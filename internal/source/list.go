@@ -53,7 +53,7 @@ func (l *loader) listAll(ctx context.Context, args []string) (sourceListing, err
 	var all sourceListing
 	for _, listing := range listings {
 		all.Entries, all.Notices = append(all.Entries, listing.Entries...), append(all.Notices, listing.Notices...)
-		all.graphs = append(all.graphs, listing.graphs...)
+		all.Unread, all.graphs = append(all.Unread, listing.Unread...), append(all.graphs, listing.graphs...)
 	}
 	for _, location := range l.Graphs {
 		g, err := l.readGraph(ctx, location)
@@ -181,6 +181,7 @@ func (l *loader) withGit(ctx context.Context, listings []sourceListing) ([]sourc
 		}
 		return listings, err
 	}
+	l.git = repository
 	l.hold(medium.Files{Close: repository.Close})
 	listing, err := repository.List(ctx)
 	if l.Git == "" {

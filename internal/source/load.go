@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/manifest"
 	"github.com/vestige-k8s/vestige/internal/source/gitrepo"
 	"github.com/vestige-k8s/vestige/internal/source/image"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
@@ -22,31 +23,36 @@ import (
 // sharing most files, on each other's parsing, so spare workers keep the cores busy.
 func parallelism() int { return max(8, runtime.GOMAXPROCS(0)) }
 
-// loadAll reads sorted entries in parallel. Of several that fail it reports the
-// newest, so that the error is repeatable and one --since gets past them all.
-func (l *loader) loadAll(ctx context.Context, entries []medium.Entry) ([]*history.Release, error) {
-	releases := make([]*history.Release, len(entries))
-	faults := make([]error, len(entries))
-	var failed atomic.Bool
+// loadAll reads sorted entries in parallel. An old release that fails is omitted, and has only its name and origin.
+func (l *loader) loadAll(ctx context.Context, entries []medium.Entry) (releases []*history.Release, omitted []history.Omission, err error) {
+	releases = make([]*history.Release, len(entries))
+	faults, target := make([]error, len(entries)), len(entries)-1
+	var targetFailed atomic.Bool
 	var group errgroup.Group
 	group.SetLimit(parallelism())
-	for i := len(entries) - 1; i >= 0 && !failed.Load() && ctx.Err() == nil; i-- {
+	for i := target; i >= 0 && !targetFailed.Load() && ctx.Err() == nil; i-- {
 		group.Go(func() error {
-			if releases[i], faults[i] = l.load(ctx, &entries[i]); faults[i] != nil {
-				failed.Store(true)
+			entry := &entries[i]
+			releases[i], faults[i] = l.load(ctx, entry)
+			if faults[i] != nil {
+				releases[i] = &history.Release{Name: entry.Name, Origin: entry.Origin, Dir: entry.Dir, WorkingTree: entry.WorkingTree}
+				targetFailed.CompareAndSwap(false, i == target)
 			}
 			return nil
 		})
 	}
 	if err := errors.Join(group.Wait(), ctx.Err()); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	for i := len(entries) - 1; i >= 0; i-- {
-		if faults[i] != nil {
-			return nil, explain(entries, i, faults[i])
+	if faults[target] != nil {
+		return nil, nil, history.Fault(releases, target, faults[target])
+	}
+	for i, fault := range faults {
+		if fault != nil {
+			omitted = append(omitted, history.Omission{Release: releases[i], Err: fault})
 		}
 	}
-	return releases, nil
+	return releases, omitted, nil
 }
 
 func (l *loader) load(ctx context.Context, entry *medium.Entry) (release *history.Release, err error) {
@@ -56,7 +62,9 @@ func (l *loader) load(ctx context.Context, entry *medium.Entry) (release *histor
 		release, err = l.read(ctx, *entry, t, file)
 		return err
 	})
-	if err != nil {
+	if isMalformed(err) {
+		return nil, history.Broken(err)
+	} else if err != nil {
 		return nil, err
 	}
 	if entry.Dir != "" && !isFile {
@@ -65,12 +73,18 @@ func (l *loader) load(ctx context.Context, entry *medium.Entry) (release *histor
 	if len(release.Manifests) == 0 && release.Format != history.Chart {
 		return nil, errNoObjects(release)
 	}
-	release.Name, release.Origin = entry.Name, entry.Origin
+	release.Name, release.Origin, release.Date = entry.Name, entry.Origin, entry.Date
 	release.Dir, release.RepoPath, release.WorkingTree = entry.Dir, entry.RepoPath, entry.WorkingTree
 	if entry.Previous != nil {
 		release.Previous = entry.Previous
 	}
 	return release, nil
+}
+
+// isMalformed reports whether a file is at fault as it stands, and not for want of a step that would have made it whole.
+func isMalformed(err error) bool {
+	fault, ok := errors.AsType[*manifest.Error](err)
+	return ok && fault.Line > 0 && !manifest.BeyondLimit(err) && fault.Cause != manifest.Unrendered && fault.Cause != manifest.Encrypted
 }
 
 func errNoObjects(release *history.Release) error {
@@ -81,9 +95,9 @@ func errNoObjects(release *history.Release) error {
 		return fmt.Errorf("holds no Kubernetes objects: %w", &release.Warnings[0])
 	}
 	if release.SkippedFiles > 0 {
-		return fmt.Errorf("%w (files that are not manifests: %d); give YAML or JSON with an apiVersion and a kind", history.ErrNoObjects, release.SkippedFiles)
+		return history.Broken(fmt.Errorf("%w (files that are not manifests: %d); give YAML or JSON with an apiVersion and a kind", history.ErrNoObjects, release.SkippedFiles))
 	}
-	return fmt.Errorf("%w; give YAML or JSON with an apiVersion and a kind", history.ErrNoObjects)
+	return history.Broken(fmt.Errorf("%w; give YAML or JSON with an apiVersion and a kind", history.ErrNoObjects))
 }
 
 // withTree lends an entry's files to use, out of any archive or image layout. If the release is one file, use gets its name.
@@ -106,15 +120,6 @@ func (l *loader) withTree(ctx context.Context, entry *medium.Entry, use func(t t
 
 func (l *loader) tree(ctx context.Context, entry medium.Entry, files medium.Files) tree.Tree {
 	return tree.Tree{FS: interruptible{files.FS, ctx.Err}, Root: files.Root, Name: entry.Name, Origin: entry.Origin, Cache: &l.parsed}
-}
-
-// explain names the release that failed, and the way round it.
-func explain(entries []medium.Entry, i int, err error) error {
-	releases := make([]*history.Release, len(entries))
-	for k, entry := range entries {
-		releases[k] = &history.Release{Name: entry.Name, Origin: entry.Origin, Dir: entry.Dir, WorkingTree: entry.WorkingTree}
-	}
-	return history.Fault(releases, i, err)
 }
 
 // interruptible stops a format, which knows no context, at the next file it opens.

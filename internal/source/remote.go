@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
-	"github.com/vestige-k8s/vestige/internal/source/chart"
 	"github.com/vestige-k8s/vestige/internal/source/directory"
 	"github.com/vestige-k8s/vestige/internal/source/fetch"
 	"github.com/vestige-k8s/vestige/internal/source/gitrepo"
@@ -110,14 +109,6 @@ func shown(arg string) string {
 // pull opens one image.
 func (l *loader) pull(ctx context.Context, reference string) (medium.Files, error) {
 	return image.Open(ctx, l.registry, reference)
-}
-
-// dependency returns the archive of a chart that another needs.
-func (l *loader) dependency(ctx context.Context, d chart.Dependency) ([]byte, error) {
-	if repository, ok := strings.CutPrefix(d.Repository, "oci://"); ok {
-		return image.Dependency(ctx, l.registry, path.Join(repository, d.Name), d.Version)
-	}
-	return l.charts.Dependency(ctx, d.Repository, d.Name, d.Version)
 }
 
 func (l *loader) kustomizeRemote(ctx context.Context) kustomize.Remote {

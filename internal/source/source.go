@@ -15,6 +15,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
 	"github.com/vestige-k8s/vestige/internal/source/bundle"
 	"github.com/vestige-k8s/vestige/internal/source/fetch"
+	"github.com/vestige-k8s/vestige/internal/source/gitrepo"
 	"github.com/vestige-k8s/vestige/internal/source/helmrepo"
 	"github.com/vestige-k8s/vestige/internal/source/image"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
@@ -29,6 +30,8 @@ type Options struct {
 	Skip  []string
 	// Until, if it names a release, saves reading those after it.
 	Until string
+	// Backports keeps the tags that were made after the target, as a real cluster may run one.
+	Backports bool
 	// PreReleases admits tags and published versions such as 1.2.0-rc.1.
 	PreReleases bool
 	// Series chooses among the products that one source holds releases of.
@@ -128,6 +131,11 @@ type loader struct {
 	// held are the media, which stay open until every release has been read.
 	held     []medium.Files
 	upgrades map[*history.Release]bundle.Upgrades
+
+	// git and workingTree, where the sources have them, may hold a dependency. dependencies has a function that finds each once.
+	git          *gitrepo.Repository
+	workingTree  *medium.Entry
+	dependencies sync.Map
 }
 
 func newLoader(options Options) *loader {
@@ -161,14 +169,20 @@ func (l *loader) history(ctx context.Context, listing sourceListing) (*history.H
 	if err != nil {
 		return nil, err
 	}
-	releases, err := l.loadAll(ctx, entries)
+	if last := &listing.Entries[len(listing.Entries)-1]; last.WorkingTree {
+		l.workingTree = last
+	}
+	releases, omitted, err := l.loadAll(ctx, entries)
 	if err != nil {
 		return nil, err
 	}
-	h, err := history.New(releases)
+	h, err := history.New(l.nameCheckout(entries, releases))
+	if err == nil {
+		h, err = h.Without(omitted)
+	}
 	if err != nil {
 		return nil, err
 	}
-	h.Listed, h.Notices = entryNames(listing.Entries), slices.Concat(listing.Notices, notices)
+	h.Listed, h.Notices, h.Unread = entryNames(listing.Entries), slices.Concat(listing.Notices, notices), listing.Unread
 	return h, l.link(h, listing.graphs)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 	"github.com/vestige-k8s/vestige/internal/source/chart"
 )
@@ -49,7 +50,7 @@ func (r runner) reportWith(ctx context.Context, base *scenario.Scenario, c chart
 		leftOut = append(leftOut, u.Release.Name)
 	}
 	report.Unknown = append(report.Unknown, finding.Unknown{
-		What: fmt.Sprintf("releases %s with %s", strings.Join(leftOut, ", "), c.Name),
+		What: fmt.Sprintf("releases %s with %s", history.NewAxis(s.History.Names()).Ranges(leftOut), c.Name),
 		Why:  "they do not render with those values, and were left out: " + s.Unrendered[len(leftOut)-1].Err.Error(),
 	})
 	return report, nil

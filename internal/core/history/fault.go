@@ -30,6 +30,9 @@ func (r *Release) Locate(err error) error {
 // Fault words the error of releases[i]: it names the release, and the way round it.
 func Fault(releases []*Release, i int, err error) error {
 	r := releases[i]
+	if errors.Is(err, ErrNoDependency) && r.Dir != "" {
+		err = fmt.Errorf("%w; run 'helm dependency build' on the chart", err)
+	}
 	err = r.Locate(err)
 	if len(releases) > 1 || r.Name != path.Base(r.Origin) {
 		err = fmt.Errorf("release %s: %w", r.Name, err)
@@ -42,6 +45,9 @@ func Fault(releases []*Release, i int, err error) error {
 	}
 	return fmt.Errorf("%w\nLeave it out with --skip %s, or start after it with --since %s", err, r.Name, releases[i+1].Name)
 }
+
+// ErrNoDependency is the fault of a chart whose dependency cannot be had.
+var ErrNoDependency = errors.New("is not in charts/")
 
 // ErrNoObjects is the fault of a release whose files are empty or plainly not manifests.
 var ErrNoObjects = errors.New("holds no Kubernetes objects")

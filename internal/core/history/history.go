@@ -23,8 +23,10 @@ type History struct {
 	Listed []string
 	// Notices tell the user what the sources left out or could not vouch for.
 	Notices []string
-	// Unread is what the sources hold and could not give, such as a release that had users. It makes a run incomplete.
+	// Unread is what the sources should hold and do not. It makes a run incomplete.
 	Unread []finding.Unread
+	// Omitted are the old releases that do not load or render, oldest first.
+	Omitted []Omission
 }
 
 // New sorts releases by version. Those that have none follow in the order
@@ -67,6 +69,11 @@ func (h *History) Find(version string) (int, error) {
 	names := h.Names()
 	if i := NewIndex(names).Find(version); i >= 0 {
 		return i, nil
+	}
+	for _, o := range h.Omitted {
+		if NewIndex([]string{o.Release.Name}).Find(version) == 0 {
+			return 0, fmt.Errorf("release %s: %w", o.Release.Name, o.Release.Locate(o.Err))
+		}
 	}
 	if NewIndex(h.Listed).Find(version) >= 0 {
 		return 0, fmt.Errorf("release %s is left out: it comes after the target, or --since, --skip or --pre-releases excludes it", version)

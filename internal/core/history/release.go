@@ -13,6 +13,9 @@ import (
 // It is not "default", which would skip SCC admission.
 const DefaultNamespace = "example"
 
+// WorkingTreeName is the name of a working tree that no tag has released.
+const WorkingTreeName = "working-tree"
+
 // Format is how a release is packaged. It picks the default applier.
 type Format string
 
@@ -94,8 +97,10 @@ type Release struct {
 	Dir string
 	// RepoPath is the root's slash-separated path in its git repository, if any.
 	RepoPath string
-	// WorkingTree marks the unreleased state, which sorts last.
+	// WorkingTree marks the state on disk, which sorts last. A clean checkout of a tag has the tag's name.
 	WorkingTree bool
+	// Date is the Unix time of a tag's commit; 0 for any other release.
+	Date int64
 
 	// Manifests are the objects of a release that is not a chart, in order. Namespaces are as written.
 	Manifests []Manifest

@@ -47,5 +47,5 @@ func (h *History) UnreadFor(target *Release) (unread []finding.Unread, notices [
 			}
 		}
 	}
-	return slices.Concat(h.Unread, doubted.UnreadFiles()), notices
+	return slices.Concat(h.Unread, h.unreadReleases(), doubted.UnreadFiles()), notices
 }

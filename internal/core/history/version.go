@@ -2,6 +2,7 @@ package history
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -78,3 +79,14 @@ func CompareNames(a, b string) int {
 	}
 	return 0
 }
+
+// CompareBuilds orders names by their build metadata, in which SemVer sees no order but packagers count: +up9 < +up10.
+func CompareBuilds(a, b string) int {
+	padded := func(name string) string {
+		_, build, _ := strings.Cut(name, "+")
+		return digits().ReplaceAllStringFunc(build, func(number string) string { return fmt.Sprintf("%020s", number) })
+	}
+	return cmp.Compare(padded(a), padded(b))
+}
+
+var digits = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d+`) })

@@ -22,6 +22,8 @@ type Case struct {
 	EarlierApplier string
 	// CRD is a custom resource's definition in the target; nil if unknown.
 	CRD object.Object
+	// BirthCRD is that definition at the cluster's birth, if the target has it in a chart's crds/.
+	BirthCRD object.Object
 	// Defaulted means that no manifest ever held the value: the server filled it in.
 	Defaulted bool
 	Refusal   *apiserver.Refusal

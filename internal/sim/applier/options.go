@@ -18,6 +18,8 @@ type Options struct {
 	Namespace, ReleaseName string
 	// Prune deletes what a release drops.
 	Prune bool
+	// CRDsFirst means that users apply a chart's crds/ themselves before each upgrade.
+	CRDsFirst bool
 	// CVOVersion pins the cluster-version operator's rules.
 	CVOVersion string
 	// KubeMinor is the cluster's minor version at this release; 0 if not given.

@@ -25,6 +25,9 @@ func (s *subject) conclude(r *result, changedAt int, c applier.Case) {
 		earlier = s.plan.Operations[changedAt-1]
 	}
 	c.Finding, c.Upgraded, c.Fresh, c.CRD = &r.Finding, r.upgraded, r.fresh, s.engine.shippedCRD(now, s.id)
+	if crd, _ := s.engine.scopes.CRD(s.id); history.Last(s.engine.Shipped(now)[crd]).Role == history.ChartCRD {
+		c.BirthCRD = s.engine.shippedCRD(r.via[0], s.id)
+	}
 	c.Manifests, c.Earlier = s.lastManifests(s.plan.index[now]), s.manifests(earlier)
 	c.EarlierApplier = earlier.Owner(c.Earlier).Traits().Name
 	c.AfterFailure = slices.ContainsFunc(r.via, func(op *scenario.Operation) bool { return op.Failed })

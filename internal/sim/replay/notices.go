@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/check/podsecurity/runlevel"
+	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 )
 
@@ -18,7 +19,7 @@ func (a *analysis) notices() []string {
 		}
 	}
 	if len(p.LeftOut) > 0 {
-		notices = append(notices, fmt.Sprintf("Left out, with no route to %s: %s.", p.target.Name, strings.Join(p.LeftOut.Names(), ", ")))
+		notices = append(notices, fmt.Sprintf("Left out, with no route to %s: %s.", p.target.Name, history.NewAxis(a.engine.scenario.Operations.Names()).Ranges(p.LeftOut.Names())))
 	}
 	if len(a.engine.scenario.Operations) == 1 {
 		notices = append(notices, "There is only one release, so there is no upgrade to replay.")

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/history"
@@ -120,7 +119,7 @@ func (s *subject) compare() error {
 		}
 	}
 	for why, born := range halted {
-		s.unknown = append(s.unknown, finding.Unknown{What: fmt.Sprintf("%s on clusters born in %s", s.id, strings.Join(s.plan.names(born, s.plan.Operations), ", ")), Why: why})
+		s.unknown = append(s.unknown, finding.Unknown{What: fmt.Sprintf("%s on clusters born in %s", s.id, history.NewAxis(s.plan.Operations.Names()).Ranges(s.plan.names(born, s.plan.Operations))), Why: why})
 	}
 	return nil
 }
@@ -161,7 +160,7 @@ func (s *subject) newView(n *node, freshCRD object.Object) *view {
 				add(finding.LeftoverField, d)
 			case d.Left == nil:
 				add(finding.MissingField, d)
-			case !s.generated(d.Path):
+			case !s.generated(d.Path) && !s.awaitsPinning(d):
 				add(finding.StaleValue, d)
 			}
 		}
@@ -176,6 +175,12 @@ func (s *subject) generated(path object.Path) bool {
 			return slices.ContainsFunc(object.Spellings(s.id, path), func(p object.Path) bool { return p.HasPrefix(generated...) })
 		})
 	})
+}
+
+// awaitsPinning reports whether a pull policy differs only because an unreleased tree says :latest, where its release will pin the image.
+func (s *subject) awaitsPinning(d object.Difference) bool {
+	return s.plan.target.Name == history.WorkingTreeName && d.Path.Last() == "imagePullPolicy" && d.Right == "Always" &&
+		!history.Last(s.manifests(s.plan.target)).Object.Has(d.Path)
 }
 
 func (s *subject) manifests(at *scenario.Operation) []history.Manifest {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 
@@ -18,7 +17,12 @@ import (
 	"github.com/vestige-k8s/vestige/internal/sim/applier/argocd"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/catalog"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/librarygo"
-	"github.com/vestige-k8s/vestige/internal/sys/parallel"
+)
+
+// The values of Options.CRDs.
+const (
+	CRDsInstallOnly  = "install-only"
+	CRDsAppliedFirst = "applied-first"
 )
 
 // Options say how a history was applied, as the flags of replay do. The zero value is the default.
@@ -44,7 +48,9 @@ type Options struct {
 	CVOVersion             string
 	ArgoCD                 applier.ArgoCD
 	Flux                   applier.Flux
-	// SkipUnrendered leaves out the releases that do not render, unless one is the target.
+	// CRDs is "applied-first" if users apply a chart's crds/ before each upgrade.
+	CRDs string
+	// SkipUnrendered lists the old releases that fail in Unrendered, for the caller to report, and not as unread.
 	SkipUnrendered bool
 
 	// OpenShift turns the SCC rules on, with that release's behaviour.
@@ -65,6 +71,9 @@ func New(ctx context.Context, h *history.History, options Options) (*Scenario, e
 	if len(validation.IsDNS1123Label(s.Namespace)) > 0 {
 		return nil, fmt.Errorf("--namespace: %q is not a namespace's name, which has up to 63 lower-case letters, digits and hyphens", s.Namespace)
 	}
+	if !slices.Contains([]string{"", CRDsInstallOnly, CRDsAppliedFirst}, options.CRDs) {
+		return nil, fmt.Errorf("--crds: unknown value %q; choose %s or %s", options.CRDs, CRDsInstallOnly, CRDsAppliedFirst)
+	}
 	if options.OpenShift != "" {
 		release, err := ocp.Parse(options.OpenShift)
 		if err != nil {
@@ -84,9 +93,10 @@ func New(ctx context.Context, h *history.History, options Options) (*Scenario, e
 	if err := s.addOperations(options); err != nil {
 		return nil, err
 	}
-	if err := s.render(ctx, options); err != nil {
+	if err := s.leaveOutFailing(ctx, options); err != nil {
 		return nil, err
 	}
+	s.Notices = append(s.Notices, s.History.BrokenNotices()...)
 	routes, err := s.Plan(options)
 	s.Routes = routes
 	return s, err
@@ -126,7 +136,7 @@ func (s *Scenario) addOperations(options Options) error {
 func (s *Scenario) Add(o *Operation, tool string, options Options) (err error) {
 	settings := applier.Options{
 		Release: o.Name, Format: o.Format, Namespace: s.Namespace, ReleaseName: s.Name, Prune: options.Prune, CVOVersion: options.CVOVersion,
-		ArgoCD: options.ArgoCD, Flux: options.Flux,
+		ArgoCD: options.ArgoCD, Flux: options.Flux, CRDsFirst: options.CRDs == CRDsAppliedFirst,
 		Rendering: sync.OnceValue(func() *history.Rendering {
 			// A release that does not render is reported before it is replayed.
 			rendering, _ := o.Render(s.Env(o))
@@ -158,43 +168,4 @@ func (s *Scenario) schedule(flag string, specs []string) (history.Schedule, erro
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
 	return schedule, nil
-}
-
-// render makes sure that each operation renders as a fresh install. Of several that fail
-// it reports the newest, so that the error is repeatable and one --since gets past them all.
-func (s *Scenario) render(ctx context.Context, options Options) error {
-	type result struct {
-		*Operation
-		objects int
-		err     error
-	}
-	results := make([]*result, len(s.Operations))
-	for i, o := range s.Operations {
-		results[i] = &result{Operation: o}
-	}
-	err := parallel.Each(ctx, runtime.GOMAXPROCS(0), results, func(_ context.Context, r *result) error {
-		rendering, err := r.Render(s.Env(r.Operation))
-		r.err = err
-		if err == nil {
-			r.objects = len(rendering.Manifests)
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	target, _ := s.target(options.To)
-	for i, r := range slices.Backward(results) {
-		switch {
-		case r.err == nil:
-		case !options.SkipUnrendered || r.Operation == target:
-			return history.Fault(s.History.Releases, i, r.err)
-		default:
-			s.Operations, s.Unrendered = slices.Delete(s.Operations, i, i+1), slices.Insert(s.Unrendered, 0, Unrendered{r.Release, r.err})
-		}
-	}
-	if !slices.ContainsFunc(results, func(r *result) bool { return r.objects > 0 }) {
-		return history.Fault(s.History.Releases, len(results)-1, history.ErrRendersNothing)
-	}
-	return nil
 }

@@ -125,7 +125,7 @@ func (s *Scenario) limitBirths(r *Routes, versions []string) error {
 	born := map[*Operation]bool{}
 	var unrendered error
 	for _, version := range versions {
-		if i := slices.IndexFunc(s.Unrendered, func(u Unrendered) bool { return history.NewIndex([]string{u.Release.Name}).Find(version) == 0 }); i >= 0 {
+		if i := slices.IndexFunc(s.Unrendered, func(u history.Omission) bool { return history.NewIndex([]string{u.Release.Name}).Find(version) == 0 }); i >= 0 {
 			unrendered = s.Unrendered[i].Err
 			continue
 		}
@@ -220,7 +220,14 @@ func (r *Routes) add(g Graph) {
 func hops(path string, operations Route) func(int) []*Operation {
 	switch path {
 	case "chain":
-		return func(i int) []*Operation { return operations[i+1 : i+2] }
+		return func(i int) []*Operation {
+			// Nobody upgrades from a backport to a release that is older in time, and lacks what was ported.
+			next := i + 1
+			for next < len(operations)-1 && operations[next].Date != 0 && operations[next].Date < operations[i].Date {
+				next++
+			}
+			return operations[next : next+1]
+		}
 	case "direct":
 		return func(int) []*Operation { return operations[len(operations)-1:] }
 	case "any":

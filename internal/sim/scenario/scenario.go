@@ -64,16 +64,10 @@ type Scenario struct {
 	Operations Route
 	// Routes are those to report on.
 	Routes *Routes
-	// Unrendered lists the releases that were left out because they do not render.
-	Unrendered []Unrendered
+	// Unrendered lists the releases that were left out under Options.SkipUnrendered.
+	Unrendered []history.Omission
 	// Notices tell the user of choices that were made.
 	Notices []string
-}
-
-// Unrendered is a release that fails with the scenario's values.
-type Unrendered struct {
-	Release *history.Release
-	Err     error
 }
 
 // Env returns what an operation's templates see in a fresh install.

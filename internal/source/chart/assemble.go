@@ -15,6 +15,7 @@ import (
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
+	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
@@ -95,7 +96,7 @@ func (a *assembler) addDependencies(c *helmchart.Chart, at place, depth int) err
 			if errors.Is(err, errChartLoop) {
 				return err
 			} else if err != nil {
-				a.missing[missingKey(d)] = fmt.Errorf("%s: dependency %s %s is not in charts/: %w", metadata, d.Name, d.Version, err)
+				a.missing[missingKey(d)] = fmt.Errorf("%s: dependency %s %s %w: %w", metadata, d.Name, d.Version, history.ErrNoDependency, err)
 				continue
 			}
 			c.AddDependency(sub)
@@ -147,12 +148,11 @@ func (a *assembler) packaged(tgz []byte, name string, depth int) (*helmchart.Cha
 }
 
 func (a *assembler) resolve(d Dependency, from place, depth int) (*helmchart.Chart, error) {
-	const advice = "run 'helm dependency build' on the chart"
 	relative, isLocal := strings.CutPrefix(d.Repository, "file://")
 	if isLocal {
 		dir := path.Join(from.path, relative)
 		if !from.onDisk || path.IsAbs(relative) || !fs.ValidPath(a.tree.Path(dir)) {
-			return nil, fmt.Errorf("%s lies outside the source; %s", d.Repository, advice)
+			return nil, fmt.Errorf("%s lies outside the source", d.Repository)
 		}
 		files, err := readDir(a.tree, dir)
 		if err != nil {
@@ -161,11 +161,11 @@ func (a *assembler) resolve(d Dependency, from place, depth int) (*helmchart.Cha
 		return a.assemble(files, place{dir, true}, depth+1)
 	}
 	if a.fetch == nil || d.Repository == "" {
-		return nil, errors.New(advice)
+		return nil, errors.New("there is no repository to get it from")
 	}
 	tgz, err := a.fetch(d)
 	if err != nil {
-		return nil, fmt.Errorf("%w; or %s", err, advice)
+		return nil, err
 	}
 	return a.packaged(tgz, path.Join(from.path, "charts", d.Name), depth)
 }

@@ -258,7 +258,7 @@ func TestFaultsNameFileAndLine(t *testing.T) {
 		}}}, want: "--values mine.yaml:1: nested deeper than the limit"},
 		"no version":             {files: files{"Chart.yaml": "name: app"}, want: "Chart.yaml: chart.metadata.version is required"},
 		"a library":              {files: files{"Chart.yaml": metadata("app", "type: library")}, want: "Chart.yaml: a library chart cannot be installed"},
-		"a missing dependency":   {files: files{"Chart.yaml": dependsOn("name: db, alias: store")}, want: "Chart.yaml: dependency db 1.x is not in charts/: run 'helm dependency build'"},
+		"a missing dependency":   {files: files{"Chart.yaml": dependsOn("name: db, alias: store")}, want: "Chart.yaml: dependency db 1.x is not in charts/: there is no repository"},
 		"a path out of the tree": {files: files{"Chart.yaml": dependsOn("name: db, repository: file://../../db")}, want: "Chart.yaml: dependency db 1.x is not in charts/: file://../../db lies outside the source"},
 		"a loop":                 {files: files{"Chart.yaml": dependsOn("name: app, repository: file://.")}, want: "dependencies nest more than 16 deep"},
 		"a broken archive":       {files: files{"charts/x.tgz": "text"}, want: "charts/x.tgz: not a chart archive"},

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 )
@@ -50,8 +51,10 @@ func templateFault(err error, paths map[string]string) error {
 	if fault == nil {
 		return fmt.Errorf("the chart does not render: %w", err)
 	}
-	if !strings.HasPrefix(text, "parse error") {
-		fault.Cause += " (if the chart needs values, pass them with --values or --set)"
+	// No value mends a template's syntax, a helper that is missing, or a field that only Helm 2 had.
+	if regexp.MustCompile(`^parse error|associated with template|not defined$|can't evaluate field TillerVersion`).MatchString(text) {
+		return history.Broken(fault)
 	}
+	fault.Cause += " (if the chart needs values, pass them with --values or --set)"
 	return fault
 }

@@ -48,6 +48,11 @@ func readDir(t tree.Tree, dir string) ([]file, error) {
 	}
 	r.rules.AddDefaults()
 	err := r.walk(".", 0)
+	if draft := metadataDraft(tree.Tree{FS: t.FS, Root: t.Path(dir)}); draft != "" && err == nil {
+		var data []byte
+		data, err = t.ReadFile(path.Join(dir, draft))
+		r.files = append(r.files, &archive.BufferedFile{Name: metadataFile, Data: data})
+	}
 	return r.files, err
 }
 

@@ -47,7 +47,7 @@ func (j *job) output(base *output, cluster *recorder) (*output, error) {
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
 		manifests, warnings, err := j.parse(name, texts[name], lines.of(name, texts[name]))
 		if err != nil {
-			return nil, err
+			return nil, history.Broken(err)
 		}
 		out.files[name] = renderedFile{manifests, warnings, len(texts[name])}
 	}

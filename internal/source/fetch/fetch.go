@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/singleflight"
+
+	"github.com/vestige-k8s/vestige/internal/sys/archive"
 )
 
 // Defaults of Options.
@@ -146,7 +148,15 @@ func (c *Client) download(ctx context.Context, r Request, w io.Writer) error {
 	}
 	request.Header.Set("Accept", cmp.Or(r.Accept, "*/*"))
 	request.Header.Set("User-Agent", "vestige")
-	response, err := (&http.Client{Transport: c.Transport(r.TLS)}).Do(request)
+	// As a header, a login follows a redirect within its host. In the URL it would be lost.
+	if password, _ := r.URL.User.Password(); r.URL.User != nil {
+		request.SetBasicAuth(r.URL.User.Username(), password)
+	}
+	// Object stores mark an archive as gzip-encoded, and unpacking it would spoil its digest.
+	if r.Digest != "" || archive.HasExtension(r.URL.Path) {
+		request.Header.Set("Accept-Encoding", "identity")
+	}
+	response, err := (&http.Client{Transport: c.Transport(r.TLS), CheckRedirect: keepLoginToItsServer}).Do(request)
 	if err != nil {
 		return err
 	}
@@ -162,6 +172,20 @@ func (c *Client) download(ctx context.Context, r Request, w io.Writer) error {
 		return fmt.Errorf("larger than the limit of %d MiB per download", maxDownload>>20)
 	}
 	return err
+}
+
+// keepLoginToItsServer is stricter than net/http, which passes a login on to other ports and to subdomains, and from TLS to plain HTTP.
+func keepLoginToItsServer(next *http.Request, via []*http.Request) error {
+	const maxRedirects = 10
+	first := via[0].URL
+	upgraded := first.Scheme == "http" && next.URL.Scheme == "https"
+	if next.URL.Host != first.Host || next.URL.Scheme != first.Scheme && !upgraded {
+		next.Header.Del("Authorization")
+	}
+	if len(via) >= maxRedirects {
+		return fmt.Errorf("stopped after %d redirects", maxRedirects)
+	}
+	return nil
 }
 
 // Public returns a URL fit for messages, without the parts that may hold credentials.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/format/config"
 
+	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/source/directory"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
 )
@@ -16,7 +17,7 @@ import (
 // AsWorkingTree marks an entry on disk as the unreleased state. In a repository it
 // may then refer to any file of the working tree, as a tag may to any of its own.
 func AsWorkingTree(entry medium.Entry) medium.Entry {
-	entry.Name, entry.WorkingTree = workingTreeName, true
+	entry.Name, entry.WorkingTree = history.WorkingTreeName, true
 	entry.RepoPath = PathInRepository(entry.Dir)
 	return WithNeighbours(entry)
 }

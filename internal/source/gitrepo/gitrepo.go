@@ -11,12 +11,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/source/directory"
 	"github.com/vestige-k8s/vestige/internal/source/fetch"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
 )
-
-const workingTreeName = "working-tree"
 
 // Selection says which refs are releases, and where in them the release is.
 type Selection struct {
@@ -38,6 +37,8 @@ type Repository struct {
 	shallow  bool
 	// checkout is set if the working tree is the last release.
 	checkout *checkout
+	// listed are the releases that List found.
+	listed []*release
 }
 
 // checkout is a path in a working tree.
@@ -126,15 +127,24 @@ func (r *Repository) List(ctx context.Context) (medium.Listing, error) {
 			return medium.Listing{}, err
 		}
 		defer files.Free()
-		s.working = &release{ref: ref{name: workingTreeName}, files: files.FS, path: r.checkout.inside}
+		s.working = &release{ref: ref{name: history.WorkingTreeName}, files: files.FS, path: r.checkout.inside}
+		if err := s.readHead(); err != nil {
+			return medium.Listing{}, err
+		}
 	}
 	releases, err := s.releases(ctx)
 	if err != nil {
 		return medium.Listing{}, err
 	}
-	listing := medium.Listing{Notices: s.notices}
+	r.listed = releases
+	listing := medium.Listing{Notices: s.notices, Unread: s.unread}
 	for _, found := range releases {
-		listing.Entries = append(listing.Entries, r.entry(found))
+		entry := r.entry(found)
+		if found.full.IsTag() {
+			entry.Date = found.date().Unix()
+			entry.CheckedOut = s.working != nil && s.working.commit != nil && s.working.commit.Hash == found.commit.Hash
+		}
+		listing.Entries = append(listing.Entries, entry)
 	}
 	if c := r.checkout; c != nil {
 		listing.Entries = append(listing.Entries, AsWorkingTree(c.given))
@@ -142,7 +152,7 @@ func (r *Repository) List(ctx context.Context) (medium.Listing, error) {
 	return listing, nil
 }
 
-func (r *Repository) entry(found release) medium.Entry {
+func (r *Repository) entry(found *release) medium.Entry {
 	return medium.Entry{
 		Name: found.name,
 		// This is how git show names a file in a ref.
@@ -154,7 +164,7 @@ func (r *Repository) entry(found release) medium.Entry {
 }
 
 // rootOf returns the folder that a release's files are named from.
-func rootOf(found release) string {
+func rootOf(found *release) string {
 	files, _ := medium.At(found.files, found.path)
 	return files.Root
 }

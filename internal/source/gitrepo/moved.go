@@ -13,16 +13,16 @@ import (
 )
 
 // followMoves goes back through the releases and, where the path ends, looks for where it was before.
-func (s *survey) followMoves(ctx context.Context, releases []release) {
+func (s *survey) followMoves(ctx context.Context, releases []*release) {
 	later := s.working
 	var places []string
 	for i := len(releases) - 1; i >= 0; i-- {
-		r := &releases[i]
+		r := releases[i]
 		if r.path == "" {
 			r.path, _ = medium.FirstOf(r.files, ".", places)
 		}
 		if r.path == "" && later != nil {
-			r.path = movedFrom(ctx, *r, *later)
+			r.path = movedFrom(ctx, r, later)
 			if r.path != "" {
 				places = append(places, r.path)
 				s.notef("Followed a move: %s was at %s up to %s.", later.path, r.path, r.name)
@@ -37,7 +37,7 @@ func (s *survey) followMoves(ctx context.Context, releases []release) {
 
 // movedFrom returns the place in an older release whose files vanished as the
 // like of them appeared at a later release's path; "" if there is none.
-func movedFrom(ctx context.Context, older, later release) string {
+func movedFrom(ctx context.Context, older, later *release) string {
 	root, files := manifestFiles(later)
 	laterChart, _ := later.chart()
 	best, bestScore := "", 0.0
@@ -46,9 +46,9 @@ func movedFrom(ctx context.Context, older, later release) string {
 			return ctx.Err()
 		}
 		score := 0.0
-		if olderChart, _ := (release{files: older.files, path: dir}).chart(); laterChart == "" && olderChart == "" {
+		if olderChart, _ := (&release{files: older.files, path: dir}).chart(); laterChart == "" && olderChart == "" {
 			score = resemblance(tree.Tree{FS: older.files, Root: dir}, tree.Tree{FS: later.files, Root: root}, files)
-		} else if stayed, _ := (release{files: later.files, path: dir}).chart(); olderChart == laterChart && stayed != olderChart {
+		} else if stayed, _ := (&release{files: later.files, path: dir}).chart(); olderChart == laterChart && stayed != olderChart {
 			// Charts from one scaffold look alike, so only the name tells.
 			score = 1 + resemblance(tree.Tree{FS: older.files, Root: dir}, tree.Tree{FS: later.files, Root: root}, files)
 		}
@@ -68,7 +68,7 @@ func movedFrom(ctx context.Context, older, later release) string {
 }
 
 // manifestFiles returns a release's root, and a sample of its manifests named from there.
-func manifestFiles(r release) (root string, names []string) {
+func manifestFiles(r *release) (root string, names []string) {
 	const sample = 50
 	at, _ := medium.At(r.files, r.path)
 	if at.File != "" {

@@ -116,7 +116,7 @@ func Snapshot(ctx context.Context, url, revision string, downloads *fetch.Client
 	if commit == nil {
 		return files, errors.Join(fmt.Errorf("%q is no commit", revision), err, objects.close())
 	}
-	return medium.Files{FS: objects.files(commit), Close: objects.close}, nil
+	return medium.Files{FS: objects.files(commit.TreeHash), Close: objects.close}, nil
 }
 
 func resolveRevision(refs map[string]string, revision string) string {

@@ -1,126 +1,205 @@
 package gitrepo
 
 import (
+	"cmp"
+	"fmt"
+	"io/fs"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/core/history"
-	"github.com/vestige-k8s/vestige/internal/source/chart"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
-	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
 
+// series is the tags of one prefix that hold the path, in version order.
+type series struct {
+	name     string
+	releases []*release
+}
+
+// latest returns the tag that was made last.
+func (c series) latest() *release {
+	return slices.MaxFunc(c.releases, func(a, b *release) int {
+		return cmp.Or(a.date().Compare(b.date()), history.CompareNames(a.name, b.name))
+	})
+}
+
 // pickSeries keeps the releases of the product at the path, where a repository tags several.
-func (s *survey) pickSeries(all []release) ([]release, error) {
+func (s *survey) pickSeries(all []*release) ([]*release, error) {
 	if len(s.Refs) > 0 && len(s.Series) == 0 {
 		return all, nil
 	}
-	series, wanted := medium.GroupSeries(names(all)), s.Series
-	if len(wanted) == 0 && len(series) > 1 {
-		wanted = s.guessSeries(all)
-		if len(wanted) > 0 {
-			others := slices.DeleteFunc(slices.Sorted(maps.Keys(series)), func(name string) bool { return slices.Contains(wanted, name) })
-			if len(others) > 0 {
-				s.notef("The releases are the tags of series %s, not of %s. Choose otherwise with --series.", strings.Join(wanted, " and "), medium.Brief(others))
+	grouped := medium.GroupSeries(names(all))
+	if len(s.Series) == 0 && len(grouped) > 1 {
+		return s.weighSeries(all)
+	}
+	_, err := grouped.Pick(s.Series, "the tags of "+s.location)
+	return slices.DeleteFunc(all, func(r *release) bool { return len(s.Series) > 0 && !slices.Contains(s.Series, medium.SeriesOf(r.name)) }), err
+}
+
+// weighSeries narrows the series by each kind of evidence in turn, the strongest first.
+func (s *survey) weighSeries(all []*release) ([]*release, error) {
+	left, product := seriesHoldingPath(all), s.productNames(all)
+	if len(left) == 0 {
+		return all, nil
+	}
+	const bearVersion = "they bear the chart's version"
+	reason := "only they hold " + s.Paths[0]
+	narrow := func(why string, keep func(series) bool) {
+		if kept := slices.DeleteFunc(slices.Clone(left), func(c series) bool { return !keep(c) }); len(kept) > 0 && len(kept) < len(left) {
+			left, reason = kept, why
+		}
+	}
+	exact := func(c series) bool { return slices.Contains(product, path.Base(c.name)) || c.name == s.Paths[0] }
+	named := func(c series) bool { return exact(c) || slices.Contains(product, withoutCommonWords(c.name)) }
+	narrow("the others are named for other folders", func(c series) bool { return named(c) || !namesAnotherFolder(c) })
+	related := left
+	narrow("the others are pre-releases", func(c series) bool {
+		return slices.ContainsFunc(c.releases, func(r *release) bool { return !medium.IsPreRelease(r.name) })
+	})
+	narrow("they went on changing "+s.Paths[0], func(c series) bool {
+		return !slices.ContainsFunc(related, func(other series) bool { return outlives(other, c) })
+	})
+	narrow(bearVersion, func(c series) bool { return followsChart(c.releases) })
+	narrow("they are named for it", exact)
+	narrow("they are named for it", named)
+	narrow("the others are named for something else", func(c series) bool { return withoutCommonWords(c.name) == "" || c.name == medium.BareSeries })
+	if name, _ := left[0].latest().chart(); name != "" {
+		narrow("they are named for a chart", func(c series) bool { return strings.Contains(c.name, "chart") || strings.Contains(c.name, "helm") })
+	}
+	narrow("they have no prefix", func(c series) bool { return c.name == medium.BareSeries })
+	if len(left) > 1 {
+		split := medium.Series{}
+		for _, c := range left {
+			split[c.name] = names(c.releases)
+		}
+		return nil, fmt.Errorf("the tags of %s form %d series that may each be the releases of %s; choose with --series:%s", s.location, len(left), s.Paths[0], split)
+	}
+	if followsChart(left[0].releases) {
+		reason = bearVersion
+	}
+	return s.takeSeries(all, left[0], related, reason), nil
+}
+
+// takeSeries returns the tags of the chosen series, with the releases that were tagged under another prefix, and says so.
+func (s *survey) takeSeries(all []*release, chosen series, related []series, reason string) []*release {
+	taken, also := map[*release]bool{}, ""
+	versions := names(chosen.releases)
+	for _, other := range related {
+		if other.name == chosen.name {
+			continue
+		}
+		index, before := history.NewIndex(versions), len(versions)
+		bearsVersion, precedes := followsChart(chosen.releases), other.precedes(chosen)
+		for _, r := range other.releases {
+			if (bearsVersion && r.agrees() || precedes) && index.Find(r.name) < 0 {
+				taken[r], versions = true, append(versions, r.name)
+			}
+		}
+		if n := len(versions) - before; n > 0 {
+			also += fmt.Sprintf(", with %d of series %s", n, other.name)
+		}
+	}
+	s.notef("The releases are the tags of series %s, as %s%s. Choose otherwise with --series.", chosen.name, reason, also)
+	return slices.DeleteFunc(all, func(r *release) bool { return !taken[r] && medium.SeriesOf(r.name) != chosen.name })
+}
+
+func seriesHoldingPath(all []*release) (found []series) {
+	byName := map[string][]*release{}
+	for _, r := range all {
+		if name := medium.SeriesOf(r.name); r.path != "" {
+			byName[name] = append(byName[name], r)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		found = append(found, series{name, byName[name]})
+	}
+	return found
+}
+
+// namesAnotherFolder recognises the tags of a Go module such as api/, and those of a neighbouring chart.
+func namesAnotherFolder(c series) bool {
+	r := c.latest()
+	if withoutCommonWords(c.name) == "" {
+		return false
+	}
+	for dir := r.path; dir != "."; {
+		dir = path.Dir(dir)
+		for _, name := range [...]string{c.name, withoutCommonWords(c.name)} {
+			folder := path.Join(dir, name)
+			if info, err := fs.Stat(r.files, folder); err == nil && info.IsDir() && !strings.HasPrefix(r.path+"/", folder+"/") {
+				return true
 			}
 		}
 	}
-	picked, err := series.Pick(wanted, "the tags of "+s.location)
-	if err != nil {
-		return nil, err
-	}
-	isPicked := map[string]bool{}
-	for _, name := range picked {
-		isPicked[name] = true
-	}
-	return slices.DeleteFunc(all, func(r release) bool { return !isPicked[r.name] }), nil
+	return false
 }
 
-// guessSeries returns the series that the evidence singles out, or none.
-func (s *survey) guessSeries(all []release) []string {
-	bySeries := map[string][]release{}
-	for _, r := range all {
-		if r.path != "" {
-			series := medium.SeriesOf(r.name)
-			bySeries[series] = append(bySeries[series], r)
+// outlives reports whether one series went on to release the path several times after another had ended.
+func outlives(live, dead series) bool {
+	// Between two releases of a chart, its application may well be tagged with a change or two.
+	const several = 3
+	last := dead.latest()
+	states := map[string]bool{last.state(): true}
+	for _, r := range live.releases {
+		_, version := r.chart()
+		_, lastVersion := last.chart()
+		isLater := r.date().After(last.date()) || r.date().Equal(last.date()) && history.CompareNames(cmp.Or(version, r.name), cmp.Or(lastVersion, last.name)) > 0
+		if isLater && live.name != dead.name && !medium.IsPreRelease(r.name) {
+			states[r.state()] = true
 		}
 	}
-	product := s.productNames(all)
-	where := func(keep func(series string) bool) []string {
-		return slices.DeleteFunc(slices.Sorted(maps.Keys(bySeries)), func(series string) bool { return !keep(series) })
+	return len(states) > several
+}
+
+// precedes reports whether a project gave its tags another prefix, and went on counting.
+func (c series) precedes(next series) bool {
+	last, first := c.releases[len(c.releases)-1], next.releases[0]
+	if name, _ := last.chart(); name != "" && followsChart(next.releases) {
+		return false
 	}
-	// A chart's own version in each tag is the best evidence, since an application
-	// and its chart often share a name; then come names, the closest first.
-	versioned := where(func(series string) bool { return followsChart(bySeries[series]) })
-	exact := where(func(series string) bool { return slices.Contains(product, path.Base(series)) || series == s.Paths[0] })
-	loose := where(func(series string) bool { return slices.Contains(product, withoutChartWords(series)) })
-	both := where(func(series string) bool { return slices.Contains(versioned, series) && slices.Contains(exact, series) })
-	unnamed := where(func(series string) bool { return slices.Contains(versioned, series) && withoutChartWords(series) == "" })
-	looseAndVersioned := where(func(series string) bool { return slices.Contains(versioned, series) && slices.Contains(loose, series) })
-	for _, found := range [][]string{both, looseAndVersioned, unnamed, exact, loose, versioned, where(func(string) bool { return true })} {
-		if len(found) == 1 {
-			return withPredecessor(found[0], bySeries)
-		}
-	}
-	return nil
+	return history.CompareNames(last.name, first.name) < 0 && !c.latest().date().After(first.date())
 }
 
 // productNames returns what the thing at the path may be called in a tag.
-func (s *survey) productNames(all []release) []string {
+func (s *survey) productNames(all []*release) []string {
 	product := strings.Split(s.Paths[0], "/")
-	// A folder such as app/deploy is named by its parent.
-	if last := product[len(product)-1]; !slices.Contains([]string{"deploy", "manifests", "config", "k8s", "kubernetes", "chart", "helm"}, last) {
-		product = []string{last}
+	// A folder such as app/deploy or app/overlays/prod is named by its parent.
+	isLayout := func(name string) bool {
+		return slices.Contains([]string{"deploy", "manifests", "config", "k8s", "kubernetes", "kustomize", "overlays", "base", "chart", "helm"}, name)
 	}
-	newest := all[len(all)-1]
-	if s.working != nil {
-		newest = *s.working
+	if name, _ := cmp.Or(s.working, all[len(all)-1]).chart(); name != "" && !isLayout(product[len(product)-1]) {
+		return []string{product[len(product)-1], name}
+	} else if name != "" {
+		return append(product, name)
 	}
-	if name, _ := newest.chart(); name != "" {
-		product = append(product, name)
+	if !slices.ContainsFunc(product, isLayout) {
+		return product[len(product)-1:]
 	}
 	return product
 }
 
-// withoutChartWords turns helm-chart-app and app-chart into app, and helm-chart into "".
-func withoutChartWords(series string) string {
+// withoutCommonWords turns helm-chart-app and app-chart into app, and chart-release into "".
+func withoutCommonWords(series string) string {
 	words := strings.FieldsFunc(series, func(r rune) bool { return r == '-' || r == '/' || r == '_' })
-	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "helm" || word == "chart" || word == "charts" }), "-")
-}
-
-// withPredecessor adds the bare tags that a project used before it gave its tags a prefix.
-func withPredecessor(series string, bySeries map[string][]release) []string {
-	bare, first := bySeries[medium.BareSeries], bySeries[series][0]
-	if series == medium.BareSeries || len(bare) == 0 {
-		return []string{series}
-	}
-	last := bare[len(bare)-1]
-	if name, _ := last.chart(); name != "" && !followsChart(bare) ||
-		history.CompareNames(last.name, first.name) >= 0 || last.commit.Committer.When.After(first.commit.Committer.When) {
-		return []string{series}
-	}
-	return []string{medium.BareSeries, series}
+	return strings.Join(slices.DeleteFunc(words, func(word string) bool {
+		return slices.Contains([]string{"helm", "chart", "charts", "release", medium.BareSeries}, word)
+	}), "-")
 }
 
 // followsChart reports whether most of the newest tags bear the version of the chart in them.
-func followsChart(releases []release) bool {
+func followsChart(releases []*release) bool {
 	const sample = 10
-	releases = releases[max(0, len(releases)-sample):]
-	agree := 0
-	for _, r := range releases {
-		if _, version := r.chart(); version != "" && history.CompareNames(version, r.name) == 0 {
-			agree++
+	agree, seen := 0, 0
+	for _, r := range slices.Backward(releases) {
+		if seen < sample && !medium.IsPreRelease(r.name) {
+			seen++
+			if r.agrees() {
+				agree++
+			}
 		}
 	}
-	return 2*agree > len(releases)
-}
-
-// chart returns the name and version of the chart at the release's path, if it is one.
-func (r release) chart() (name, version string) {
-	if r.path == "" {
-		return "", ""
-	}
-	return chart.Identify(tree.Tree{FS: r.files, Root: r.path})
+	return 2*agree > seen
 }

@@ -13,10 +13,8 @@ import (
 
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/cache"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	gitobject "github.com/go-git/go-git/v5/plumbing/object"
-	"github.com/go-git/go-git/v5/storage/filesystem"
 	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
 
 	"github.com/vestige-k8s/vestige/internal/sys/vfs"
@@ -26,7 +24,7 @@ import (
 // concurrent use, so every read holds the mutex.
 type store struct {
 	mutex   sync.Mutex
-	storage *filesystem.Storage
+	storage *storage
 	nodes   map[nodeKey]*node
 	// submodules returns the stores that 'git submodule update' has filled.
 	submodules func() []*store
@@ -39,9 +37,8 @@ func openStore(gitDir string) *store {
 	if common != gitDir {
 		files = dotgit.NewRepositoryFilesystem(files, osfs.New(common))
 	}
-	options := filesystem.Options{KeepDescriptors: true, AlternatesFS: osfs.New(filepath.VolumeName(gitDir) + string(filepath.Separator))}
 	return &store{
-		storage: filesystem.NewStorageWithOptions(files, cache.NewObjectLRUDefault(), options), nodes: map[nodeKey]*node{},
+		storage: openStorage(files, filepath.Join(common, "objects")), nodes: map[nodeKey]*node{},
 		submodules: sync.OnceValue(func() []*store { return openSubmodules(slices.Compact([]string{gitDir, common})) }),
 	}
 }
@@ -73,10 +70,10 @@ func (s *store) commit(hash plumbing.Hash) (*gitobject.Commit, error) {
 }
 
 // files returns a commit's tree.
-func (s *store) files(commit *gitobject.Commit) vfs.FS {
+func (s *store) files(tree plumbing.Hash) vfs.FS {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	return vfs.FS{Root: s.node(commit.TreeHash, filemode.Dir)}
+	return vfs.FS{Root: s.node(tree, filemode.Dir)}
 }
 
 func missing(hash plumbing.Hash, err error) error {
@@ -126,12 +123,7 @@ func (n *node) Size() (int64, error) {
 	if n.size < 0 {
 		size, err := n.store.storage.EncodedObjectSize(n.hash)
 		if err != nil {
-			// Sizes are not looked up in a borrowed object store, but whole objects are.
-			blob, err := n.store.storage.EncodedObject(plumbing.BlobObject, n.hash)
-			if err != nil {
-				return 0, missing(n.hash, err)
-			}
-			size = blob.Size()
+			return 0, missing(n.hash, err)
 		}
 		n.size = size
 	}

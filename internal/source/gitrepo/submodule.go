@@ -35,7 +35,7 @@ func openSubmodules(gitDirs []string) []*store {
 func (s *store) submodule(hash plumbing.Hash) (map[string]vfs.Node, error) {
 	for _, submodule := range s.submodules() {
 		if commit, _ := submodule.commit(hash); commit != nil {
-			return submodule.files(commit).Root.Children()
+			return submodule.files(commit.TreeHash).Root.Children()
 		}
 	}
 	return nil, fmt.Errorf("a git submodule whose commit %.12s is not here; in a full clone of the repository, run '%s' at this release", hash, fetchSubmodules)

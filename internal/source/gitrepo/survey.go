@@ -4,39 +4,30 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io/fs"
 	"regexp"
 	"slices"
 	"strings"
 
-	gitobject "github.com/go-git/go-git/v5/plumbing/object"
-
+	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
 )
-
-// release is a ref with its files.
-type release struct {
-	ref
-	commit *gitobject.Commit
-	files  fs.FS
-	// path is where the release is in files; "" if it is not there.
-	path string
-}
 
 // survey works out which of a repository's refs are releases of the path.
 type survey struct {
 	*Repository
 	// working is nil if there is no working tree.
 	working *release
+	graph   *ancestry
 	notices []string
+	unread  []finding.Unread
 }
 
 func (s *survey) notef(format string, args ...any) {
 	s.notices = append(s.notices, fmt.Sprintf(format, args...))
 }
 
-func (s *survey) releases(ctx context.Context) ([]release, error) {
+func (s *survey) releases(ctx context.Context) ([]*release, error) {
 	all, err := s.resolve(ctx, s.candidates())
 	if err != nil {
 		return nil, err
@@ -48,18 +39,28 @@ func (s *survey) releases(ctx context.Context) ([]release, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(s.Refs) == 0 {
-		s.noteUnread(releases)
-		if releases, err = s.withoutLater(ctx, withoutAliases(releases)); err != nil {
-			return nil, err
-		}
+	if len(s.Refs) > 0 {
+		s.followMoves(ctx, releases)
+		return s.holdingPath(releases)
+	}
+	s.noteUnread(releases)
+	s.graph = newAncestry(ctx, s.store, releases, s.working)
+	releases, err = s.withoutLater(withoutAliases(releases))
+	if err != nil {
+		return nil, err
 	}
 	s.followMoves(ctx, releases)
-	return s.holdingPath(releases)
+	releases, err = s.holdingPath(releases)
+	if err != nil {
+		return nil, err
+	}
+	releases = s.withoutMisplaced(releases)
+	s.checkFresh(releases)
+	return releases, ctx.Err()
 }
 
-func (s *survey) resolve(ctx context.Context, refs []ref) ([]release, error) {
-	var all []release
+func (s *survey) resolve(ctx context.Context, refs []ref) ([]*release, error) {
+	var all []*release
 	for _, candidate := range refs {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -69,21 +70,21 @@ func (s *survey) resolve(ctx context.Context, refs []ref) ([]release, error) {
 			return nil, fmt.Errorf("%s: %s: %w", s.location, candidate.name, err)
 		}
 		if commit != nil {
-			found := release{ref: candidate, commit: commit, files: s.store.files(commit)}
+			found := &release{ref: candidate, commit: commit, files: s.store.files(commit.TreeHash)}
 			// A path that cannot be read is reported with its release, which may then be skipped.
 			found.path, _ = medium.FirstOf(found.files, ".", s.Paths)
 			all = append(all, found)
 		}
 	}
-	// Tags of one version, such as v1.2.0+2 and v1.2.0+10, go by their commits' age.
-	slices.SortStableFunc(all, func(a, b release) int {
-		return cmp.Or(history.CompareNames(a.name, b.name), a.commit.Committer.When.Compare(b.commit.Committer.When))
+	// Tags of one version go by their commits' age.
+	slices.SortStableFunc(all, func(a, b *release) int {
+		return cmp.Or(history.CompareNames(a.name, b.name), a.date().Compare(b.date()))
 	})
 	return all, nil
 }
 
 // noteUnread names the tags that hold a version, but in a form that has no place in the order.
-func (s *survey) noteUnread(releases []release) {
+func (s *survey) noteUnread(releases []*release) {
 	dotted := regexp.MustCompile(`\d+\.\d+`)
 	series := medium.GroupSeries(names(releases))
 	var unread []string
@@ -127,9 +128,9 @@ func (s *survey) orAlone() string {
 }
 
 // withoutAliases keeps one of the tags that name a commit by the same version, as v1.2 and v1.2.3 may.
-func withoutAliases(releases []release) []release {
+func withoutAliases(releases []*release) []*release {
 	byCommit := map[string][]history.Version{}
-	var kept []release
+	var kept []*release
 	for _, r := range slices.Backward(releases) {
 		v, _ := history.ParseVersion(r.name)
 		commit := r.commit.Hash.String()
@@ -143,8 +144,8 @@ func withoutAliases(releases []release) []release {
 	return kept
 }
 
-func (s *survey) holdingPath(releases []release) ([]release, error) {
-	var holding, lacking []release
+func (s *survey) holdingPath(releases []*release) ([]*release, error) {
+	var holding, lacking []*release
 	for _, r := range releases {
 		if r.path == "" {
 			lacking = append(lacking, r)
@@ -160,12 +161,4 @@ func (s *survey) holdingPath(releases []release) ([]release, error) {
 		s.notef("Left out, as they lack %s: %s. If it moved, give its old place with --path.", s.Paths[0], medium.Brief(names(lacking)))
 	}
 	return holding, nil
-}
-
-func names(releases []release) []string {
-	list := make([]string, len(releases))
-	for i, r := range releases {
-		list[i] = r.name
-	}
-	return list
 }

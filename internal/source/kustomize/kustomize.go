@@ -92,6 +92,7 @@ func Load(t tree.Tree, remote Remote) (*history.Release, error) {
 func build(files *fileSystem) (text []byte, err error) {
 	building.Lock()
 	defer building.Unlock()
+	defer silence()()
 	defer func() {
 		// Otherwise the next release would be built with this one's schema.
 		if files.setsSchema {
@@ -134,7 +135,7 @@ func (f *fileSystem) explain(name string, err error) error {
 	if n := len(f.possibleFaults); n > 0 && manifest.HasExtension(f.possibleFaults[n-1].File) && strings.Contains(cause, path.Base(f.possibleFaults[n-1].File)) {
 		return f.possibleFaults[n-1]
 	}
-	return fmt.Errorf("%s: %s", name, withoutContent(cause))
+	return history.Broken(fmt.Errorf("%s: %s", name, withoutContent(cause)))
 }
 
 // withoutContent drops the patches, literals and objects that kustomize quotes in its errors, as they may hold a Secret's values.

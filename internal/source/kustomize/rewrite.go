@@ -1,6 +1,8 @@
 package kustomize
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 
 	"sigs.k8s.io/kustomize/api/types"
@@ -15,7 +17,10 @@ func (f *fileSystem) rewrite(dir, label string, data []byte) ([]byte, error) {
 		return nil, err
 	}
 	var k types.Kustomization
-	if err := k.Unmarshal(data); err != nil {
+	if err := k.Unmarshal(withModernPatches(data)); err != nil {
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+			return nil, fmt.Errorf("%s: %s cannot be a %s", label, wrong.Field, wrong.Value)
+		}
 		return nil, fmt.Errorf("%s: %w", label, err)
 	}
 	k.FixKustomization()
@@ -23,12 +28,24 @@ func (f *fileSystem) rewrite(dir, label string, data []byte) ([]byte, error) {
 	if err := f.localise(dir, &k); err != nil {
 		return nil, fmt.Errorf("%s: %w", label, err)
 	}
-	// This means the same, and spares the user a deprecation warning for every old release.
-	if labels := k.CommonLabels; labels != nil { //nolint:staticcheck // Old releases use it.
-		k.Labels, k.CommonLabels = append(k.Labels, types.Label{Pairs: labels, IncludeSelectors: true}), nil //nolint:staticcheck // As above.
-	}
 	// The types have JSON tags only, which this library goes by.
 	return yaml.Marshal(&k)
+}
+
+// withModernPatches reads bare file names under patches as kustomize 3 did: as strategic merge patches.
+func withModernPatches(data []byte) []byte {
+	var old struct{ Patches, PatchesStrategicMerge []string }
+	var fields map[string]any
+	if yaml.Unmarshal(data, &old) != nil || len(old.Patches) == 0 || yaml.Unmarshal(data, &fields) != nil {
+		return data
+	}
+	delete(fields, "patches")
+	fields["patchesStrategicMerge"] = append(old.PatchesStrategicMerge, old.Patches...)
+	modern, err := yaml.Marshal(fields)
+	if err != nil {
+		return data
+	}
+	return modern
 }
 
 func (f *fileSystem) localise(dir string, k *types.Kustomization) error {

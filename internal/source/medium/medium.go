@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
 
@@ -26,6 +27,8 @@ type Listing struct {
 	Entries []Entry
 	// Notices tell the user what was left out.
 	Notices []string
+	// Unread is what the medium should hold and does not.
+	Unread []finding.Unread
 }
 
 // Entry is one release that has not been read yet.
@@ -34,9 +37,12 @@ type Entry struct {
 	Name string
 	// Origin says where the release is, for messages.
 	Origin string
-	// Dir, RepoPath and WorkingTree are as in history.Release.
+	// Dir, RepoPath, WorkingTree and Date are as in history.Release.
 	Dir, RepoPath string
 	WorkingTree   bool
+	Date          int64
+	// CheckedOut marks a tag on the working tree's commit.
+	CheckedOut bool
 	// Previous, unless nil, replaces the hops that the release's own files declare.
 	Previous []string
 	// PreRelease marks a tag or published version that is read only if asked for.

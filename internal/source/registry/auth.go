@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/docker/cli/cli/config"
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -37,10 +38,12 @@ func (f authFile) Resolve(target authn.Resource) (authn.Authenticator, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: not a registry login file such as Docker's config.json", f.path)
 	}
-	for _, key := range [...]string{target.String(), target.RegistryStr()} {
-		if key == name.DefaultRegistry {
-			key = authn.DefaultAuthKey
-		}
+	keys := []string{target.String(), target.RegistryStr()}
+	// Docker Hub has several names, and Helm stores a login under the first or the one that the user typed.
+	if hub := []string{authn.DefaultAuthKey, name.DefaultRegistry, "docker.io", "registry-1.docker.io"}; slices.Contains(hub, target.RegistryStr()) {
+		keys = append(keys, hub...)
+	}
+	for _, key := range keys {
 		login, err := logins.GetAuthConfig(key)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", f.path, err)

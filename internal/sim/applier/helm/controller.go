@@ -46,6 +46,9 @@ func NewController(options applier.Options) (applier.Applier, error) {
 			return nil, fmt.Errorf("the policy for CRDs is %q, and must be %s, %s or %s", policy, skipCRDs, createCRDs, replaceCRDs)
 		}
 	}
+	if options.CRDsFirst {
+		s.UpgradeCRDs = replaceCRDs
+	}
 	a := Embedded(Flux, controllerManager, options)
 	a.v4, a.forceConflicts, a.forceReplace, a.takeOwnership, a.noHooks = true, true, s.Force, !s.DisableTakeOwnership, s.DisableHooks
 	return Controller{a, s}, nil

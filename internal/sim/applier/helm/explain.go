@@ -32,6 +32,9 @@ func (a Applier) Explain(c applier.Case) applier.Explanation {
 	if c.Finding.Type == finding.MissingObject {
 		return explainMissing(c, m)
 	}
+	if a.hitByOldCRD(c, m.Object) {
+		return explainOldCRD()
+	}
 	return a.explainField(c, m.Object)
 }
 
@@ -100,19 +103,6 @@ func explainOrphan(c applier.Case, m history.Manifest) applier.Explanation {
 	}
 	if !c.Finding.HoldsData() {
 		e.Fix.Command = finding.Kubectl("delete", c.Finding.ID)
-	}
-	return e
-}
-
-func explainCRDFolder(c applier.Case, m history.Manifest) applier.Explanation {
-	why := "Helm creates what is in crds/ at install, and never changes it afterwards."
-	if c.Finding.Type == finding.MissingObject {
-		why = "Helm reads crds/ only at install, so an upgrade does not create what is there."
-	}
-	e := applier.Explained(why, "Have users apply crds/ before each upgrade, or apply it from a pre-upgrade hook.")
-	// Kubectl cannot read a file inside a packaged subchart.
-	if !strings.Contains(m.File, ".tgz/") {
-		e.Fix.Command = finding.Command("kubectl", "apply", "--server-side", "--force-conflicts", "--filename="+m.File)
 	}
 	return e
 }

@@ -23,6 +23,7 @@ type Applier struct {
 	namespace, releaseName string
 	// kubeMinor is the cluster's minor version; 0 if the user gave none.
 	kubeMinor int
+	crdsFirst bool
 	// These are Helm's flags, which only controllers set.
 	forceConflicts, forceReplace, takeOwnership, noHooks bool
 }
@@ -41,7 +42,7 @@ func New4(options applier.Options) (applier.Applier, error) {
 
 // Embedded returns Helm 3 inside another program, which has its own name and field manager.
 func Embedded(name, manager string, options applier.Options) Applier {
-	return Applier{name: name, manager: manager, namespace: options.Namespace, releaseName: options.ReleaseName, kubeMinor: options.KubeMinor}
+	return Applier{name: name, manager: manager, namespace: options.Namespace, releaseName: options.ReleaseName, kubeMinor: options.KubeMinor, crdsFirst: options.CRDsFirst}
 }
 
 // Traits implements applier.Applier.
@@ -61,7 +62,7 @@ func (a Applier) Begin(record applier.Record, attempt applier.Attempt) (applier.
 // Phase implements applier.Applier.
 func (a Applier) Phase(m history.Manifest, verb applier.Verb) applier.Phase {
 	switch h := hook.Of(m.Object); {
-	case m.Role == history.ChartCRD && verb == applier.Install:
+	case m.Role == history.ChartCRD && a.readsCRDs(verb):
 		return applier.BeforeMain
 	case m.Role == history.ChartCRD:
 		return applier.Never

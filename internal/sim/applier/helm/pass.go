@@ -96,18 +96,6 @@ func (p *pass) checkStoredAPI() error {
 	}
 }
 
-// installCRDs runs at install only. Client-side, a CRD that exists is skipped.
-func (p *pass) installCRDs() error {
-	for _, m := range p.crds {
-		if p.Verb == applier.Install && (p.live == nil || p.Record.ServerSide) {
-			if err := p.create(m.Object); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 func (p *pass) applyTemplates() error {
 	if len(p.templates) == 0 {
 		return p.prune()
