@@ -117,6 +117,9 @@ func TestArgoCD(t *testing.T) {
 		options, hook = "argocd.argoproj.io/sync-options: ", "argocd.argoproj.io/hook: "
 		preInstall    = "helm.sh/hook: pre-install"
 	)
+	revised := func(image string) string {
+		return strings.Replace(job("", image), "migrate", `"migrate-{{ .Release.Revision }}"`, 1)
+	}
 	dropped := func(object string) []string { return []string{steady + object, steady} }
 	check(t, []toolCase{
 		{"a CRD is not pruned", pruning, dropped(crd("", "", "") + configMap("extra", "", "")), []string{"orphan widgets.example.com: no tracking mark"}},
@@ -138,6 +141,7 @@ func TestArgoCD(t *testing.T) {
 			versioned("1") + job(hook+"Sync, argocd.argoproj.io/hook-delete-policy: HookFailed", "a"),
 			versioned("2") + job(hook+"Sync, argocd.argoproj.io/hook-delete-policy: HookFailed", "b"),
 		}, []string{"upgrade-blocked migrate spec.template: BeforeHookCreation"}},
+		{"the revision is always 1", argo, []string{asChart + revised("a"), asChart + revised("b")}, []string{"upgrade-blocked migrate-1 spec.template: a hook"}},
 		{"a binding is created again", argo, []string{binding("a"), binding("b")}, nil},
 		{"but not server-side", argo + ", argocd: {syncOptions: [ServerSideApply=true]}", []string{binding("a"), binding("b")}, []string{"upgrade-blocked web roleRef: client-side"}},
 		{"force deletes on a refusal", argo, []string{claim(options+"Force=true", "a"), claim("", "b")}, []string{"data-loss data: Force=true"}},
@@ -172,6 +176,8 @@ func TestKustomizeController(t *testing.T) {
 		{"force deletes a claim", flux + ", flux: {force: true}", []string{claim("", "a"), claim("", "b")}, []string{"data-loss data: under force"}},
 		{"created once", flux, []string{configMap("a", mark+"ssa: IfNotPresent", "k: x"), configMap("a", mark+"ssa: IfNotPresent", "k: z")},
 			[]string{"stale-value a data.k: never changes"}},
+		{"a skipped CRD is waited for", flux, []string{steady, steady + crd("annotations: {"+mark+"reconcile: disabled}", "", "")},
+			[]string{"upgrade-blocked widgets.example.com: waits"}},
 		{"kubectl's fields are taken over", "appliers: [kubectl, 2=flux]", []string{configMap("a", "", "k: x"), configMap("a", "", "")}, nil},
 		{"but not under Merge", "appliers: [kubectl, 2=flux]", []string{configMap("a", "", "k: x"), configMap("a", mark+"ssa: Merge", "")},
 			[]string{"leftover-field a data.k: kubectl-client-side-apply"}},
@@ -222,10 +228,14 @@ func TestFailedHops(t *testing.T) {
 
 func TestRollbacks(t *testing.T) {
 	const back, keep = "paths: [rollback]", "helm.sh/resource-policy: keep"
+	const keptSecret = `{{- $old := lookup "v1" "Secret" .Release.Namespace "s" }}
+{apiVersion: v1, kind: Secret, metadata: {name: s}, immutable: true, data: {p: {{ $old | dig "data" "p" (randAlpha 8 | b64enc) }} }}
+`
 	stores := []string{asChart + steady + inCRDs + crd("", "", ""), asChart + steady + inCRDs + crd("", storedV2, "")}
 	check(t, []toolCase{
 		{"a new claim is lost", back, []string{asChart + steady, asChart + steady + claim("", "a")}, []string{"data-loss data: by the rollback to 1"}},
 		{"under Argo CD too", back + ", appliers: [argocd], prune: true", []string{steady, steady + claim("", "a")}, []string{"data-loss data: Prune=false in 2"}},
+		{"a password is as it was stored", back, []string{asChart + keptSecret, asChart + keptSecret + steady}, nil},
 		{"older hops are left out", back, []string{asChart + job("", "a"), asChart + job("", "b"), asChart + job("", "b") + steady}, nil},
 		{"Helm 3 adopts nothing", back, []string{asChart + steady + configMap("kept", keep, ""), asChart + steady},
 			[]string{"orphan kept: keep", "upgrade-blocked kept: blocks the rollback"}},

@@ -31,6 +31,10 @@ func (e *Engine) contentOf(op *scenario.Operation, rendering *history.Rendering)
 	c := &content{op, e.methodOf(op), make(map[object.ID][]history.Manifest, len(rendering.Manifests)), rendering.Static}
 	for _, m := range rendering.Manifests {
 		m.Object = e.place(op.Format, m.Object)
+		if m.Revised != nil && !op.Tool.Traits().RendersOnCluster {
+			// Such a tool renders every release as the first revision.
+			m.Generated, m.Revised = m.Random(), nil
+		}
 		id := m.Object.ID()
 		c.manifests[id] = append(c.manifests[id], m)
 		if e.caches[id] == nil {

@@ -35,6 +35,7 @@ var (
 // addDetours chooses the settings, the release that fails, and whether the history ends in a rollback.
 func (g *generator) addDetours(h *History) {
 	h.Prune, h.ArgoServerSide, h.HelmServerSide, h.ReplaceCRDs = g.IntN(4) > 0, g.IntN(3) == 0, g.IntN(3) > 0, g.IntN(2) == 0
+	h.HelmForce = g.IntN(2) == 0
 	repeats := func(i int) bool {
 		return h.Releases[i].Applier == h.Releases[i-1].Applier && h.Releases[i].Chart == h.Releases[i-1].Chart
 	}

@@ -38,7 +38,7 @@ type History struct {
 	// RollsBack ends the history with the way back from the last release to the one before.
 	RollsBack bool
 	// These are settings of Argo CD and Flux. HelmServerSide is the method of helm-controller's installs.
-	Prune, ArgoServerSide, HelmServerSide, ReplaceCRDs bool
+	Prune, ArgoServerSide, HelmServerSide, HelmForce, ReplaceCRDs bool
 }
 
 // Release is one version, with the tool that applies it.

@@ -106,6 +106,7 @@ func modelOf(t *testing.T, h histgen.History, dir string) (engine *replay.Engine
 	for i, r := range h.Releases {
 		op := &scenario.Operation{Release: loaded.Releases[i]}
 		options.Prune = h.Prune && (r.Applier == "argocd" || r.Applier == "flux")
+		options.Flux.Force = h.HelmForce && r.Chart
 		if err := s.Add(op, r.Applier, options); err != nil {
 			t.Fatal(err)
 		}
@@ -118,10 +119,7 @@ func modelOf(t *testing.T, h histgen.History, dir string) (engine *replay.Engine
 		route = append(route, op)
 	}
 	if h.RollsBack {
-		back, err := s.RollbackTo(route[len(route)-2], route.Last())
-		if err != nil {
-			t.Fatal(err)
-		}
+		back := route.Last().RollbackTo(route[len(route)-2])
 		s.Operations, route, completed = append(s.Operations, back), append(route, back), append(completed, back)
 	}
 	if engine, err = replay.New(s); err != nil {

@@ -30,7 +30,7 @@ const fluxGroup = "kustomize.toolkit.fluxcd.io"
 // fluxOptions are those that kustomize-controller gives the library.
 func fluxOptions() fluxssa.ApplyOptions {
 	options := fluxssa.DefaultApplyOptions()
-	options.WaitInterval = 20 * time.Millisecond
+	options.WaitInterval, options.WaitTimeout = 50*time.Millisecond, 20*time.Second
 	options.ExclusionSelector = map[string]string{fluxGroup + "/reconcile": "disabled", fluxGroup + "/ssa": "Ignore"}
 	options.IfNotPresentSelector = map[string]string{fluxGroup + "/ssa": "IfNotPresent"}
 	options.ForceSelector = map[string]string{fluxGroup + "/force": "enabled"}
@@ -164,7 +164,7 @@ func (in *install) reconcileHelmRelease(t *testing.T, r histgen.Release, remedia
 		return err
 	}
 	a := action.NewUpgrade(config)
-	a.Namespace, a.ResetValues, a.PostRenderer = in.Name, true, labels
+	a.Namespace, a.ResetValues, a.PostRenderer, a.ForceReplace = in.Name, true, labels, in.HelmForce && !serverSide
 	a.ServerSideApply, a.ForceConflicts, a.TakeOwnership = "auto", serverSide, true
 	a.WaitStrategy, a.Timeout, a.DisableOpenAPIValidation = kube.HookOnlyStrategy, time.Minute, true
 	_, err = a.RunWithContext(t.Context(), in.Name, chart, nil)

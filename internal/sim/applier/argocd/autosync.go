@@ -67,7 +67,7 @@ func (a *Applier) startsSync(before, now map[object.ID]history.Manifest) bool {
 // isDrawnAnew reports whether each rendering differs in a field that is compared.
 func (a *Applier) isDrawnAnew(m history.Manifest) bool {
 	id := m.Object.ID()
-	return slices.ContainsFunc(m.Generated, func(generated object.Path) bool {
+	return slices.ContainsFunc(m.Random(), func(generated object.Path) bool {
 		return !slices.ContainsFunc(a.ignored(id), func(ignored object.Path) bool {
 			return slices.ContainsFunc(object.Spellings(id, ignored), func(p object.Path) bool { return generated.HasPrefix(p...) })
 		})

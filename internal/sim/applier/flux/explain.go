@@ -21,6 +21,9 @@ func (k Kustomization) Explain(c applier.Case) applier.Explanation {
 		return applier.Explained("The object went with a Namespace or CRD that Flux pruned.", "Keep shipping the Namespace or CRD that the object needs.")
 	case c.Refusal != nil && c.Refusal.Reason == apiserver.Immutable:
 		return explainImmutable(c.Finding.ID)
+	case c.Refusal != nil && c.Refusal.Reason == neverReady:
+		return applier.Explained("Flux does not create an object that is marked not to be reconciled, yet waits for one of this kind before it applies the rest.",
+			"Mark it "+ifNotPresent.String()+" instead, or leave it out of the release.")
 	case c.Refusal != nil:
 	case isExcluded(manifest, c.Upgraded):
 		return applier.Explained("Flux does not write an object that is marked "+disabled.String()+" or "+ignored.String()+", even once its manifest is not.",

@@ -4,6 +4,7 @@ package flux
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/core/history"
@@ -89,6 +90,9 @@ func (k Kustomization) apply(api applier.API, id object.ID, m history.Manifest) 
 	manifest := normalized(m.Object).With(k.name, "metadata", "labels", group+"name").With(k.namespace, "metadata", "labels", group+"namespace")
 	apply := ssa.Forced(id, manifest, manager)
 	live, err := api.Do(apiserver.Request{Verb: apiserver.Get, ID: id, APIVersion: manifest.APIVersion()})
+	if err == nil && live == nil && isExcluded(manifest) && isAwaited(id) {
+		return &apiserver.Refusal{Reason: neverReady, Message: fmt.Sprintf("timeout waiting for: [%s/%s status: 'NotFound']", id.Kind, id.Name)}
+	}
 	if err != nil || isExcluded(manifest, live) || live != nil && ifNotPresent.on(manifest) {
 		return err
 	}
@@ -110,6 +114,14 @@ func (k Kustomization) apply(api applier.API, id object.ID, m history.Manifest) 
 	}
 	_, err = api.Do(apply)
 	return err
+}
+
+// neverReady is the end of waiting for an object that was skipped.
+const neverReady apiserver.Reason = "never-ready"
+
+// isAwaited reports whether an object is in one of the early stages, which the rest waits for.
+func isAwaited(id object.ID) bool {
+	return id.IsCRD() || id.IsNamespace() || id.Is("rbac.authorization.k8s.io", "ClusterRole") || strings.HasSuffix(id.Kind, "Class")
 }
 
 // hasDrifted looks at labels and annotations, and at no other metadata.

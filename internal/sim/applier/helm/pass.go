@@ -120,7 +120,7 @@ func (p *pass) applyTemplate(m history.Manifest) error {
 		return p.create(wanted)
 	case p.Record.ServerSide:
 		return p.applyOverOwnPatches(wanted)
-	case p.forceReplace && p.Verb != applier.Install:
+	case p.forceReplace && p.Verb == applier.Upgrade:
 		return p.send(apiserver.Request{Verb: apiserver.Update, APIVersion: wanted.APIVersion(), Body: wanted, Manifest: wanted})
 	case p.takeOwnership && p.Verb == applier.Install && strategicKind(wanted) == nil:
 		// Only here does Helm set a custom resource's manifest against the cluster.
