@@ -14,6 +14,8 @@ import (
 
 // Helm's errors are plain text. These functions find the file and line in them.
 
+const needsValues = " (if the chart needs values, pass them with --values or --set)"
+
 func faultAt(file string, line int, cause string) *manifest.Error {
 	return &manifest.Error{Position: object.Position{File: file, Line: line}, Cause: cause}
 }
@@ -55,6 +57,6 @@ func templateFault(err error, paths map[string]string) error {
 	if regexp.MustCompile(`^parse error|associated with template|not defined$|can't evaluate field TillerVersion`).MatchString(text) {
 		return history.Broken(fault)
 	}
-	fault.Cause += " (if the chart needs values, pass them with --values or --set)"
+	fault.Cause += needsValues
 	return fault
 }

@@ -35,7 +35,7 @@ func checkValues(c *helmchart.Chart, values map[string]any, prefix object.Path) 
 		} else if invalid, ok := errors.AsType[*jsonschema.ValidationError](schema.Validate(values)); ok {
 			problems := violations(invalid, prefix)
 			slices.Sort(problems)
-			return nil, faultAt(name, 0, "the values do not meet the schema: "+strings.Join(slices.Compact(problems), "; "))
+			return nil, faultAt(name, 0, "the values do not meet the schema: "+strings.Join(slices.Compact(problems), "; ")+needsValues)
 		}
 	}
 	for _, sub := range c.Dependencies() {

@@ -2,6 +2,8 @@ package fetch
 
 import (
 	"bytes"
+	"cmp"
+	"compress/gzip"
 	"context"
 	"errors"
 	"io"
@@ -125,5 +127,41 @@ func TestProgressEndsWhateverTheDownloadsDid(t *testing.T) {
 	c.Close()
 	if got := shorten("a\x1b[2Jb"); strings.Contains(got, "\x1b") {
 		t.Errorf("label = %q", got)
+	}
+}
+
+func TestALoginFollowsARedirectOnlyWithinItsServer(t *testing.T) {
+	echoLogin := func(w http.ResponseWriter, r *http.Request) {
+		user, _, _ := r.BasicAuth()
+		io.WriteString(w, user)
+	}
+	other := serve(t, echoLogin)
+	for to, want := range map[string]string{"": "reader", other.URL.Host: ""} {
+		request := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/file" {
+				http.Redirect(w, r, "http://"+cmp.Or(to, r.Host)+"/moved", http.StatusFound)
+			} else {
+				echoLogin(w, r)
+			}
+		})
+		request.URL.User = url.UserPassword("reader", "example")
+		path, err := newClient(t).Get(t.Context(), request)
+		if got, _ := os.ReadFile(path); err != nil || string(got) != want {
+			t.Errorf("after a redirect to %q the user is %q, %v", to, got, err)
+		}
+	}
+}
+
+func TestAnArchiveMarkedAsGzipEncodedStaysPacked(t *testing.T) {
+	var packed bytes.Buffer
+	gzip.NewWriter(&packed).Close()
+	request := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Encoding", "gzip")
+		w.Write(packed.Bytes())
+	})
+	request.URL.Path = "/app-1.0.0.tgz"
+	path, err := newClient(t).Get(t.Context(), request)
+	if got, _ := os.ReadFile(path); err != nil || !bytes.Equal(got, packed.Bytes()) {
+		t.Errorf("got %q, %v", got, err)
 	}
 }

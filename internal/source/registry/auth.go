@@ -48,6 +48,10 @@ func (f authFile) Resolve(target authn.Resource) (authn.Authenticator, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", f.path, err)
 		}
+		// The library looks for docker.io under another name.
+		if stored, ok := logins.AuthConfigs[key]; ok && stored.Password != "" {
+			login = stored
+		}
 		found := authn.AuthConfig{Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken, RegistryToken: login.RegistryToken}
 		if found != (authn.AuthConfig{}) {
 			return authn.FromConfig(found), nil

@@ -4,9 +4,12 @@ import (
 	"io"
 	"log"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	memory "github.com/google/go-containerregistry/pkg/registry"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -33,5 +36,20 @@ func TestConfigOfAnImageForSeveralPlatforms(t *testing.T) {
 	config, err := New(fetch.New(fetch.Options{CacheDir: t.TempDir()}), Options{}).Config(t.Context(), tag.String())
 	if err != nil || config.Config.User != "amd64" {
 		t.Errorf("config = %+v, %v", config, err)
+	}
+}
+
+func TestADockerHubLoginIsFoundUnderAnyOfItsNames(t *testing.T) {
+	for _, stored := range []string{"https://index.docker.io/v1/", "registry-1.docker.io", "docker.io"} {
+		file := filepath.Join(t.TempDir(), "config.json")
+		if err := os.WriteFile(file, []byte(`{"auths": {"`+stored+`": {"username": "reader", "password": "example"}}}`), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		for host, want := range map[string]bool{"registry-1.docker.io": true, "docker.io": true, "registry.example": false} {
+			repository, _ := name.NewRepository(host + "/shop/app")
+			if login, err := (authFile{path: file}).Resolve(repository); err != nil || (login != authn.Anonymous) != want {
+				t.Errorf("stored as %s, the login for %s is %v, %v", stored, host, login, err)
+			}
+		}
 	}
 }
