@@ -53,7 +53,12 @@ func checkContainers(c *Cluster) []Hit {
 				hits[i].Involves = append(hits[i].Involves, id)
 				continue
 			}
-			message := fmt.Sprintf("container %s of pod %s waits in %s", k.container, id.Name, waiting.Text("reason"))
+			// A table of pods names no container.
+			container := "a container"
+			if k.container != "" {
+				container = "container " + k.container
+			}
+			message := fmt.Sprintf("%s of pod %s waits in %s", container, id.Name, waiting.Text("reason"))
 			if detail := waiting.Text("message"); detail != "" {
 				message += ": " + detail
 			}

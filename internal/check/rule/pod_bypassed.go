@@ -57,7 +57,8 @@ func checkPodBypassed(c *Cluster) []Hit {
 
 // SkippedAdmission reports whether a pod that still runs, or waits to, has no SCC and should have one.
 func SkippedAdmission(pod object.Object) bool {
-	return pod.Annotation(SCCAnnotation) == "" && !snapshot.Finished(pod) &&
+	// A row of a table has no spec, and shows no annotations.
+	return pod["spec"] != nil && pod.Annotation(SCCAnnotation) == "" && !snapshot.Finished(pod) &&
 		pod.Annotation("kubernetes.io/config.mirror") == "" && pod.Text("spec", "os", "name") != "windows"
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -45,8 +46,10 @@ message: 'Error creating: pods "web-5d9c-" is forbidden: `
 // refusals are the pods that one namespace refused for want of a range.
 type refusals struct {
 	first, last time.Time
-	count       int64
-	controllers []object.ID
+	// firstAge and lastAge are in seconds, for events that were pasted without their times.
+	firstAge, lastAge int64
+	count             int64
+	controllers       []object.ID
 }
 
 func refusalsForRanges(c *Cluster) map[string]*refusals {
@@ -60,7 +63,7 @@ func refusalsForRanges(c *Cluster) map[string]*refusals {
 		first, last := eventTimes(event)
 		r := byNamespace[namespace]
 		if r == nil {
-			r = &refusals{first: first, last: last}
+			r = &refusals{first: first, last: last, lastAge: math.MaxInt32}
 			byNamespace[namespace] = r
 		}
 		if r.first.IsZero() || !first.IsZero() && first.Before(r.first) {
@@ -68,6 +71,10 @@ func refusalsForRanges(c *Cluster) map[string]*refusals {
 		}
 		if last.After(r.last) {
 			r.last = last
+		}
+		if firstAge, ok := event.Get(snapshot.FirstAge).(int64); ok {
+			lastAge, _ := event.Get(snapshot.LastAge).(int64)
+			r.firstAge, r.lastAge = max(r.firstAge, firstAge), min(r.lastAge, lastAge)
 		}
 		count, _ := cmp.Or(event.Get("series", "count"), event.Get("count")).(int64)
 		r.count += max(count, 1)
@@ -102,7 +109,7 @@ func checkRangeLate(c *Cluster) []Hit {
 		if allocated[name].After(end) && !r.first.IsZero() {
 			end = allocated[name]
 		}
-		delay := end.Sub(r.first).Round(time.Second)
+		delay := max(end.Sub(r.first).Round(time.Second), time.Duration(r.firstAge-r.lastAge)*time.Second)
 		hit := Hit{
 			Subject: object.NamespaceID(name), Path: annotationPath(uidrange.UIDRangeAnnotation), Value: int64(delay.Seconds()),
 			Certain: true, Involves: r.controllers, Message: r.describe(delay),
@@ -130,7 +137,7 @@ func allocatedNamespace(event object.Object) string {
 func (r *refusals) describe(delay time.Duration) string {
 	var names []string
 	for _, id := range r.controllers {
-		names = append(names, id.Kind+" "+id.Name)
+		names = append(names, strings.TrimSpace(id.Kind+" "+id.Name))
 	}
 	times := fmt.Sprintf("%d times", r.count)
 	if r.count == 1 {
@@ -138,7 +145,10 @@ func (r *refusals) describe(delay time.Duration) string {
 	}
 	text := fmt.Sprintf("pods of %s were refused %s for want of a UID range", words.List(names, fewNames), times)
 	if delay > 0 {
-		text += fmt.Sprintf(", a delay of at least %s from %s", delay, r.first.UTC().Format(time.RFC3339))
+		text += fmt.Sprintf(", a delay of at least %s", delay)
+	}
+	if delay > 0 && !r.first.IsZero() {
+		text += " from " + r.first.UTC().Format(time.RFC3339)
 	}
 	return text
 }

@@ -28,7 +28,7 @@ func checkUntracked(c *Cluster) []Hit {
 	}
 	var hits []Hit
 	for id, o := range c.Objects {
-		if !ownership.Tracked(o) && snapshot.KeepsManagers(o) && (ownership.HasFields(o) || c.source().Cut(id)) {
+		if !ownership.Tracked(o) && o.Get("metadata", snapshot.Excerpt) == nil && snapshot.KeepsManagers(o) && (ownership.HasFields(o) || c.source().Cut(id)) {
 			hits = append(hits, Hit{Subject: id, Certain: true, Message: "it has no managedFields"})
 		}
 	}

@@ -32,9 +32,12 @@ type located struct {
 func (r *reader) file(ctx context.Context, name string, content *text) error {
 	s := &sink{reader: r, ctx: ctx, place: placeOf(name)}
 	var err error
-	if content.isJSON() {
+	switch {
+	case content.isPasted():
+		err = parsePasted(name, content, s)
+	case content.isJSON():
 		err = parseJSON(content, s)
-	} else {
+	default:
 		err = parseYAML(content, s)
 	}
 	if err == nil && s.stray != nil && (s.found || s.place.expectsObjects) {
