@@ -192,8 +192,41 @@ func (e *excerpts) addEvent(r row, namespace string, line int) {
 	}
 }
 
+// addStopped adds the pods and controllers that only events show, where those tell of a refusal and nothing of its end.
+func (e *excerpts) addStopped() {
+	// A table of one namespace need not name it, so objects go by kind and name.
+	shown := map[[2]string]bool{}
+	about := func(event object.Object) [2]string {
+		return [2]string{event.Text("involvedObject", "kind"), event.Text("involvedObject", "name")}
+	}
+	for _, item := range e.list {
+		o := item.object
+		shown[[2]string{o.Kind(), o.Name()}] = true
+		if reason := o.Text("reason"); reason == "SuccessfulCreate" || reason == "Started" {
+			shown[about(o)] = true
+		}
+		if i := strings.LastIndex(o.Name(), "-"); o.Kind() == "Pod" && i > 0 {
+			shown[[2]string{"Pod of", o.Name()[:i]}] = true
+		}
+	}
+	for _, item := range e.list {
+		event, key := item.object, about(item.object)
+		kind, name, message := key[0], key[1], event.Text("message")
+		switch {
+		case shown[key] || apiVersions[kind] == "" || !isName(name):
+		case kind == "Pod" && strings.HasPrefix(message, "Error: container") && (strings.Contains(message, "runAsNonRoot") || strings.Contains(message, "non-root")):
+			showStatus(e.add(kind, event.Namespace(), name, item.line), row{"STATUS": "CreateContainerConfigError"})
+			shown[key] = true
+		case event.Text("reason") == snapshot.FailedCreate && !shown[[2]string{"Pod of", name}] && !strings.Contains(message, "unable to find annotation"):
+			e.add(kind, event.Namespace(), name, item.line)
+			shown[key] = true
+		}
+	}
+}
+
 // objects ends the collecting. A waiting container gets the kubelet's message, which only its pod's events show.
 func (e *excerpts) objects() []located {
+	e.addStopped()
 	failures := map[object.ID]string{}
 	for _, item := range e.list {
 		if message, isError := strings.CutPrefix(item.object.Text("message"), "Error: "); isError && item.object.Text("reason") == "Failed" {
