@@ -40,7 +40,8 @@ func newAdmitCommand() *cobra.Command {
 		Short: "Say whether OpenShift will admit and start workloads, and why",
 		Long: `Runs OpenShift's pod admission offline: the run-level bypass, SecurityContextConstraints,
 Pod Security Admission and the kubelet's non-root check. For a workload that is stopped
-it names the fields and lines, and suggests edits or a grant that it has tried.
+it names the fields and lines, and suggests edits or a grant that it has tried. For a
+chart it suggests values in place of edits.
 
 Namespaces, service accounts, SCCs and RBAC in the input lie over the release's defaults.
 No cluster is contacted.
@@ -139,6 +140,7 @@ func (f *admitFlags) run(cmd *cobra.Command) error {
 		defer downloads.Close()
 		f.options.InspectImage = imageUserFrom(registry.New(downloads, f.source.Registry))
 	}
+	f.options.Charts = loaded.Charts
 	result, err := admit.Run(cmd.Context(), loaded.Docs, f.options)
 	if err != nil {
 		return err

@@ -24,10 +24,7 @@ func (e *Evaluator) EvaluateTemplate(template workload.Template) (Verdict, error
 		return Verdict{}, err
 	}
 	ns := e.namespace(pod.Namespace)
-	user, ok := template.Controller()
-	if !ok {
-		user = e.options.User
-	}
+	user := e.requester(template)
 	v := Verdict{Template: template, Namespace: ns.Namespace, RangeAssumed: ns.assumed, Sent: pod, Bypassed: e.options.NoSCC || runlevel.Bypassed(ns.Name, ns.Labels)}
 	if v.Bypassed {
 		v.Result = scc.Result{Allowed: true, Pod: pod}
@@ -46,13 +43,27 @@ func (e *Evaluator) EvaluateTemplate(template workload.Template) (Verdict, error
 	return v, nil
 }
 
-// admit runs both phases of SCC admission with what the API server does before and between them.
-func (e *Evaluator) admit(pod *corev1.Pod, namespace *corev1.Namespace, user scc.Subject) scc.Result {
-	ctx := context.Background() // the authorizer only reads memory
+// requester is whoever creates the template's pods.
+func (e *Evaluator) requester(template workload.Template) scc.Subject {
+	if controller, ok := template.Controller(); ok {
+		return controller
+	}
+	return e.options.User
+}
+
+// request is the pod as SCC admission first sees it.
+func (e *Evaluator) request(pod *corev1.Pod, namespace *corev1.Namespace, user scc.Subject) scc.Request {
 	req := scc.Request{Pod: pod, Namespace: namespace, User: user, Authorizer: e.authorizer(pod)}
 	if mounted, known := e.mountsToken(pod); mounted && known {
 		req.Pod = withTokenVolume(pod, e.options.Release)
 	}
+	return req
+}
+
+// admit runs both phases of SCC admission with what the API server does before and between them.
+func (e *Evaluator) admit(pod *corev1.Pod, namespace *corev1.Namespace, user scc.Subject) scc.Result {
+	ctx := context.Background() // the authorizer only reads memory
+	req := e.request(pod, namespace, user)
 	result := e.sccs().Mutate(ctx, req)
 	if !result.Allowed {
 		return result

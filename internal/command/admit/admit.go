@@ -20,6 +20,8 @@ type Options struct {
 	Cluster podsecurity.Options
 	// Namespace is for objects that name none.
 	Namespace string
+	// Charts, if set, rendered the documents, and gets values suggested in place of edits.
+	Charts *Charts
 	// InspectImage, if set, looks up the USER of an image on which a verdict may depend.
 	InspectImage func(ctx context.Context, image string) (user string, err error)
 }
@@ -61,6 +63,12 @@ func Run(ctx context.Context, docs []manifest.Doc, options Options) (*Report, er
 		}
 		report.Results = append(report.Results, result)
 	}
+	if options.Charts != nil {
+		options.Cluster = cluster
+		if err := suggestValues(ctx, docs, in, options, report.Results); err != nil {
+			return nil, err
+		}
+	}
 	report.Notices, report.Unread = in.notices, in.unread
 	return report, nil
 }
@@ -74,7 +82,7 @@ func (in *input) judge(w *trialCluster, s subject) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	result.Suggestion = suggest(w, in, s, &verdict)
+	result.Choice, result.Suggestion = w.evaluator.Choice(&verdict), suggest(w, in, s, &verdict)
 	return result, nil
 }
 

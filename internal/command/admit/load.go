@@ -17,6 +17,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/source"
+	"github.com/vestige-k8s/vestige/internal/source/chart"
 )
 
 // Loader reads the arguments of -f. It is the only part of the package that touches files.
@@ -36,6 +37,8 @@ type Loaded struct {
 	Warnings []string
 	// Unread names the files that may hold more.
 	Unread []finding.Unread
+	// Charts is nil if no argument is a chart.
+	Charts *Charts
 }
 
 // Load reads files, directories, charts and "-".
@@ -43,6 +46,7 @@ func (l Loader) Load(ctx context.Context, paths []string) (*Loaded, error) {
 	var out Loaded
 	l.showOpenShiftToCharts()
 	var firstEmpty error
+	charts := &Charts{env: l.Env}
 	for i, path := range paths {
 		if slices.Contains(paths[:i], path) {
 			continue
@@ -55,6 +59,10 @@ func (l Loader) Load(ctx context.Context, paths []string) (*Loaded, error) {
 		}
 		if err != nil {
 			return nil, err
+		}
+		charts.releases = append(charts.releases, release)
+		if chart.Of(release) != nil {
+			out.Charts = charts
 		}
 		if l.Opened != nil {
 			l.Opened(release, l.Env)

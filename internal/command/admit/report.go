@@ -40,6 +40,8 @@ type Result struct {
 	Filled   []Fill        `json:"filled"`
 	// AssumedRange is the UID range given to a namespace that had none.
 	AssumedRange string `json:"assumedRange,omitempty"`
+	// Choice says why the SCC won.
+	Choice *scc.Choice `json:"choice,omitempty"`
 	// Candidates are the SCCs in the order tried, up to the winner.
 	Candidates  []Candidate             `json:"candidates"`
 	PodSecurity podsecurity.PodSecurity `json:"podSecurity"`
@@ -93,6 +95,11 @@ type Suggestion struct {
 	Summary string `json:"summary,omitempty"`
 	// Remedies are alternatives, the best first. Each has been run through admission.
 	Remedies []Remedy `json:"remedies,omitempty"`
+	// Values, and Flags as their command line, help a chart's workload. They serve the whole chart, so all its results have the same.
+	Values map[string]any `json:"values,omitempty"`
+	Flags  string         `json:"flags,omitempty"`
+	// NoValues says why no values help it.
+	NoValues string `json:"noValues,omitempty"`
 }
 
 // Remedy is edits to the manifests, a grant, or both.
@@ -100,6 +107,8 @@ type Remedy struct {
 	Summary string `json:"summary"`
 	Edits   []Edit `json:"edits,omitempty"`
 	Grant   *Grant `json:"grant,omitempty"`
+	// ByValues means that the suggestion's values are the remedy, and make the edits.
+	ByValues bool `json:"byValues,omitempty"`
 	// SCC, Starts and Why are the outcome with the remedy in place.
 	SCC    string             `json:"scc"`
 	Starts podsecurity.Starts `json:"starts"`

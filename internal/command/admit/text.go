@@ -45,12 +45,40 @@ func WriteText(w io.Writer, r *Report, options report.Options) error {
 		t.result(&r.Results[i])
 		t.Line()
 	}
+	t.values(r.Results)
 	for _, notice := range r.Notices {
 		t.Wrap("Notice: ", report.Plain, notice)
 	}
 	t.Wrap("", report.Bold, summary(r))
 	t.Unread(r.Unread)
 	return t.Flush()
+}
+
+// values prints the flags once, and on one line, so that they can be copied.
+func (t textReport) values(results []Result) {
+	var flags string
+	helped, left := 0, 0
+	for i := range results {
+		if s := &results[i].Suggestion; s.Flags != "" {
+			flags, helped = s.Flags, helped+1
+		} else if s.NoValues != "" && outcomeOf(&results[i]).style == report.Red {
+			left++
+		}
+	}
+	switch {
+	case helped == 0 && left == 0:
+		return
+	case helped == 0:
+		t.Wrap("", report.Bold, "No values make the chart pass.")
+	case left == 0:
+		t.Wrap("", report.Bold, "The chart passes with these values, which were tried:")
+	default:
+		t.Wrap("", report.Bold, fmt.Sprintf("No values make the whole chart pass. These were tried, and mend %d of the %d workloads:", helped, helped+left))
+	}
+	if helped > 0 {
+		t.Line("  ", t.Paint(report.Green, flags))
+	}
+	t.Line()
 }
 
 func summary(r *Report) string {
@@ -101,6 +129,9 @@ func (t textReport) result(r *Result) {
 	if slices.ContainsFunc(r.Kubelet, func(f KubeletFault) bool { return !f.Certain }) {
 		t.field("", report.Dim, "Give it with --image-user IMAGE=USER, or pass --inspect-images.")
 	}
+	if r.Suggestion.NoValues != "" {
+		t.field("values", report.Plain, r.Suggestion.NoValues)
+	}
 	for i := range r.Suggestion.Remedies {
 		label := "fix"
 		if i > 0 {
@@ -112,6 +143,7 @@ func (t textReport) result(r *Result) {
 
 func (t textReport) admission(r *Result) {
 	t.field("scc", report.Plain, r.SCC+", for service account "+r.ServiceAccount)
+	t.field("why", report.Plain, r.Choice.Why)
 	var places []string
 	fills := map[string][]string{}
 	for _, f := range r.Filled {
@@ -209,7 +241,11 @@ func (t textReport) remedy(label string, r *Remedy) {
 	if r.Starts != podsecurity.StartsYes {
 		then += " if its image's user is a number above 0"
 	}
-	t.field(label, report.Green, r.Summary+"; then "+then)
+	summary := r.Summary
+	if r.ByValues {
+		summary = "set the values below"
+	}
+	t.field(label, report.Green, summary+"; then "+then)
 	for i := range r.Edits {
 		edit := &r.Edits[i]
 		t.Line(indent, t.Paint(report.Dim, edit.Position.String()), "  ", t.Paint(report.Plain, edit.describe(edit.Path.String())))
