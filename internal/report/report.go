@@ -18,10 +18,11 @@ const (
 	SARIF    Format = "sarif"
 	Markdown Format = "markdown"
 	HTML     Format = "html"
+	Notes    Format = "notes"
 )
 
 // Formats lists them.
-func Formats() []Format { return []Format{Text, JSON, SARIF, Markdown, HTML} }
+func Formats() []Format { return []Format{Text, JSON, SARIF, Markdown, HTML, Notes} }
 
 // Options tune a format. None changes JSON, which always holds everything.
 type Options struct {
@@ -44,6 +45,8 @@ func Write(w io.Writer, r *finding.Report, format Format, options Options) error
 		return writeSARIF(w, r, options)
 	case Markdown:
 		return writeMarkdown(w, r, options)
+	case Notes:
+		return writeNotes(w, r, options)
 	case HTML:
 		return writeHTML(w, r, options)
 	}

@@ -68,6 +68,7 @@ func (t *textReport) footer() {
 	if !t.all && len(t.open) > fewFindings {
 		t.Wrap("", Dim, "--all shows every finding in full; -o html lets you browse them.")
 	}
+	t.Wrap("", Yellow, t.bumpAdvice())
 	if t.FailOn != "" {
 		styles := map[finding.Verdict]Style{finding.Failed: Red, finding.Incomplete: Yellow, finding.Passed: Green}
 		t.Wrap("", styles[t.Verdict()], t.verdict())

@@ -56,6 +56,8 @@ func difference(f *finding.Finding, limit int) string {
 		return "stays, though a fresh install lacks it"
 	case finding.UpgradeBlocked:
 		return "blocks the upgrade to " + f.At
+	case "install-blocked":
+		return "cannot be installed"
 	case finding.DataLoss:
 		return "is deleted, with its data, by the upgrade to " + f.At
 	}
@@ -133,6 +135,8 @@ func verifiedText(v *finding.Verification) string {
 	text := "NOT confirmed by a real API server"
 	if v.Confirmed {
 		text = "Confirmed by a real API server"
+	} else if v.Skipped {
+		text = "Not tried on a real API server"
 	}
 	if v.Note != "" {
 		text += ": " + v.Note

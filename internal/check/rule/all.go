@@ -33,6 +33,7 @@ func hopRules() []Rule {
 		configNotReloaded(),
 		rolloutStalls(),
 		imageDowngraded(),
+		crdIncompatible(),
 		hookCannotStart(),
 		immutableFieldVaries(),
 		claimNamedAnew(),

@@ -63,7 +63,7 @@ func Read(ctx context.Context, paths []string, stdin io.Reader, options snapshot
 	if r.spool != nil {
 		revised, err := r.builder.Revise()
 		if err == nil {
-			err = r.spool.restore(r.builder, revised.Whole)
+			err = r.spool.restore(r.builder, revised)
 		}
 		if err != nil {
 			return nil, err

@@ -62,7 +62,7 @@ func (s *spool) add(o object.Object) {
 }
 
 // restore adds the wanted objects again, uncut.
-func (s *spool) restore(builder *snapshot.Builder, wanted map[object.ID]string) error {
+func (s *spool) restore(builder *snapshot.Builder, wanted snapshot.Options) error {
 	err := errors.Join(s.err, s.out.Flush())
 	if err == nil {
 		_, err = s.file.Seek(0, io.SeekStart)
@@ -70,7 +70,7 @@ func (s *spool) restore(builder *snapshot.Builder, wanted map[object.ID]string) 
 	for in := json.NewDecoder(s.file); err == nil && in.More(); {
 		var next spooled
 		err = in.Decode(&next)
-		if _, ok := wanted[next.ID]; ok && err == nil {
+		if err == nil && wanted.KeepsWhole(next.ID) {
 			var o map[string]any
 			if err = utiljson.Unmarshal(next.Object, &o); err == nil {
 				builder.Add(o)

@@ -149,6 +149,7 @@ func (r *reader) list(ctx context.Context, all kube.Query) error {
 		return r.get(ctx, kube.Target{ID: object.NamespaceID(namespace)})
 	}
 	known, _ := snapshot.KindOf(kind)
+	known.MetadataOnly = known.MetadataOnly && !r.options.WholeKinds[kind]
 	for _, query := range queries(known) {
 		if r.recordsRead[recordList{kind.Kind, namespace, query.Labels}] {
 			continue
@@ -201,6 +202,9 @@ func (r *reader) listFailed(ctx context.Context, query kube.Query, kind snapshot
 	what := query.Resource.String()
 	if query.Namespace != "" {
 		what += " in " + query.Namespace
+	}
+	if r.options.WholeKinds[kind.GroupKind] {
+		return r.unreadable(ctx, "whether "+what+" fit their new CRD", !apierrors.IsForbidden(err), err)
 	}
 	if kind.Resource != "" || !apierrors.IsForbidden(err) {
 		return r.unreadable(ctx, what, needed(kind, err), err)

@@ -125,6 +125,8 @@ func refusal(r apiserver.Request, err error) error {
 		refused.Reason = apiserver.StoredVersion
 	case strings.Contains(refused.Message, "is already allocated"):
 		refused.Reason = apiserver.Allocated
+	case apierrors.HasStatusCause(err, metav1.CauseTypeTooLong):
+		refused.Reason = apiserver.TooLarge
 	case saysImmutable(refused.Message):
 		refused.Reason = apiserver.Immutable
 	}

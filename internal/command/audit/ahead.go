@@ -62,7 +62,9 @@ func (a *auditor) lookAhead(ctx context.Context) error {
 		return err
 	}
 	known := len(a.report.Findings)
-	a.addRefusals(u, outcome)
+	if err := a.addRefusals(u, outcome); err != nil {
+		return err
+	}
 	if err := a.addBreakage(ctx, u, outcome.Objects); err != nil {
 		return err
 	}
@@ -122,10 +124,13 @@ func (a *auditor) advance(ctx context.Context, u *upgrade) (*replay.Outcome, err
 	return outcome, nil
 }
 
-func (a *auditor) addRefusals(u *upgrade, outcome *replay.Outcome) {
+func (a *auditor) addRefusals(u *upgrade, outcome *replay.Outcome) error {
 	for _, r := range outcome.Refusals {
 		f := a.hopFinding(u, finding.UpgradeBlocked, r.ID, r.At, r.Path)
 		f.Error = r.Message
+		if err := a.engine.Explain(&f, r); err != nil {
+			return err
+		}
 		a.attribute(&f)
 		a.report.Findings = append(a.report.Findings, f)
 	}
@@ -136,6 +141,7 @@ func (a *auditor) addRefusals(u *upgrade, outcome *replay.Outcome) {
 	for _, loss := range outcome.Lost {
 		a.report.Findings = append(a.report.Findings, a.hopFinding(u, finding.DataLoss, loss.ID, loss.At, nil))
 	}
+	return nil
 }
 
 func (a *auditor) hopFinding(u *upgrade, kind finding.Type, id object.ID, at string, path object.Path) finding.Finding {

@@ -49,6 +49,9 @@ func (o *Options) prepare(ctx context.Context, h *history.History, only string) 
 		return keep, err
 	}
 	keep.Whole, err = Wanted(o.Scenario)
+	if err == nil && o.Replay.To != "" {
+		keep.WholeKinds, err = changingKinds(o.Scenario)
+	}
 	keep.Namespaces = namespacesOf(keep.Whole, only)
 	return keep, err
 }

@@ -68,6 +68,9 @@ func (r *run) applyRelease(ctx context.Context, i int) error {
 
 func isAbout(message string, s replay.Refusal) bool {
 	if !isObject(s.ID) {
+		if s.Reason == apiserver.TooLarge {
+			return strings.Contains(message, "create: failed to create")
+		}
 		return strings.Contains(message, "/templates/") || strings.Contains(message, "schema")
 	}
 	// A message may have the kind's plural, in which "Policy" ends otherwise.

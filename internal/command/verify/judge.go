@@ -17,6 +17,9 @@ func judge(f *finding.Finding, t, fresh *trial) *finding.Verification {
 	if f.Type == finding.UpgradeBlocked {
 		return judgeRefusal(f, t)
 	}
+	if f.Type == installBlocked {
+		return judgeInstall(f, t)
+	}
 	if err := t.fault(f.ID); err != nil {
 		return notRun("the route", err)
 	}
@@ -54,6 +57,17 @@ func judgeRefusal(f *finding.Finding, t *trial) *finding.Verification {
 		return notRun("the route", t.fault(f.ID))
 	}
 	return unconfirmed("the real server accepted the upgrade")
+}
+
+func judgeInstall(f *finding.Finding, fresh *trial) *finding.Verification {
+	switch err := fresh.fault(f.ID); {
+	case err == nil:
+		return unconfirmed("the real server accepted a fresh install")
+	case fresh.faults[f.ID] != nil || strings.Contains(err.Error(), f.Name):
+		return confirmed()
+	default:
+		return notRun("a fresh install", err)
+	}
 }
 
 // sameComplaint allows for the prefixes that tools add, and for how versions of the server print values.

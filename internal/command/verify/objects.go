@@ -3,6 +3,7 @@ package verify
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/sim/apiserver"
@@ -19,7 +20,11 @@ func (r *run) applyObjects(ctx context.Context, i int) error {
 		if r.trial.faults[id] != nil {
 			continue
 		}
-		if err := r.applyPastRefusal(ctx, i, id); err != nil {
+		err := r.applyPastRefusal(ctx, i, id)
+		if err == nil {
+			err = r.cluster.awaitUnserved(ctx, id)
+		}
+		if err != nil {
 			r.trial.faults[id] = fmt.Errorf("release %s: %w", r.operations[i].Name, err)
 		}
 	}
@@ -32,8 +37,8 @@ func (r *run) applyPastRefusal(ctx context.Context, i int, id object.ID) error {
 	if refused == nil || i == 0 {
 		return err
 	}
-	// A create that is refused is no upgrade's fault, unless the kind is missing or a port is taken.
-	if live, _ := r.cluster.get(id, ""); live == nil && refused.Reason != apiserver.NoSuchKind && refused.Reason != apiserver.Allocated {
+	// A create that is refused is no upgrade's fault, unless the kind is missing, a port is taken or the object is too large.
+	if live, _ := r.cluster.get(id, ""); live == nil && !slices.Contains([]apiserver.Reason{apiserver.NoSuchKind, apiserver.Allocated, apiserver.TooLarge}, refused.Reason) {
 		return err
 	}
 	if err := r.recreate(ctx, refusal{id, r.operations[i].Name, refused.Message}); err != nil {

@@ -107,6 +107,11 @@ func (r *run) walk(ctx context.Context) error {
 		if isHelm(op) {
 			apply = r.applyRelease
 		}
+		if i > 0 && i == len(r.operations)-1 {
+			if err := r.playPrelude(ctx); err != nil {
+				return err
+			}
+		}
 		if err := apply(ctx, i); err != nil {
 			return fmt.Errorf("release %s: %w", op, err)
 		}
@@ -125,6 +130,9 @@ func (r *run) observe(ctx context.Context) error {
 				return err
 			}
 		}
+	}
+	if err := r.cluster.awaitUnserved(ctx, r.ids...); err != nil {
+		return err
 	}
 	state := object.Set{}
 	for id, apiVersion := range r.trial.watched {

@@ -56,7 +56,8 @@ func (v *Verifier) start(ctx context.Context) (err error) {
 // Verify sets Verified on each of a replay's findings. A route that the server
 // cannot run leaves its findings unconfirmed, with the reason; it is not an error.
 func (v *Verifier) Verify(ctx context.Context, engine *replay.Engine, report *finding.Report) error {
-	if len(report.Findings) == 0 {
+	trials := plan(report)
+	if len(trials) == 0 {
 		return nil
 	}
 	if err := cmp.Or(v.start(ctx), ctx.Err()); err != nil {
@@ -66,7 +67,6 @@ func (v *Verifier) Verify(ctx context.Context, engine *replay.Engine, report *fi
 	if err != nil {
 		return err
 	}
-	trials := plan(report)
 	for i, t := range trials {
 		fmt.Fprintf(v.Progress, "verify: route %d of %d: %s\n", i+1, len(trials), t)
 		if err := errors.Join(c.runTrial(ctx, engine, t), ctx.Err()); err != nil {
@@ -82,6 +82,7 @@ func (v *Verifier) Verify(ctx context.Context, engine *replay.Engine, report *fi
 // trial is one route, and what the real server made of it.
 type trial struct {
 	route    []string
+	prelude  prelude
 	findings []*finding.Finding
 	// watched gives the API version in which to read each object of interest.
 	watched map[object.ID]string
@@ -109,6 +110,9 @@ func (t *trial) String() string {
 	if len(route) > shown {
 		route = []string{route[0], route[1], "…", route[len(route)-1]}
 	}
+	if t.prelude != "" {
+		return strings.Join(route, " → ") + ", " + string(t.prelude)
+	}
 	return strings.Join(route, " → ")
 }
 
@@ -116,19 +120,43 @@ func isEvent(f *finding.Finding) bool {
 	return f.Type == finding.UpgradeBlocked || f.Type == finding.DataLoss
 }
 
-// plan groups the findings by route. The fresh install comes first, if any needs it.
+const installBlocked finding.Type = "install-blocked"
+
+// canShow reports whether an API server without nodes or controllers can show a finding.
+func canShow(f *finding.Finding) bool {
+	switch f.Type {
+	case finding.LeftoverField, finding.StaleValue, finding.MissingField, finding.MissingObject, finding.Orphan, finding.DataLoss:
+		return true
+	case finding.UpgradeBlocked:
+		// No request of the hop is refused for a rule's finding, such as a hook that cannot start.
+		return !f.FromHopRule()
+	case installBlocked:
+		return f.Error != "" || strings.Contains(f.Message, "install is refused")
+	}
+	return false
+}
+
+// plan groups the findings by route, and marks the others as skipped. The fresh install comes first, if any needs it.
 func plan(report *finding.Report) []*trial {
 	fresh := &trial{route: []string{report.Target}, watched: map[object.ID]string{}}
 	byRoute := map[string]*trial{}
 	for i := range report.Findings {
 		f := &report.Findings[i]
+		if !canShow(f) {
+			f.Verified = &finding.Verification{Skipped: true, Note: "the harm comes through pods, controllers or users' own resources, and that server has none"}
+			continue
+		}
 		route, apiVersion := f.Via, report.Objects[f.Fresh].APIVersion()
+		if f.Type == installBlocked {
+			fresh.findings, fresh.watched[f.ID] = append(fresh.findings, f), apiVersion
+			continue
+		}
 		if at := slices.Index(route, f.At); isEvent(f) && at >= 0 {
 			route = route[:at+1]
 		}
-		key := strings.Join(route, "\n")
+		key := strings.Join(route, "\n") + "\n" + string(preludeOf(f))
 		if byRoute[key] == nil {
-			byRoute[key] = &trial{route: route, watched: map[object.ID]string{}}
+			byRoute[key] = &trial{route: route, prelude: preludeOf(f), watched: map[object.ID]string{}}
 		}
 		t := byRoute[key]
 		t.findings = append(t.findings, f)

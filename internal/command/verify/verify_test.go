@@ -61,7 +61,7 @@ func verified(t *testing.T, engine *replay.Engine, falsify func(*finding.Report)
 func requireConfirmed(t *testing.T, findings []finding.Finding) {
 	t.Helper()
 	for _, f := range findings {
-		if !f.FromHopRule() && (f.Verified == nil || !f.Verified.Confirmed) {
+		if f.Verified == nil || !f.Verified.Confirmed && (!f.FromHopRule() || !f.Verified.Skipped) {
 			t.Errorf("%s %s %s: %+v", f.Type, f.ID, f.Path, f.Verified)
 		}
 	}

@@ -33,7 +33,7 @@ type Finding struct {
 	Redacted   bool `json:"redacted,omitempty"`
 	// Details breaks a large stale value, such as a CRD's versions, into the fields that differ.
 	Details []Detail `json:"details,omitempty"`
-	// Message states an audit finding in a sentence.
+	// Message states the finding in a sentence, where its type, path and values do not.
 	Message string `json:"message,omitempty"`
 	// Uncertain means that something vestige cannot see may have resolved it.
 	Uncertain bool `json:"uncertain,omitempty"`
@@ -201,6 +201,8 @@ const (
 
 // Verification is the outcome of running a finding's route on a real API server.
 type Verification struct {
-	Confirmed bool   `json:"confirmed"`
-	Note      string `json:"note,omitempty"`
+	Confirmed bool `json:"confirmed"`
+	// Skipped means that an API server alone cannot show such a finding, so it was not tried.
+	Skipped bool   `json:"skipped,omitempty"`
+	Note    string `json:"note,omitempty"`
 }

@@ -27,6 +27,8 @@ type Report struct {
 	// TargetAnchor is a line that stands for the target as a whole, for findings about what it no longer ships.
 	TargetAnchor *object.Position `json:"targetAnchor,omitempty"`
 	Releases     []string         `json:"releases,omitempty"`
+	// VersionBump leads from the release before the target to the target, if both have a version.
+	VersionBump *VersionBump `json:"versionBump,omitempty"`
 	// Births are the releases that clusters were born in.
 	Births   []string      `json:"births,omitempty"`
 	Appliers []ApplierSpan `json:"appliers,omitempty"`

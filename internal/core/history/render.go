@@ -39,6 +39,15 @@ type Rendering struct {
 	Warnings, Unread []manifest.Error
 	// Static means that an upgrade of any cluster renders the same as this install.
 	Static bool
+	// Oversize, which only a chart has, returns nil if Helm's record of the release fits in a Secret. The first call may be slow.
+	Oversize func() *Oversize
+}
+
+// Oversize describes a record that is too large.
+type Oversize struct {
+	Bytes int
+	// LargestFile is the chart's file that takes most of it.
+	LargestFile string
 }
 
 // Render returns the release's manifests.

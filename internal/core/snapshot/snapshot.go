@@ -82,11 +82,19 @@ func (s *Snapshot) Cut(id object.ID) bool { return s.cut[id] }
 type Options struct {
 	// Whole names the objects to keep uncut, each with the API version to read it in.
 	Whole map[object.ID]string
+	// WholeKinds are the custom kinds whose objects all keep their content.
+	WholeKinds map[schema.GroupKind]bool
 	// Namespaces, if any, are the only ones to read. Cluster-scoped objects are read all the same.
 	Namespaces []string
 	// Revise, if set, is called once with the Helm and Records of those namespaces, and
 	// returns the options that count. So the records can say which objects to keep whole.
 	Revise func(records *Snapshot) (Options, error)
+}
+
+// KeepsWhole reports whether an object is kept uncut.
+func (o Options) KeepsWhole(id object.ID) bool {
+	_, named := o.Whole[id]
+	return named || o.WholeKinds[schema.GroupKind{Group: id.Group, Kind: id.Kind}]
 }
 
 // Builder collects a snapshot. It is safe for concurrent use.
@@ -150,7 +158,7 @@ func (b *Builder) add(o object.Object, full bool) {
 	if full && (record.Is(o) || record.IsPart(o)) {
 		b.addRecord(o)
 	}
-	if wanted {
+	if b.options.KeepsWhole(id) {
 		o = o.Redacted()
 	} else {
 		o = reduce(o)

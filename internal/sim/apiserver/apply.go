@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/core/ownership"
 )
 
 // apply is server-side apply.
@@ -21,6 +22,9 @@ func (e *endpoint) apply(live object.Object, r Request) (object.Object, error) {
 	}
 	if refusal := e.undeclared(r); refusal != nil {
 		return nil, refusal
+	}
+	if dropped := DroppedVersions(e.crd, live); dropped != nil {
+		return nil, &Refusal{Reason: DroppedVersion, Message: "request to convert CR to an invalid group/version: " + ownership.Entries(live)[dropped[0]].APIVersion()}
 	}
 	intent, err := e.intent(r.Body)
 	if err != nil {

@@ -41,7 +41,7 @@ func (e *endpoint) withShippedCRD(crd object.Object) *endpoint {
 
 // served refuses, in kubectl's words, a version that the cluster's CRD lacks.
 func (e *endpoint) served() error {
-	if e.kind != nil || e.crd.List("spec", "versions") == nil || crdVersion(e.crd, e.gvk.Version)["served"] == true {
+	if e.kind != nil || Serves(e.crd, e.gvk.Version) {
 		return nil
 	}
 	return &Refusal{

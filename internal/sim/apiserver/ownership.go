@@ -18,6 +18,9 @@ import (
 
 // recordUpdate gives the manager the fields that a create, update or patch changes.
 func (e *endpoint) recordUpdate(live, next, written object.Object, manager string) (object.Object, error) {
+	if DroppedVersions(e.crd, live) != nil && DroppedVersions(e.crd, next) != nil {
+		return withOwners(next, live.Items("metadata", "managedFields")), nil
+	}
 	var schemas standIns
 	fields, before, err := e.fieldManager(schemas.hide(live))
 	if err != nil {

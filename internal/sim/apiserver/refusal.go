@@ -36,6 +36,9 @@ func (e *endpoint) refusal(live, next object.Object, r Request) *Refusal {
 		}
 	}
 	refusal.Fields = slices.CompactFunc(refusal.Fields, slices.Equal)
+	if reason == Immutable {
+		refusal.Changed = changedFields(live, next, refusal.Fields)
+	}
 	refusal.Message = apierrors.NewInvalid(e.gvk.GroupKind(), e.id.Name, errs).Error()
 	return refusal
 }

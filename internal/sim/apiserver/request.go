@@ -52,6 +52,8 @@ type Refusal struct {
 	Path object.Path
 	// Fields are the exact fields at fault, with keyed items, where Path is too coarse to tell.
 	Fields []object.Path
+	// Changed are the places inside the Fields of an Immutable refusal where the write differs.
+	Changed []object.Path
 	// Message is in the real tool's words, and never holds a Secret's values.
 	Message string
 	Reason  Reason
@@ -71,15 +73,17 @@ type Reason string
 
 // The reasons.
 const (
-	Immutable     Reason = "immutable"      // the field cannot change
-	Invalid       Reason = "invalid"        // only the merge with the old object made it invalid
-	StoredVersion Reason = "stored-version" // a CRD drops a version that objects were stored in
-	Conflict      Reason = "conflict"       // another manager owns the field
-	NotAdoptable  Reason = "not-adoptable"  // the object exists and belongs to no Helm release
-	RemovedAPI    Reason = "removed-api"    // Helm's stored manifest holds an API that is gone
-	HookExists    Reason = "hook-exists"    // the object of a Helm hook is left from an earlier run
-	NoSuchKind    Reason = "no-such-kind"   // the cluster's CRD lacks the kind, the version, a field or a value
-	Allocated     Reason = "allocated"      // another Service holds the node port or address
+	Immutable      Reason = "immutable"       // the field cannot change
+	Invalid        Reason = "invalid"         // only the merge with the old object made it invalid
+	StoredVersion  Reason = "stored-version"  // a CRD drops a version that objects were stored in
+	Conflict       Reason = "conflict"        // another manager owns the field
+	NotAdoptable   Reason = "not-adoptable"   // the object exists and belongs to no Helm release
+	RemovedAPI     Reason = "removed-api"     // Helm's stored manifest holds an API that is gone
+	HookExists     Reason = "hook-exists"     // the object of a Helm hook is left from an earlier run
+	NoSuchKind     Reason = "no-such-kind"    // the cluster's CRD lacks the kind, the version, a field or a value
+	Allocated      Reason = "allocated"       // another Service holds the node port or address
+	TooLarge       Reason = "too-large"       // an object, or Helm's record, is over a size limit
+	DroppedVersion Reason = "dropped-version" // managedFields name a version that the CRD no longer lists
 )
 
 // AsRefusal returns the refusal in err, or nil. Any other error is a fault in the input.

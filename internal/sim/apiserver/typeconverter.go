@@ -22,6 +22,14 @@ var (
 	builtinTypes = sync.OnceValue(func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(scheme.Scheme) })
 	// schemaless merges maps by key and replaces lists whole. That is also right for the built-in kinds that client-go lacks.
 	schemaless = sync.OnceValue(func() typed.ParseableType { return mergeType(&structuralschema.Structural{}, true) })
+	// crdType declares a CRD's conversion. A declared struct stays while anyone owns a field in it, and else goes with its defaults.
+	crdType = sync.OnceValue(func() typed.ParseableType {
+		schema := object.Object{"type": "object"}
+		for _, name := range [...]string{"service", "clientConfig", "webhook", "conversion", "spec"} {
+			schema = object.Object{"type": "object"}.With(schema, "properties", name)
+		}
+		return mergeType(structural(schema), true)
+	})
 )
 
 // typeConverter tells the field manager how the lists and maps of an endpoint's versions merge.
@@ -56,6 +64,9 @@ func (c typeConverter) mergeType(o object.Object) (typed.ParseableType, error) {
 			return typed.ParseableType{}, err
 		}
 		return typed.ParseableType{Schema: value.Schema(), TypeRef: value.TypeRef()}, nil
+	}
+	if o.ID().IsCRD() {
+		return crdType(), nil
 	}
 	if custom := c.server.customSchema(c.crd, gvk.Version); custom != nil {
 		return custom.mergeType(), nil

@@ -34,7 +34,7 @@ func (e *Engine) apply(id object.ID, key stepKey, crd object.Object) (state, []e
 	case key.kindMissing && next.stored != nil && installs(step.Manifests):
 		return next, []event{{kind: refused, id: id, before: from.stored, refusal: noSuchKind(next.stored)}}, nil
 	case err == nil:
-		return next, sideEffects(op.Tool, step, from, next, writes), nil
+		return next, append(sideEffects(op.Tool, step, from, next, writes), e.obstacles(op, step, from, next)...), nil
 	case refusal == nil:
 		return state{}, nil, e.inputError(op, step, err)
 	case key.verb == applier.Install && from.stored == nil:

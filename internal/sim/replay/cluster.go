@@ -30,6 +30,9 @@ type Refusal struct {
 	ID object.ID
 	At string
 	*apiserver.Refusal
+
+	previous, op *scenario.Operation
+	before       object.Object
 }
 
 // Loss is a hop that deleted an object which holds data.
@@ -61,7 +64,10 @@ func (e *Engine) outcome(ctx context.Context, route scenario.Route, live object.
 				return cmp.Or(err, ctx.Err())
 			}
 			at = h.to
-			result.note(op, h.events)
+			result.note(route[max(i-1, 0)], op, h.events)
+			if i > 0 {
+				result.note(route[i-1], op, e.recordRefusals(&h, others, i == len(route)-1))
+			}
 			switch {
 			case live == nil:
 			case i == 0:
@@ -82,11 +88,11 @@ func (e *Engine) outcome(ctx context.Context, route scenario.Route, live object.
 	return result, err
 }
 
-func (o *Outcome) note(op *scenario.Operation, events []event) {
+func (o *Outcome) note(previous, op *scenario.Operation, events []event) {
 	for _, ev := range events {
 		switch ev.kind {
 		case refused:
-			o.Refusals = append(o.Refusals, Refusal{ev.id, op.Name, ev.refusal})
+			o.Refusals = append(o.Refusals, Refusal{ev.id, op.Name, ev.refusal, previous, op, ev.before})
 		case dataLost:
 			o.Lost = append(o.Lost, Loss{ev.id, op.Name})
 		}

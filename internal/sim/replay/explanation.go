@@ -2,10 +2,14 @@ package replay
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/core/words"
 	"github.com/vestige-k8s/vestige/internal/sim/apiserver"
 	"github.com/vestige-k8s/vestige/internal/sim/applier"
+	"github.com/vestige-k8s/vestige/internal/sim/applier/explain"
 )
 
 // shortLife is the longest ttlSecondsAfterFinished by which a Job is taken to be gone at the next upgrade.
@@ -13,10 +17,7 @@ const shortLife = 24 * 60 * 60
 
 // explanationOf explains a finding: by its applier, unless the cause lies elsewhere or the applier has nothing to say.
 func explanationOf(tool applier.Applier, c applier.Case) applier.Explanation {
-	if c.Refusal != nil && c.Refusal.Reason == apiserver.Allocated {
-		e := applier.Explained("A Service that the release drops still holds the node port or address when this one is written.",
-			"Keep the old Service's name, or choose another port or address. Otherwise each cluster must delete "+c.Refusal.Holder.String()+" before the upgrade.")
-		e.Fix.Command = finding.Kubectl("delete", c.Refusal.Holder)
+	if e, ok := explain.AnyTool(c); ok {
 		return e
 	}
 	e, general := tool.Explain(c), generalExplanation(c)
@@ -43,12 +44,7 @@ func generalExplanation(c applier.Case) applier.Explanation {
 	}
 	switch c.Refusal.Reason {
 	case apiserver.Immutable:
-		if c.Finding.HoldsData() {
-			return applier.Explained("The API server lets nobody change this field.",
-				"Restore the old value. Creating the object again would lose its data; to change it, ship a new object and migrate.")
-		}
-		return applier.Explained("The API server lets nobody change this field.",
-			"Restore the old value, or ship the object under a new name. Otherwise each cluster must delete it before the upgrade.")
+		return applier.Explanation{Why: "The API server lets nobody change this field.", Fix: explain.Recreate(c, "Restore the old value, or ship the object under a new name.")}
 	case apiserver.StoredVersion:
 		return applier.Explained("A CRD must keep every version that objects were once stored in.",
 			"Keep the version in spec.versions, with served: false if need be, until each cluster has migrated its objects and status.storedVersions.")
@@ -62,4 +58,44 @@ func generalExplanation(c applier.Case) applier.Explanation {
 		return applier.Explained("The manifest is valid alone, but not together with what the cluster already holds.",
 			"Delete the object on each cluster before the upgrade, or ship it under a new name.")
 	}
+}
+
+// changeMessage names the fields that changed, where the server's own path is too coarse; else "".
+func changeMessage(refusal *apiserver.Refusal, at string) string {
+	const listed = 3
+	if !slices.ContainsFunc(refusal.Changed, func(p object.Path) bool { return !slices.Equal(p, refusal.Path) }) {
+		return ""
+	}
+	names := make([]string, len(refusal.Changed))
+	for i, path := range refusal.Changed {
+		names[i] = path.String()
+	}
+	return "the change to " + words.List(names, listed) + " blocks the upgrade to " + at
+}
+
+// Explain gives the finding for one of an Outcome's refusals its message, its reason and the way out for that cluster.
+func (e *Engine) Explain(f *finding.Finding, r Refusal) error {
+	var explanation applier.Explanation
+	switch {
+	case r.ID != e.releaseID():
+		g := e.newGroup([]object.ID{r.ID})
+		fresh, err := e.follow(g, r.op)
+		if err != nil {
+			return err
+		}
+		c := applier.Case{
+			Finding: f, Refusal: r.Refusal, Upgraded: r.before, Fresh: fresh.states[g.indexOf(r.ID)].stored,
+			Manifests: e.Shipped(r.op)[r.ID], Earlier: e.Shipped(r.previous)[r.ID], CRD: e.shippedCRD(r.op, r.ID),
+		}
+		c.EarlierApplier = r.previous.Owner(c.Earlier).Traits().Name
+		explanation = explanationOf(r.op.Owner(c.Manifests), c)
+	case r.Reason == apiserver.TooLarge:
+		_, size := e.oversizeRecord(r.op)
+		explanation = explainOversizeRecord(size)
+	default:
+		explanation = generalExplanation(applier.Case{Finding: f, Refusal: r.Refusal})
+	}
+	f.Message, f.Cause.Why = changeMessage(r.Refusal, r.At), explanation.Why
+	f.Fix = finding.Fix{Summary: explanation.Fix.Summary, Command: explanation.Fix.Command}
+	return nil
 }

@@ -237,7 +237,8 @@ spec:
 		"{type: integer, description: new}": "info description",
 		"{type: string, description: new}":  "low type description",
 	} {
-		f := only(t, run(t, plainHistory(t, old, crd(size)), scenario.Options{Appliers: []string{"cvo"}}))
+		report := run(t, plainHistory(t, old, crd(size)), scenario.Options{Appliers: []string{"cvo"}})
+		f := report.Findings[slices.IndexFunc(report.Findings, func(f finding.Finding) bool { return f.Type == finding.StaleValue })]
 		got := string(f.Severity)
 		for _, d := range f.Details {
 			got += " " + strings.TrimPrefix(d.Path.String(), "spec.versions[name=v1].schema.openAPIV3Schema.properties.size.")

@@ -59,6 +59,7 @@ func (e *Engine) hop(g *objectGroup, from groupState, op *scenario.Operation, bi
 		}
 	}
 	h.events = append(h.events, h.clashes()...)
+	h.events = append(h.events, h.unservedInRecord()...)
 	return h, nil
 }
 

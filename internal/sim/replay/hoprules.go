@@ -47,10 +47,11 @@ func (e *Engine) hitsOn(previous *scenario.Operation, h *hop, others object.Set,
 }
 
 func triedEdit(edit *finding.Edit) string {
+	const longest = 120
 	if edit.Op == finding.RemoveField {
 		return fmt.Sprintf("Replayed without %s, the upgrade is free of this.", edit.Path)
 	}
-	return fmt.Sprintf("Replayed with %s set to %s, the upgrade is free of this.", edit.Path, finding.Text(edit.Value))
+	return fmt.Sprintf("Replayed with %s set to %s, the upgrade is free of this.", edit.Path, finding.Clip(finding.Text(edit.Value), longest))
 }
 
 // hopFinding leaves the path out of the ID, as a condition stays the same when a volume or container is renamed.

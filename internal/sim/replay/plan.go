@@ -49,3 +49,13 @@ func (b births) union(other births) births {
 func (p *plan) names(b births, among scenario.Route) []string {
 	return slices.DeleteFunc(slices.Clone(among), func(op *scenario.Operation) bool { return !b.has(p.index[op]) }).Names()
 }
+
+// beforeTarget returns the newest completed operation from which a hop leads to the target, or nil.
+func (p *plan) beforeTarget() *scenario.Operation {
+	for _, op := range slices.Backward(p.Operations) {
+		if !op.Failed && slices.ContainsFunc(p.Graphs, func(g scenario.Graph) bool { return slices.Contains(g.Next[op], p.target) }) {
+			return op
+		}
+	}
+	return nil
+}

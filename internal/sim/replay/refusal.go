@@ -33,6 +33,7 @@ func (s *subject) explainEvents() {
 		var tr trace
 		if seen.kind == refused {
 			r.Type, r.Path, r.Error = finding.UpgradeBlocked, seen.refusal.Path, seen.refusal.Message
+			r.Message = changeMessage(seen.refusal, r.At)
 			tr = s.traceRefusal(r, seen)
 		} else {
 			tr = s.traceLoss(r, seen)

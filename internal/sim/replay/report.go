@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 	"github.com/vestige-k8s/vestige/internal/sys/parallel"
 )
@@ -58,7 +59,9 @@ func (e *Engine) analyse(ctx context.Context, p *plan) (*analysis, error) {
 	if err := a.findConsequences(ctx); err != nil || len(p.Births) == 0 {
 		return a, err
 	}
-	return a, a.checkHops(ctx)
+	err = a.checkHops(ctx)
+	a.checkRecordSize()
+	return a, err
 }
 
 // replaySubjects returns the fault of the first subject that has one, so that it does not depend on timing.
@@ -114,6 +117,9 @@ func (a *analysis) report() *finding.Report {
 		Target: p.target.Name, TargetRoot: p.target.RepoPath, TargetAnchor: p.target.Anchor(), Paths: p.Paths,
 		Releases: releaseNames(p.Operations), Births: p.Births.Names(),
 		Unknown: slices.Concat(a.unknown, a.undecided()), Notices: a.notices(),
+	}
+	if previous := p.beforeTarget(); previous != nil {
+		report.VersionBump = history.Bump(previous.Release, p.target.Release)
 	}
 	unread, notices := a.engine.scenario.Unread(p.target)
 	report.Unread, report.Notices = unread, append(report.Notices, notices...)

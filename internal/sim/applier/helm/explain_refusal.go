@@ -1,14 +1,13 @@
 package helm
 
 import (
-	"slices"
-
 	release "helm.sh/helm/v4/pkg/release/v1"
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/sim/apiserver"
+	"github.com/vestige-k8s/vestige/internal/sim/apiserver/builtin"
 	"github.com/vestige-k8s/vestige/internal/sim/applier"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/explain"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/helm/hook"
@@ -42,6 +41,11 @@ func (a Applier) explainRefusal(c applier.Case, m history.Manifest) applier.Expl
 		return applier.Explained("Helm reads crds/ only at install, so the cluster's CRD lacks the kind or version that the chart now uses.",
 			"Have users apply crds/ before they upgrade; a hook is too late, as Helm checks every kind first.")
 	case apiserver.RemovedAPI:
+		if builtin.Lookup(history.Last(c.Earlier).Object.GVK()) == nil && builtin.Lookup(m.Object.GVK()) == nil {
+			return applier.Explained("Helm reads its stored manifest before an upgrade, and cannot once the new CRD has stopped serving a version that is in it.",
+				"Keep serving the version until users have upgraded to a release whose templates do not use it. "+
+					"Where it is too late, set served: true for it in the cluster's CRD, upgrade, and apply the new CRD again.")
+		}
 		e := applier.Explained("Helm reads its stored manifest before an upgrade, and that holds an API version that the cluster no longer serves.",
 			"Upgrade the chart before Kubernetes. Where it is too late, rewrite the stored manifest with the mapkubeapis plugin.")
 		e.Fix.Command = finding.Command("helm", "mapkubeapis", a.releaseName, "--namespace="+a.namespace)
@@ -51,23 +55,11 @@ func (a Applier) explainRefusal(c applier.Case, m history.Manifest) applier.Expl
 }
 
 func explainImmutable(c applier.Case) applier.Explanation {
-	id := c.Finding.ID
-	e := applier.Explained("Helm changes an object in place, and the API server does not let this field change.",
-		"Keep the old value; or give the object a new name, so that Helm replaces it. Otherwise each cluster must delete it before the upgrade.")
-	e.Fix.Command = finding.Kubectl("delete", id)
-	switch {
-	case id.HoldsData():
-		e.Fix = finding.Fix{Summary: "Keep the old value: the object cannot be replaced without losing its data."}
-	case id.Is("batch", "Job"):
-		e.Fix.Summary = "Put {{ .Release.Revision }} in the Job's name, so that each upgrade runs a new one. Otherwise each cluster must delete it before the upgrade."
-	case id.Is("apps", "StatefulSet"):
-		e.Fix.Summary = "Keep the old value; a new name would lose the claims. Otherwise each cluster must delete it before the upgrade."
-		if !slices.ContainsFunc(c.Refusal.Fields, func(p object.Path) bool { return p.HasPrefix("spec", "selector") }) {
-			e.Fix.Summary += " Its pods can keep running."
-			e.Fix.Command = finding.Kubectl("delete", id, "--cascade=orphan")
-		}
+	advice := "Keep the old value; or give the object a new name, so that Helm replaces it."
+	if c.Finding.Is("batch", "Job") {
+		advice = "Put {{ .Release.Revision }} in the Job's name, so that each upgrade runs a new one."
 	}
-	return e
+	return applier.Explanation{Why: "Helm changes an object in place, and the API server does not let this field change.", Fix: explain.Recreate(c, advice)}
 }
 
 // explainInvalid is for an object that only its old fields make invalid.

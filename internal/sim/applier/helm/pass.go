@@ -88,12 +88,7 @@ func (p *pass) checkStoredAPI() error {
 	if !p.existed || !p.isRemoved(stored) || slices.ContainsFunc(p.templates, func(m history.Manifest) bool { return p.isRemoved(m.Object) }) {
 		return nil
 	}
-	return &apiserver.Refusal{
-		Reason: apiserver.RemovedAPI,
-		Fields: []object.Path{{"apiVersion"}},
-		Message: fmt.Sprintf("unable to build kubernetes objects from current release manifest: resource mapping not found for name: %q: "+
-			"no matches for kind %q in version %q", p.ID.Name, stored.Kind(), stored.APIVersion()),
-	}
+	return applier.UnreadableRecord(stored)
 }
 
 func (p *pass) applyTemplates() error {

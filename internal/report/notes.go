@@ -1,0 +1,140 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/words"
+)
+
+// upgradeNotes is a draft of what a release tells its users.
+type upgradeNotes struct {
+	strings.Builder
+	*outline
+}
+
+func writeNotes(w io.Writer, r *finding.Report, options Options) error {
+	n := upgradeNotes{outline: newOutline(r)}
+	var noted []*finding.Finding
+	for i := range r.Findings {
+		// Users meet a finding whether or not it fails the run.
+		if f := &r.Findings[i]; options.All || isNoteworthy(f) {
+			noted = append(noted, f)
+		}
+	}
+	fmt.Fprintf(&n, "## %s\n", prose(n.title()))
+	n.introduction(noted)
+	ahead := slices.DeleteFunc(slices.Clone(noted), isLeftBehind)
+	for _, findings := range n.byRange(ahead) {
+		n.section("From "+cmp.Or(n.releases.Ranges(findings[0].BornIn), "any version"), "Before you upgrade, run:", findings)
+	}
+	for _, findings := range n.byRange(slices.DeleteFunc(noted, func(f *finding.Finding) bool { return !isLeftBehind(f) })) {
+		heading := "Afterwards"
+		if born := n.releases.Ranges(findings[0].BornIn); born != "" {
+			heading += ", if you first installed " + born
+		}
+		n.section(heading, "After you upgrade, run:", findings)
+	}
+	_, err := io.WriteString(w, n.String())
+	return err
+}
+
+// isNoteworthy leaves out the fields that stay behind and do nothing.
+func isNoteworthy(f *finding.Finding) bool {
+	return f.Severity.AtLeast(finding.Medium) || f.Severity == finding.Low && (!isLeftBehind(f) || f.Type == finding.Orphan)
+}
+
+// isLeftBehind is false for what users must see to first: whatever a hop does, and a CRD that it does not update.
+func isLeftBehind(f *finding.Finding) bool {
+	if f.Type == finding.Orphan || f.Type == finding.LeftoverField {
+		return true
+	}
+	return f.At == "" && !f.IsCRD()
+}
+
+func (n *upgradeNotes) title() string {
+	target := n.Target
+	if _, isVersion := history.ParseVersion(target); !isVersion && n.VersionBump != nil && n.VersionBump.Declared != finding.NoBump {
+		target = n.VersionBump.To
+	}
+	if target == "" {
+		return "Upgrade notes"
+	}
+	return "Upgrading to " + target
+}
+
+func (n *upgradeNotes) introduction(noted []*finding.Finding) {
+	if len(n.Unread) > 0 {
+		var unread []string
+		for _, u := range n.Unread {
+			unread = append(unread, code(u.What))
+		}
+		fmt.Fprintf(n, "\n**This draft is incomplete.** These could not be read: %s.\n", words.List(unread, maxListed))
+	}
+	if len(noted) == 0 {
+		fmt.Fprintf(n, "\n%s\n", prose("Nothing was found that users need to do. "+scope(n.Report)))
+		return
+	}
+	n.WriteString("\nRead each section whose range holds your version.")
+	if slices.ContainsFunc(noted, func(f *finding.Finding) bool { return f.Namespace == history.DefaultNamespace }) {
+		n.WriteString(" Put your own namespace in the place of " + code(history.DefaultNamespace) + ", and check the objects' names.")
+	}
+	n.WriteString("\n")
+}
+
+// byRange groups findings by the versions that meet them. Most users come from a recent one, so those are first.
+func (n *upgradeNotes) byRange(findings []*finding.Finding) [][]*finding.Finding {
+	newest := func(f *finding.Finding) int {
+		if len(f.BornIn) == 0 {
+			return len(n.Releases)
+		}
+		return n.releases[f.BornIn[len(f.BornIn)-1]]
+	}
+	sections := partition(findings, func(f *finding.Finding) string { return n.releases.Ranges(f.BornIn) })
+	slices.SortStableFunc(sections, func(a, b []*finding.Finding) int { return cmp.Compare(newest(b[0]), newest(a[0])) })
+	return sections
+}
+
+func (n *upgradeNotes) section(heading, lead string, findings []*finding.Finding) {
+	fmt.Fprintf(n, "\n### %s\n", prose(heading))
+	var commands []string
+	for _, alike := range partition(findings, func(f *finding.Finding) string { return f.Cause.Why + "\n" + generalFix(f) }) {
+		n.WriteString("\n")
+		for _, f := range alike {
+			fmt.Fprintf(n, "- %s\n", noteOn(f))
+			if command := Safe(f.Fix.Command); command != "" && !slices.Contains(commands, command) {
+				commands = append(commands, command)
+			}
+		}
+		if advice := strings.TrimSpace(prose(alike[0].Cause.Why) + " " + prose(generalFix(alike[0]))); advice != "" {
+			fmt.Fprintf(n, "\n  %s\n", advice)
+		}
+	}
+	if len(commands) > 0 {
+		script, fence := strings.Join(commands, "\n"), "```"
+		for strings.Contains(script, fence) {
+			fence += "`"
+		}
+		fmt.Fprintf(n, "\n%s\n\n%ssh\n%s\n%[2]s\n", lead, fence, script)
+	}
+}
+
+func noteOn(f *finding.Finding) string {
+	text := code(subject(f)) + " "
+	if f.Message != "" {
+		text = code(f.String()) + ": "
+	}
+	text += strings.TrimSuffix(prose(difference(f, valueLimit)), ".") + "."
+	if len(f.ValuesFiles) > 0 {
+		text += " This needs values like those of " + code(strings.Join(f.ValuesFiles, ", ")) + "."
+	}
+	if f.Uncertain {
+		text += " Not every cluster meets this."
+	}
+	return text
+}
