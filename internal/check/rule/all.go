@@ -35,6 +35,7 @@ func hopRules() []Rule {
 		imageDowngraded(),
 		crdIncompatible(),
 		hookCannotStart(),
+		webhookNotReady(),
 		immutableFieldVaries(),
 		claimNamedAnew(),
 	}

@@ -155,6 +155,12 @@ func (h *Hop) movedFolder(old mount, now []mount) (Hit, bool) {
 			return hit, false
 		}
 	}
+	if m := now[0]; len(now) == 1 && h.shifted(old, m) {
+		hit.Path, hit.Detail, hit.Certain = m.path().Child("mountPath"), old.at+" at "+m.at, false
+		hit.Message = fmt.Sprintf("the claim %s moves from %s to %s, so unless the program's folder moves too, its files are not where it looks", old.claim.Name, old.at, m.at)
+		hit.Fix.Edit = setField(hit.Path, old.written.Text("mountPath"))
+		return hit, true
+	}
 	if slices.ContainsFunc(now, func(m mount) bool { return m.sub == old.sub || agree(m, old) || agree(old, m) }) {
 		return hit, false
 	}
@@ -172,6 +178,25 @@ func (h *Hop) movedFolder(old mount, now []mount) (Hit, bool) {
 		hit.Fix.Edit = restoreField(hit.Path, old.written["subPath"])
 	}
 	return hit, true
+}
+
+// shifted reports whether the same folder of a claim is mounted further up or down, and no setting tells the program so.
+func (h *Hop) shifted(old, m mount) bool {
+	_, up := below(old.at, m.at)
+	_, down := below(m.at, old.at)
+	if up == down || m.sub != old.sub || m.container.image().program() != old.container.image().program() {
+		return false
+	}
+	mentions := func(s Side, m mount, folder string) int {
+		text := finding.Text(m.container.Without("volumeMounts"))
+		for _, setting := range s.settings(m.pod) {
+			text += valueOf(s.Objects[setting.source], setting.key) + "\n"
+		}
+		return strings.Count(text, folder)
+	}
+	// A program that moves with the mount is told the longer path in only one of the two releases.
+	longer := max(old.at, m.at)
+	return mentions(h.Before, old, longer) == mentions(h.After, m, longer)
 }
 
 // agree reports whether the inner mount shows what the outer one has at that place.

@@ -45,19 +45,35 @@ func checkDataUnreadable(h *Hop) (hits []Hit) {
 		if i < 0 || m.readOnly {
 			continue
 		}
-		prepared := func(pattern *regexp.Regexp) bool {
-			return slices.ContainsFunc(h.After.mounts(m.pod), func(other mount) bool {
-				return other.container.init && other.claim == m.claim && other.container.says(pattern)
-			})
-		}
-		if hit, ok := otherUser(before[i], m); ok && !prepared(changesOwner()) {
+		old, mended := before[i], h.After.prepares(m, changesOwner())
+		if hit, ok := otherUser(old, m); ok && !mended {
+			hits = append(hits, hit)
+		} else if hit, ok := ownerMatters(old, m); ok && !mended && h.Before.prepares(old, changesOwner()) {
 			hits = append(hits, hit)
 		}
-		if hit, ok := otherMajor(before[i], m); ok && !prepared(upgradesFiles()) {
+		if hit, ok := otherMajor(old, m); ok && !h.After.prepares(m, upgradesFiles()) {
 			hits = append(hits, hit)
 		}
 	}
 	return hits
+}
+
+// prepares reports whether an init container that matches works on a mount's claim.
+func (s Side) prepares(m mount, pattern *regexp.Regexp) bool {
+	return slices.ContainsFunc(s.mounts(m.pod), func(other mount) bool {
+		return other.container.init && other.claim == m.claim && other.container.says(pattern)
+	})
+}
+
+// ownerMatters judges a claim that no init container hands over any more. An fsGroup keeps the files' owner and widens their mode, which PostgreSQL refuses.
+func ownerMatters(old, m mount) (Hit, bool) {
+	was, _ := old.security("runAsUser")
+	is, path := m.security("runAsUser")
+	return Hit{
+		Subject: m.pod.Owner, Path: path, Detail: "init container", Severity: finding.Low,
+		Message: fmt.Sprintf("no init container sets the owner and mode of the files on the claim %s any more, and a program that checks them may not start", m.claim.Name),
+		Fix:     finding.Fix{Summary: "Keep the init container for the clusters that have data, or say in the upgrade notes how to turn it on."},
+	}, is != was && is != int64(0) || alike(m.container.image().program(), "postgres")
 }
 
 // security returns a field of the security context that applies to a mount's container, and where it is set.

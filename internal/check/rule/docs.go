@@ -54,7 +54,7 @@ fresh install, under the findings whose reversal ends it, and raises their sever
 finding. The SCC rules run where the history is OpenShift's or holds SCCs, or with ` + "`--openshift`" + `.
 
 Other rules look at what one hop does on the way. Their hits are findings of their own, and their examples are a chart's template
-in two releases. [Replay](replay.md#findings-about-a-hop) says which hops they see.
+in two releases. [Findings about a hop](hops.md) says which hops they see.
 
 ` + "`make docs`" + ` generates this page from the text that ` + "`vestige explain RULE`" + ` prints.
 

@@ -3,6 +3,7 @@ package rule_test
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"testing"
 	"testing/fstest"
 
@@ -18,8 +19,15 @@ import (
 // upgrade replays a chart whose one template is before in 1.0.0 and after in 1.0.1.
 func upgrade(t *testing.T, before, after string) []finding.Finding {
 	t.Helper()
+	return replayChart(t, scenario.Options{}, before, after)
+}
+
+// replayChart numbers the releases 1.0.0, 1.0.1 and so on.
+func replayChart(t *testing.T, options scenario.Options, templates ...string) []finding.Finding {
+	t.Helper()
 	h := &history.History{}
-	for version, template := range map[string]string{"1.0.0": before, "1.0.1": after} {
+	for i, template := range templates {
+		version := "1.0." + strconv.Itoa(i)
 		release, err := chart.Load(tree.Tree{FS: fstest.MapFS{
 			"Chart.yaml":         {Data: []byte("{apiVersion: v2, name: app, version: " + version + "}")},
 			"templates/all.yaml": {Data: []byte(template)},
@@ -29,8 +37,8 @@ func upgrade(t *testing.T, before, after string) []finding.Finding {
 		}
 		h.Releases = append(h.Releases, release)
 	}
-	slices.SortFunc(h.Releases, func(a, b *history.Release) int { return history.CompareNames(a.Name, b.Name) })
-	engine, err := replay.Open(t.Context(), h, scenario.Options{Namespace: "shop"})
+	options.Namespace = "shop"
+	engine, err := replay.Open(t.Context(), h, options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -49,8 +57,8 @@ func TestEveryHopRuleTellsItsExamplesApart(t *testing.T) {
 				t.Errorf("the passing example fails: %+v", findings)
 			}
 			findings := upgrade(t, r.Fresh, r.Failing)
-			if i := slices.IndexFunc(findings, own); i < 0 || findings[i].Message == "" {
-				t.Errorf("the failing example passes, or has no message: %+v", findings)
+			if i := slices.IndexFunc(findings, own); i < 0 || findings[i].Message == "" || findings[i].Location == nil || findings[i].Cause.Changed == nil {
+				t.Errorf("the failing example passes, or has no message or line: %+v", findings)
 			}
 		})
 	}

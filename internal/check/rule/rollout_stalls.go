@@ -21,7 +21,8 @@ func rolloutStalls() Rule {
 	return Rule{
 		ID: "rollout-stalls", Title: "The new pod waits for something that the old one holds", Severity: finding.Low, Scope: LastHop,
 		Why: "A rolling update of up to three replicas stops no old pod until a new one is ready. A ReadWriteOnce claim stalls it if the new pod " +
-			"lands on another node, and a host port if there is no spare node. A ReadWriteOncePod claim always does, which is high.",
+			"lands on another node, and a host port or a required anti-affinity if there is no spare node. " +
+			"A ReadWriteOncePod claim always does, which is high.",
 		Fix:   "Let the old pod go first, with maxSurge: 0 and maxUnavailable: 1. Unlike a change to Recreate, every applier can make that change.",
 		Fresh: with("2.0"), Failing: with("2.1"), Passing: with("2.1", "strategy:", "  rollingUpdate: {maxSurge: 0, maxUnavailable: 1}"),
 		CheckHop: checkRolloutStalls,
@@ -66,6 +67,15 @@ func staysOnOneNode(t workload.Template) bool {
 		})
 }
 
+// repels reports whether a pod must not run beside one of another revision.
+func repels(pod, other workload.Template) bool {
+	terms := pod.Content.Items("spec", "affinity", "podAntiAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
+	return slices.ContainsFunc(terms, func(term object.Object) bool {
+		return term["labelSelector"] != nil && !slices.Contains(term.List("matchLabelKeys"), "pod-template-hash") &&
+			labelSelector(term.Map("labelSelector"))(other.Content.TextMap("metadata", "labels"))
+	})
+}
+
 func checkRolloutStalls(h *Hop) (hits []Hit) {
 	for _, w := range h.carried() {
 		if !w.id.Is("apps", "Deployment") || !surgesFirst(h.After.Objects[w.id]) || !h.rolls(w) {
@@ -77,6 +87,12 @@ func checkRolloutStalls(h *Hop) (hits []Hit) {
 			held = append(held, Hit{
 				Detail:  "host port",
 				Message: fmt.Sprintf("its new pod needs the host port %s, which the old one holds, so the rollout stalls unless a spare node is free", ports[0]),
+			})
+		}
+		if repels(w.before, w.after) || repels(w.after, w.before) {
+			held = append(held, Hit{
+				Detail:  "anti-affinity",
+				Message: "a required anti-affinity keeps its new pod away from the old ones, so the rollout stalls unless a spare node is free",
 			})
 		}
 		if len(held) == 0 || h.Refused(w.id) || h.recreates(w.id) {
