@@ -91,17 +91,11 @@ func (h *Hop) recreates(id object.ID) bool {
 // redrawn lists the fields of an object that get a new value in this hop, though their stand-ins stay the same.
 func (h *Hop) redrawn(id object.ID) []object.Path {
 	m := h.After.manifest(id)
-	switch {
-	case len(m.Generated) == 0 || h.Verb == applier.Rollback || h.phase(id) == applier.Never:
+	// An upgrade that does not render is left with an install's manifests, whose lookups found nothing.
+	if len(m.Generated) == 0 || h.Verb == applier.Rollback || h.phase(id) == applier.Never || h.Refused(h.Release) {
 		return nil
-	case h.Refused(h.Release):
-		// The upgrade did not render, so these are an install's manifests, whose lookups found nothing.
-		return nil
-	case h.Tool.Traits().RendersOnCluster:
-		return m.Generated
 	}
-	// Such a tool renders every release as the first revision.
-	return m.Random()
+	return m.Generated
 }
 
 // redraws reports whether the hop gives a new value to any field under the path.
