@@ -265,7 +265,7 @@ func TestDataThatAnEarlierReleaseStrandedIsReportedOnceAndKept(t *testing.T) {
 	if stranded.Type != rule.DataStranded || stranded.At != "1.0.2" || !slices.Equal(stranded.BornIn, []string{"1.0.0", "1.0.1"}) {
 		t.Errorf("got %s", finding.Text(stranded))
 	}
-	if orphan.Fix.Command != "" || !strings.Contains(orphan.Fix.Summary, stranded.Key) {
+	if orphan.Fix.Command != "" || !strings.HasPrefix(orphan.Fix.Summary, "Keep it") || !slices.Contains(orphan.ExplainedBy, stranded.Key) {
 		t.Errorf("the advice for the orphan is %+v", orphan.Fix)
 	}
 }

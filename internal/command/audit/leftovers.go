@@ -31,7 +31,11 @@ func (a *auditor) addLeftovers(ctx context.Context, u *upgrade, after object.Set
 		summary := "It would come with the upgrade to " + u.target.Name + ". " + f.Cause.Summary
 		f = a.confirmed(f, found)
 		f.Rule, f.At, f.Uncertain = rule.ResidueAhead, u.target.Name, f.Uncertain || u.assumed[f.ID]
-		f.Cause.Summary, f.Fix = summary, finding.Fix{Summary: a.rules[f.Rule].Fix}
+		f.Cause.Summary = summary
+		// An orphan that holds stranded data keeps the advice to leave it.
+		if len(f.ExplainedBy) == 0 {
+			f.Fix = finding.Fix{Summary: a.rules[f.Rule].Fix}
+		}
 		// At most low, as this residue does not exist yet. addBreakage reports what it would break.
 		if f.Severity.AtLeast(finding.Medium) {
 			f.Cause.Summary += " It would then be " + string(f.Severity) + "."

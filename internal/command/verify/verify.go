@@ -125,10 +125,10 @@ const installBlocked finding.Type = "install-blocked"
 // canShow reports whether an API server without nodes or controllers can show a finding.
 func canShow(f *finding.Finding) bool {
 	switch f.Type {
-	case finding.LeftoverField, finding.StaleValue, finding.MissingField, finding.MissingObject, finding.Orphan, finding.DataLoss:
+	case finding.LeftoverField, finding.StaleValue, finding.MissingField, finding.MissingObject, finding.Orphan:
 		return true
-	case finding.UpgradeBlocked:
-		// No request of the hop is refused for a rule's finding, such as a hook that cannot start.
+	case finding.UpgradeBlocked, finding.DataLoss:
+		// No request of the hop shows a rule's finding, such as a hook that cannot start.
 		return !f.FromHopRule()
 	case installBlocked:
 		return f.Error != "" || strings.Contains(f.Message, "install is refused")

@@ -163,7 +163,8 @@ func (a *analysis) spareOrphans(stranded hopResult) {
 	for _, s := range a.subjects {
 		for _, r := range s.results {
 			if r.Type == finding.Orphan && slices.Contains(stranded.hit.Involves, r.ID) {
-				r.Fix = finding.Fix{Summary: fmt.Sprintf("Keep it until its data has been moved: %s starts without that data (finding %s).", stranded.ID, stranded.Key)}
+				r.Fix = finding.Fix{Summary: fmt.Sprintf("Keep it until its data has been moved: %s starts without that data.", stranded.ID)}
+				r.ExplainedBy = append(r.ExplainedBy, stranded.Key)
 			}
 		}
 	}
