@@ -17,6 +17,8 @@ type Doc struct {
 	// Origin, if set, says where a line of generated text, such as a rendered
 	// template, came from. Locate applies it.
 	Origin func(line int) object.Position
+	// Source, if set, returns the document from which the field at a path was put into this one; nil for any other field.
+	Source func(object.Path) *Doc
 
 	written object.Object
 	roots   *syntax
@@ -27,6 +29,9 @@ type Doc struct {
 // Locate returns the line that sets the field at path. If the document does not
 // hold that field, it returns the line of the nearest parent, and false.
 func (d Doc) Locate(path object.Path) (position object.Position, exact bool) {
+	if d.Source != nil && d.Source(path) != nil {
+		return d.Source(path).Locate(path)
+	}
 	position = d.Position
 	if node := d.Node(); node != nil {
 		position.Line, exact = lineOf(node, d.written, path)

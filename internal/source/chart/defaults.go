@@ -16,6 +16,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
 	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/sys/memo"
 )
 
 // A chart's default values are large, and few of their sections change from one release to the next.
@@ -59,7 +60,7 @@ func loadFiles(cache *manifest.Cache, dir string, files []file) (*helmchart.Char
 }
 
 var (
-	sectionValues = newMemo[string, map[string]any](16 << 20)
+	sectionValues = memo.New[string, map[string]any](16 << 20)
 	anchorPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`&[\w-]+\s`) })
 )
 
@@ -77,7 +78,7 @@ func readBySection(text []byte, pool *object.Pool) map[string]any {
 		if bytes.Contains(section, []byte("\n...")) || hasKey && bytes.Contains(section, []byte("\n---")) {
 			return nil
 		}
-		read, err := sectionValues.get(string(section), 3*len(section)+200, func() (map[string]any, error) {
+		read, err := sectionValues.Get(string(section), 3*len(section)+200, func() (map[string]any, error) {
 			if err := manifest.Check(valuesFile, section); err != nil {
 				return nil, err
 			}

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"text/template"
 	"text/template/parse"
+
+	"github.com/vestige-k8s/vestige/internal/sys/memo"
 )
 
 // Helm's engine parses every file at every run, and copies them all at every call of tpl. This one runs the
@@ -24,7 +26,7 @@ const tplName = "gotpl"
 
 type trees = map[string]*parse.Tree
 
-var tplTrees = newMemo[string, trees](8 << 20)
+var tplTrees = memo.New[string, trees](8 << 20)
 
 // treeSize estimates the memory of a parsed text. Only a large one is mostly plain text.
 func treeSize(length int) int { return 2*length + 12*min(length, 16<<10) + 500 }
@@ -84,7 +86,7 @@ func (s templateSet) tpl(text string, data any) (string, error) {
 	if !strings.Contains(text, "{{") {
 		return withoutNoValue(text), nil
 	}
-	parsed, err := tplTrees.get(text, treeSize(len(text)), func() (trees, error) { return parseTemplate(tplName, text) })
+	parsed, err := tplTrees.Get(text, treeSize(len(text)), func() (trees, error) { return parseTemplate(tplName, text) })
 	if err != nil {
 		return "", err
 	}

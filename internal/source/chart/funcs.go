@@ -8,6 +8,8 @@ import (
 	"text/template"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/vestige-k8s/vestige/internal/sys/memo"
 )
 
 // refusal is a chart's own call of fail or required.
@@ -15,7 +17,7 @@ type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
-var yamlTexts = newMemo[string, string](4 << 20)
+var yamlTexts = memo.New[string, string](4 << 20)
 
 // helmFuncs are Sprig's, and the common ones of Helm's own, which it does not export.
 // A chart that names any other is rendered by Helm's engine.
@@ -45,7 +47,7 @@ func toYAML(v any) string {
 	if err != nil {
 		return ""
 	}
-	text, _ := yamlTexts.get(string(data), 3*len(data)+200, func() (string, error) {
+	text, _ := yamlTexts.Get(string(data), 3*len(data)+200, func() (string, error) {
 		written, err := yaml.JSONToYAML(data)
 		return strings.TrimSuffix(string(written), "\n"), err
 	})

@@ -13,6 +13,8 @@ import (
 	"helm.sh/helm/v4/pkg/chart/common"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/engine"
+
+	"github.com/vestige-k8s/vestige/internal/sys/memo"
 )
 
 // templateFile is one file of a chart or of its dependencies, by the engine's name for it.
@@ -114,14 +116,14 @@ type fileKey struct {
 	marks markDepth
 }
 
-var fileTrees = newMemo[fileKey, trees](64 << 20)
+var fileTrees = memo.New[fileKey, trees](64 << 20)
 
 func (r *run) execute(only map[string]bool, funcs template.FuncMap) (map[string]string, error) {
 	written := false
 	set := newTemplateSet(watchingWrites(func() { written = true }), funcs)
 	for _, f := range r.job.files {
 		marks := r.marks.of(f.name, f.text)
-		parsed, err := fileTrees.get(fileKey{f.name, refOf(f.text), marks}, treeSize(len(f.text)), func() (trees, error) {
+		parsed, err := fileTrees.Get(fileKey{f.name, refOf(f.text), marks}, treeSize(len(f.text)), func() (trees, error) {
 			return parseTemplate(f.name, withSteps(f.name, marks.apply(f.name, f.text)))
 		})
 		if err != nil {
@@ -174,4 +176,17 @@ func withTemplates(chart *helmchart.Chart, edit func(name string, text []byte) s
 		}
 	})
 	return edited
+}
+
+// textRef stands for a file's text in memory. Releases hold one copy of equal files.
+type textRef struct {
+	first *byte
+	size  int
+}
+
+func refOf(text []byte) textRef {
+	if len(text) == 0 {
+		return textRef{}
+	}
+	return textRef{&text[0], len(text)}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
 	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/sys/memo"
 )
 
 const schemaFile = "values.schema.json"
@@ -50,10 +51,10 @@ func checkValues(c *helmchart.Chart, values map[string]any, prefix object.Path) 
 	return warnings, nil
 }
 
-var schemas = newMemo[textRef, *jsonschema.Schema](32 << 20)
+var schemas = memo.New[textRef, *jsonschema.Schema](32 << 20)
 
 func compileSchema(data []byte) (*jsonschema.Schema, error) {
-	return schemas.get(refOf(data), 10*len(data)+200, func() (*jsonschema.Schema, error) { return compile(data) })
+	return schemas.Get(refOf(data), 10*len(data)+200, func() (*jsonschema.Schema, error) { return compile(data) })
 }
 
 func compile(data []byte) (*jsonschema.Schema, error) {

@@ -10,6 +10,7 @@ import (
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 
 	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/sys/memo"
 )
 
 // traits are what a chart's text may ask about the cluster, other than by lookup.
@@ -27,10 +28,10 @@ type mentions struct {
 	probedGroups           []string
 }
 
-var fileMentions = newMemo[textRef, mentions](16 << 20)
+var fileMentions = memo.New[textRef, mentions](16 << 20)
 
 func mentionsOf(text []byte) mentions {
-	m, _ := fileMentions.get(refOf(text), len(text)+200, func() (mentions, error) {
+	m, _ := fileMentions.Get(refOf(text), len(text)+200, func() (mentions, error) {
 		has := func(word string) bool { return bytes.Contains(text, []byte(word)) }
 		m := mentions{install: has("IsInstall") || has("IsUpgrade"), revision: has(".Revision"), crd: has("CustomResourceDefinition")}
 		for _, match := range probePattern().FindAllSubmatch(text, -1) {

@@ -30,6 +30,8 @@ type fileSystem struct {
 	mounts  map[string]mount
 	fetched map[string]download
 	inputs  inputs
+	// schemas is nil if kustomize gets every file whole.
+	schemas *schemas
 	// setsSchema is true once a kustomization has chosen its own OpenAPI schema.
 	setsSchema bool
 	// fault is the first reason why a file was kept from kustomize.
@@ -134,9 +136,11 @@ func (f *fileSystem) ReadFile(name string) ([]byte, error) {
 	}
 	if isKustomization {
 		f.inputs.kustomizations = append(f.inputs.kustomizations, kustomization{label, string(data)})
-		data, err = f.rewrite(path.Dir(name), label, data)
+		data, err = f.rewrite(path.Dir(name), label, f.schemas.hide(name, data, nil))
 	} else {
-		err = f.note(label, data)
+		var file *manifest.File
+		file, err = f.note(label, data)
+		data = f.schemas.hide(name, data, file)
 	}
 	f.fault = cmp.Or(f.fault, err)
 	return data, err
@@ -153,21 +157,21 @@ func (f *fileSystem) content(name string) ([]byte, error) {
 	return m.Tree().ReadFile(inside)
 }
 
-// note keeps a file's objects for tracing. It refuses a file beyond the limits, whatever its name, since kustomize has none.
-func (f *fileSystem) note(label string, data []byte) error {
+// note keeps a file's objects for tracing, and returns them if it has any. It refuses a file beyond the limits, whatever its name, since kustomize has none.
+func (f *fileSystem) note(label string, data []byte) (*manifest.File, error) {
 	file, err := f.cache.Parse(label, data)
 	if err == nil && !file.Skipped {
 		f.inputs.docs = append(f.inputs.docs, file.Docs...)
-		return nil
+		return file, nil
 	}
 	syntaxErr := manifest.Check(label, data)
 	if manifest.BeyondLimit(syntaxErr) {
-		return syntaxErr
+		return nil, syntaxErr
 	}
 	if fault, ok := errors.AsType[*manifest.Error](cmp.Or(syntaxErr, err)); ok {
 		f.possibleFaults = append(f.possibleFaults, fault)
 	}
-	return nil
+	return nil, nil
 }
 
 // label names a file from the release's root, or by its URL.

@@ -69,7 +69,17 @@ func fileOf(t tree.Tree) string {
 
 // Load builds the kustomization. Its bases may lie anywhere in the tree's FS.
 func Load(t tree.Tree, remote Remote) (*history.Release, error) {
+	hidden := newSchemas()
+	release, err := load(t, remote, hidden)
+	if hidden.needed && len(hidden.byName) > 0 {
+		return load(t, remote, nil)
+	}
+	return release, err
+}
+
+func load(t tree.Tree, remote Remote, hidden *schemas) (*history.Release, error) {
 	files := newFileSystem(t, remote)
+	files.schemas = hidden
 	defer files.close()
 	text, err := build(files)
 	if err != nil {
@@ -83,7 +93,7 @@ func Load(t tree.Tree, remote Remote) (*history.Release, error) {
 	}
 	release := t.Release(history.Plain)
 	for _, doc := range built.Docs {
-		tree.AddDoc(release, files.inputs.trace(doc), history.Regular)
+		tree.AddDoc(release, files.inputs.trace(hidden.restore(doc, t.Cache.Pool())), history.Regular)
 	}
 	release.Unread = append(release.Unread, built.Unread...)
 	return release, nil

@@ -49,6 +49,7 @@ func withModernPatches(data []byte) []byte {
 }
 
 func (f *fileSystem) localise(dir string, k *types.Kustomization) error {
+	f.schemas.list(dir, k.Resources)
 	for _, references := range [...][]string{k.Resources, k.Components, k.Generators, k.Transformers, k.Validators} {
 		for i, reference := range references {
 			local, err := f.localBase(dir, reference)
