@@ -7,4 +7,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/cli"
 )
 
-func main() { os.Exit(cli.Main()) }
+func main() {
+	limitGarbage()
+	os.Exit(cli.Main())
+}

@@ -12,9 +12,11 @@ import (
 // Most releases leave most objects as they were. This file finds the operations that do the
 // same to an object, so that its step is taken once for all of them.
 
-// methodOf returns the first operation that treats manifests as this one does. The caller holds e.mu.
+// methodOf returns an early operation that treats manifests as this one does. The caller holds e.mu.
 func (e *Engine) methodOf(op *scenario.Operation) *scenario.Operation {
-	for _, known := range slices.Backward(e.methods) {
+	// A tool that knows its release is like no other, so only the latest few are tried.
+	const tried = 4
+	for _, known := range e.methods[max(len(e.methods)-tried, 0):] {
 		if known.Attempt == op.Attempt && known.Format == op.Format && known.KubeVersion == op.KubeVersion &&
 			reflect.DeepEqual(known.Tool, op.Tool) && reflect.DeepEqual(known.Operator, op.Operator) {
 			return known

@@ -10,7 +10,7 @@ import (
 // content is what an operation applies, by object. One that renders on the cluster can have several.
 type content struct {
 	op *scenario.Operation
-	// method is the first operation that treats manifests as op does.
+	// method is an operation that treats manifests as op does.
 	method    *scenario.Operation
 	manifests map[object.ID][]history.Manifest
 	static    bool

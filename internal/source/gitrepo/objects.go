@@ -23,7 +23,7 @@ type storage struct {
 }
 
 func openStorage(files billy.Filesystem, objectsDir string) *storage {
-	objects := cache.NewObjectLRUDefault()
+	objects := cache.NewObjectLRU(32 * cache.MiByte)
 	open := func(files billy.Filesystem) *filesystem.Storage {
 		return filesystem.NewStorageWithOptions(packFolder{files}, objects, filesystem.Options{KeepDescriptors: true})
 	}
