@@ -15,6 +15,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/cluster/live"
 	"github.com/vestige-k8s/vestige/internal/command/audit"
 	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/progress"
 	"github.com/vestige-k8s/vestige/internal/core/snapshot"
 )
 
@@ -69,6 +70,7 @@ func (f *auditFlags) run(cmd *cobra.Command) (*audit.Result, error) {
 		h = read
 	}
 	read := func(options snapshot.Options) (*snapshot.Snapshot, error) {
+		defer progress.Begin(cmd.Context(), "Reading the cluster", 0).End()
 		if len(f.from) > 0 {
 			return dump.Read(cmd.Context(), f.from, cmd.InOrStdin(), options)
 		}

@@ -37,6 +37,8 @@ func Main() int {
 		os.Exit(exitFailure)
 	})
 	defer done()
+	ctx, stop := withProgress(ctx, os.Stderr)
+	defer stop()
 	return Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
 }
 

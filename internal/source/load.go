@@ -12,6 +12,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
+	"github.com/vestige-k8s/vestige/internal/core/progress"
 	"github.com/vestige-k8s/vestige/internal/source/gitrepo"
 	"github.com/vestige-k8s/vestige/internal/source/image"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
@@ -28,10 +29,13 @@ func (l *loader) loadAll(ctx context.Context, entries []medium.Entry) (releases 
 	releases = make([]*history.Release, len(entries))
 	faults, target := make([]error, len(entries)), len(entries)-1
 	var targetFailed atomic.Bool
+	task := progress.Begin(ctx, "Reading releases", len(entries))
+	defer task.End()
 	var group errgroup.Group
 	group.SetLimit(parallelism())
 	for i := target; i >= 0 && !targetFailed.Load() && ctx.Err() == nil; i-- {
 		group.Go(func() error {
+			defer task.Step()
 			entry := &entries[i]
 			releases[i], faults[i] = l.load(ctx, entry)
 			if faults[i] != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
+	"github.com/vestige-k8s/vestige/internal/core/progress"
 	"github.com/vestige-k8s/vestige/internal/source/bundle"
 	"github.com/vestige-k8s/vestige/internal/source/fetch"
 	"github.com/vestige-k8s/vestige/internal/source/gitrepo"
@@ -64,6 +65,7 @@ type Options struct {
 
 // Open reads every source and merges their releases into one history.
 func Open(ctx context.Context, args []string, options Options) (*history.History, error) {
+	defer progress.Begin(ctx, "Finding releases", 0).End()
 	if len(args) == 0 && options.Git == "" && len(options.Graphs) == 0 {
 		return nil, errors.New("no source; give a directory, a path in a git repository, a chart repository or an image")
 	}

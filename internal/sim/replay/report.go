@@ -10,6 +10,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/progress"
 	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 	"github.com/vestige-k8s/vestige/internal/sys/parallel"
 )
@@ -45,6 +46,7 @@ func (e *Engine) ReportOn(ctx context.Context, routes *scenario.Routes) (*findin
 }
 
 func (e *Engine) analyse(ctx context.Context, p *plan) (*analysis, error) {
+	defer progress.Begin(ctx, "Running the rules", 0).End()
 	var a *analysis
 	err := e.untilSettled(func() error {
 		a = &analysis{engine: e, plan: p}
@@ -66,8 +68,11 @@ func (e *Engine) analyse(ctx context.Context, p *plan) (*analysis, error) {
 
 // replaySubjects returns the fault of the first subject that has one, so that it does not depend on timing.
 func (a *analysis) replaySubjects(ctx context.Context) error {
+	task := progress.Begin(ctx, "Replaying objects", len(a.subjects))
+	defer task.End()
 	err := parallel.Each(ctx, runtime.GOMAXPROCS(0), a.subjects, func(ctx context.Context, s *subject) error {
 		s.fault = s.replay(ctx)
+		task.Step()
 		return nil
 	})
 	for _, s := range a.subjects {

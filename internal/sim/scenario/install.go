@@ -13,6 +13,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
 	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/core/progress"
 	"github.com/vestige-k8s/vestige/internal/sim/apiserver/builtin"
 	"github.com/vestige-k8s/vestige/internal/sim/apiserver/validation"
 	"github.com/vestige-k8s/vestige/internal/sim/applier"
@@ -43,8 +44,11 @@ func (s *Scenario) leaveOutFailing(ctx context.Context, options Options) error {
 		installs[i] = &install{Operation: o}
 	}
 	var checked sync.Map
+	task := progress.Begin(ctx, "Rendering releases", len(installs))
+	defer task.End()
 	err := parallel.Each(ctx, runtime.GOMAXPROCS(0), installs, func(_ context.Context, in *install) error {
 		s.tryInstall(in, &checked)
+		task.Step()
 		return nil
 	})
 	if err != nil {
