@@ -82,3 +82,15 @@ func TestWarningsAboutOldReleasesTakeOneLine(t *testing.T) {
 	s.putBelow("old/2.0/a.yaml", configMap)
 	s.expect("replay old", 0, "warning: 3 warnings in 1.0 to 1.2; the last: a.yaml:4")
 }
+
+func TestAReleaseThatNeedsValuesMattersOnlyToThoseWhoMetIt(t *testing.T) {
+	s := newScratch(t)
+	for _, release := range []string{"1.0.0", "1.1.0", "1.2.0"} {
+		s.putWidgets(release, "", "", "v1")
+	}
+	s.put("widgets/1.0.0/templates/host.yaml", `# {{ required "set host" .Values.host }}`)
+	s.expect("replay widgets", 2, "--since 1.1.0")
+	s.expect("replay widgets --set host=a", 0, "3 releases")
+	s.expect("replay widgets --born 1.1.0", 0, "Passed")
+	s.expect("replay widgets --born 1.0.0", 2, "set host")
+}

@@ -222,3 +222,21 @@ func TestKustomizeReadsPatchesAsBareNames(t *testing.T) {
 		t.Errorf("mode = %q", got)
 	}
 }
+
+func TestAnOldKustomizationThatFails(t *testing.T) {
+	for resource, want := range map[string]outcome{
+		"gone.yaml":                    releases("v2.0.0 working-tree").noting("cannot be installed: v1.0.0"),
+		"linked.yaml":                  failure("unread: release v1.0.0"),
+		"../../base":                   failure("unread: release v1.0.0"),
+		"../shared.yaml":               failure("unread: release v1.0.0"),
+		"https://shop.example/cm.yaml": failure("unread: release v1.0.0", "--offline"),
+	} {
+		t.Run(resource, func(t *testing.T) {
+			old := files{"app/kustomization.yaml": "resources: ['" + resource + "']", "app/linked.yaml": "-> ../../cm.yaml", "shared.yaml": configMap("a")}
+			p := (&project{repository: newRepository(t)}).commit(old, "v1.0.0").plain("v2.0.0").plain()
+			var options source.Options
+			options.Downloads.Offline = true
+			from(p.path("app")).with(options).expect(t, want)
+		})
+	}
+}

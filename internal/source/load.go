@@ -64,11 +64,16 @@ func (l *loader) load(ctx context.Context, entry *medium.Entry) (release *histor
 	err = l.withTree(ctx, entry, func(t tree.Tree, file string) error {
 		isFile = file != ""
 		release, err = l.read(ctx, *entry, t, file)
+		// A file that is there and cannot be read, as in a partial clone, says nothing against the release.
+		if broken, ok := errors.AsType[*history.BrokenError](err); ok && t.FS.(*watchedFS).failed.Load() {
+			return broken.Err
+		}
+		if isMalformed(err) {
+			return history.Broken(err)
+		}
 		return err
 	})
-	if isMalformed(err) {
-		return nil, history.Broken(err)
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
 	if entry.Dir != "" && !isFile {
@@ -123,22 +128,36 @@ func (l *loader) withTree(ctx context.Context, entry *medium.Entry, use func(t t
 }
 
 func (l *loader) tree(ctx context.Context, entry medium.Entry, files medium.Files) tree.Tree {
-	return tree.Tree{FS: interruptible{files.FS, ctx.Err}, Root: files.Root, Name: entry.Name, Origin: entry.Origin, Cache: &l.parsed}
+	return tree.Tree{FS: &watchedFS{FS: files.FS, stopped: ctx.Err}, Root: files.Root, Name: entry.Name, Origin: entry.Origin, Cache: &l.parsed}
 }
 
-// interruptible stops a format, which knows no context, at the next file it opens.
-type interruptible struct {
+// watchedFS stops a format, which knows no context, at the next file it opens. It also
+// notes whether a file failed for any reason but its absence, which a format may pass on as mere text.
+type watchedFS struct {
 	fs.FS
 	stopped func() error
+	failed atomic.Bool
 }
 
-func (f interruptible) Open(name string) (fs.File, error) {
+func (f *watchedFS) note(err error) error {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		f.failed.Store(true)
+	}
+	return err
+}
+
+func (f *watchedFS) Open(name string) (fs.File, error) {
 	if err := f.stopped(); err != nil {
 		return nil, err
 	}
-	return f.FS.Open(name)
+	file, err := f.FS.Open(name)
+	return file, f.note(err)
 }
 
-func (f interruptible) Stat(name string) (fs.FileInfo, error)  { return fs.Stat(f.FS, name) }
-func (f interruptible) Lstat(name string) (fs.FileInfo, error) { return fs.Lstat(f.FS, name) }
-func (f interruptible) ReadLink(name string) (string, error)   { return fs.ReadLink(f.FS, name) }
+func (f *watchedFS) Stat(name string) (fs.FileInfo, error) {
+	info, err := fs.Stat(f.FS, name)
+	return info, f.note(err)
+}
+
+func (f *watchedFS) Lstat(name string) (fs.FileInfo, error) { return fs.Lstat(f.FS, name) }
+func (f *watchedFS) ReadLink(name string) (string, error)   { return fs.ReadLink(f.FS, name) }

@@ -49,6 +49,13 @@ func (h *History) Without(omitted []Omission) (*History, error) {
 	return &rest, nil
 }
 
+// From returns the history for clusters born in a release or later, which never met the releases omitted before it.
+func (h *History) From(birth *Release) *History {
+	rest := *h
+	rest.Omitted = slices.DeleteFunc(slices.Clone(h.Omitted), func(o Omission) bool { return CompareNames(o.Release.Name, birth.Name) < 0 })
+	return &rest
+}
+
 // BrokenNotices names, in at most one notice, the releases that were left out as they had no users.
 func (h *History) BrokenNotices() []string {
 	broken := slices.DeleteFunc(slices.Clone(h.Omitted), Omission.HadUsers)

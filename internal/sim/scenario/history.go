@@ -99,6 +99,9 @@ func New(ctx context.Context, h *history.History, options Options) (*Scenario, e
 	s.Notices = append(s.Notices, s.History.BrokenNotices()...)
 	routes, err := s.Plan(options)
 	s.Routes = routes
+	if err == nil && len(options.Born) > 0 {
+		s.History = s.History.From(routes.Births[0].Release)
+	}
 	return s, err
 }
 
