@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"runtime"
+	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -18,6 +19,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/source/medium"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
 	"github.com/vestige-k8s/vestige/internal/sys/archive"
+	"github.com/vestige-k8s/vestige/internal/sys/vfs"
 )
 
 // parallelism is how many releases are read at once. They wait on downloads and,
@@ -65,7 +67,7 @@ func (l *loader) load(ctx context.Context, entry *medium.Entry) (release *histor
 		isFile = file != ""
 		release, err = l.read(ctx, *entry, t, file)
 		// A file that is there and cannot be read, as in a partial clone, says nothing against the release.
-		if broken, ok := errors.AsType[*history.BrokenError](err); ok && t.FS.(*watchedFS).failed.Load() {
+		if broken, ok := errors.AsType[*history.BrokenError](err); ok && (t.FS.(*watchedFS).failed.Load() || leadsOutside(err)) {
 			return broken.Err
 		}
 		if isMalformed(err) {
@@ -94,6 +96,11 @@ func (l *loader) load(ctx context.Context, entry *medium.Entry) (release *histor
 func isMalformed(err error) bool {
 	fault, ok := errors.AsType[*manifest.Error](err)
 	return ok && fault.Line > 0 && !manifest.BeyondLimit(err) && fault.Cause != manifest.Unrendered && fault.Cause != manifest.Encrypted
+}
+
+// leadsOutside recognises a kustomization that names a file beyond its folder or repository. Its users could allow that.
+func leadsOutside(err error) bool {
+	return strings.Contains(err.Error(), "security; file") || strings.Contains(err.Error(), vfs.ErrEscapes.Error())
 }
 
 func errNoObjects(release *history.Release) error {
@@ -136,7 +143,7 @@ func (l *loader) tree(ctx context.Context, entry medium.Entry, files medium.File
 type watchedFS struct {
 	fs.FS
 	stopped func() error
-	failed atomic.Bool
+	failed  atomic.Bool
 }
 
 func (f *watchedFS) note(err error) error {
