@@ -70,7 +70,8 @@ func (h *Hop) changes(s setting) bool {
 
 func checkConfigNotReloaded(h *Hop) (hits []Hit) {
 	for _, w := range h.carried() {
-		if h.rolls(w) || h.restartedByOthers(w.id) {
+		unbuilt := slices.ContainsFunc(containersOf(w.after), func(c container) bool { return isPlaceholder(c.image().tag) })
+		if h.rolls(w) || unbuilt || h.restartedByOthers(w.id) {
 			continue
 		}
 		watched := slices.ContainsFunc(containersOf(w.after), func(c container) bool { return !c.init && c.says(reloads()) })

@@ -155,6 +155,7 @@ func TestHopsThatChangeWhatPodsRead(t *testing.T) {
 		reading("one that an init container reads", volume+initContainer("cat /data/read"), "", "medium config-not-reloaded web edit"),
 		reading("one with a reloader", volume, whole+"}, {name: reloader, image: reloader", ""),
 		{"a controller that restarts it", config("a") + reloaded, config("b") + reloaded, ""},
+		{"an image that the build fills in", config("a") + web("web:v0.0.0", "", volume, whole), config("b") + web("web:v0.0.0", "", volume, whole), ""},
 		{"a comment", config(`"a\n"`) + web("web:1", "", volume, whole), config(`"# new\na\n"`) + web("web:1", "", volume, whole), ""},
 
 		twice("a password beside unrelated storage", drawn("PASSWORD", "randAlpha 8")+web("web:1", "", "", fromSecret)+db("db", "store:1.0", "", dataMount), "low secret-regenerated s"),

@@ -46,6 +46,11 @@ func tagVersion(tag string) (v history.Version, shape string) {
 	return v, digits().ReplaceAllString(parts[2], "0")
 }
 
+// isPlaceholder reports whether a tag is 0.0.0, which stands for a version that each release's build fills in.
+func isPlaceholder(tag string) bool {
+	return strings.HasPrefix(strings.TrimPrefix(tag, "v")+"-", "0.0.0-")
+}
+
 // goesBack reports whether two tags follow one scheme, in which the second is lower.
 func goesBack(was, is string) bool {
 	const year = 1000
@@ -54,8 +59,8 @@ func goesBack(was, is string) bool {
 	switch {
 	case fromShape != toShape || len(from.Numbers) != len(to.Numbers) || (from.Number(0) < year) != (to.Number(0) < year):
 		return false
-	case len(to.Numbers) == 1 && to.Number(0) >= year, !slices.ContainsFunc(to.Numbers, func(n uint64) bool { return n > 0 }):
-		// A commit may be all digits, and 0.0.0 stands for a version that the build fills in.
+	case len(to.Numbers) == 1 && to.Number(0) >= year, isPlaceholder(is):
+		// A commit may be all digits.
 		return false
 	}
 	return to.Compare(from) < 0
