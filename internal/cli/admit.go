@@ -17,6 +17,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/report"
+	"github.com/vestige-k8s/vestige/internal/report/mask"
 	"github.com/vestige-k8s/vestige/internal/source"
 	"github.com/vestige-k8s/vestige/internal/source/fetch"
 	"github.com/vestige-k8s/vestige/internal/source/registry"
@@ -147,7 +148,11 @@ func (f *admitFlags) run(cmd *cobra.Command) error {
 	}
 	result.Notices = append(loaded.Warnings, result.Notices...)
 	result.Unread = finding.SortUnread(append(loaded.Unread, result.Unread...))
-	return f.finish(cmd, masked(cmd, result))
+	result = masked(cmd, result)
+	if slices.ContainsFunc(result.Results, func(r admit.Result) bool { return strings.Contains(r.Suggestion.Flags, mask.Hidden) }) {
+		result.Notices = append(result.Notices, "the suggested values repeat some of yours, which are hidden; add --show-values before you copy them")
+	}
+	return f.finish(cmd, result)
 }
 
 func imageUserFrom(client *registry.Client) func(context.Context, string) (string, error) {

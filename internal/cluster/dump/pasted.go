@@ -212,6 +212,7 @@ func (p *paste) endBlock() {
 		p.passedOver = append(p.passedOver, strconv.Itoa(d.line))
 	}
 	p.inYAML, p.table, p.description, p.inOther = false, nil, nil, false
+	p.excerpts.continued = nil
 }
 
 func (p *paste) passOver() {
