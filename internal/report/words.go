@@ -55,11 +55,11 @@ func difference(f *finding.Finding, limit int) string {
 	case finding.Orphan:
 		return "stays, though a fresh install lacks it"
 	case finding.UpgradeBlocked:
-		return "blocks the upgrade to " + f.At
+		return "blocks the " + f.Hop() + " to " + f.At
 	case "install-blocked":
 		return "cannot be installed"
 	case finding.DataLoss:
-		return "is deleted, with its data, by the upgrade to " + f.At
+		return "is deleted, with its data, by the " + f.Hop() + " to " + f.At
 	}
 	return f.Cause.Summary
 }

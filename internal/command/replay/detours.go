@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/history"
@@ -21,13 +22,10 @@ func (r runner) addFailures(ctx context.Context, s *scenario.Scenario, merged *f
 	}
 	_, err := r.addDetour(ctx, failures, merged, func(_ *replay.Engine, f *finding.Finding) bool {
 		// The hop rules have seen each hop already, and an ID can differ here, where a release may occur twice.
-		return !isOfHopRule(f) && !hasLike(merged, f)
+		return !f.FromHopRule() && !hasLike(merged, f)
 	})
 	return err
 }
-
-// isOfHopRule relies on the walk tracing each of its own findings through the releases.
-func isOfHopRule(f *finding.Finding) bool { return f.At != "" && f.Timeline == nil }
 
 func hasLike(report *finding.Report, f *finding.Finding) bool {
 	return slices.ContainsFunc(report.Findings, func(known finding.Finding) bool {
@@ -45,7 +43,7 @@ func (r runner) addRollback(ctx context.Context, s *scenario.Scenario, merged *f
 	unknown, err := r.addDetour(ctx, rollback, merged, func(engine *replay.Engine, f *finding.Finding) bool {
 		// Going back lowers images and takes back new values by its nature. What a rule says of both hops is told once.
 		inherent := slices.Contains([]finding.Type{"image-downgraded", "value-ignored", "install-blocked"}, f.Type)
-		if f.At == target.Name || isOfHopRule(f) && (inherent || hasLike(merged, f)) {
+		if f.At == target.Name || f.FromHopRule() && (inherent || hasLike(merged, f)) {
 			return false
 		}
 		retellForRollback(f, target.Name, engine.Shipped(target)[f.ID])
@@ -97,12 +95,12 @@ func retellForRollback(f *finding.Finding, target string, manifests []history.Ma
 	}
 	edit, warn := f.Fix.Edit, "say in the notes of "+target+" that it cannot be rolled back"
 	f.Fix.Edit = nil
-	if isOfHopRule(f) {
+	f.Message = strings.ReplaceAll(f.Message, "the upgrade", "the rollback")
+	if f.FromHopRule() {
 		f.Cause.Summary += " It comes with the rollback to " + f.At + "."
 	}
 	switch f.Type {
 	case finding.DataLoss:
-		f.Message = "is deleted, with its data, by the rollback to " + f.At
 		if edit == nil || edit.Op != finding.ShipAgain || f.Location == nil {
 			return
 		}
@@ -111,7 +109,6 @@ func retellForRollback(f *finding.Finding, target string, manifests []history.Ma
 		f.Fix.Summary = "Give it the annotation " + edit.Path.Last() + ": " + fmt.Sprint(edit.Value) + " in " + target + ". Before rolling a cluster back, annotate it there."
 		f.Fix.Edit = &finding.Edit{Op: finding.SetField, Path: edit.Path, Value: edit.Value}
 	case finding.UpgradeBlocked:
-		f.Message = "blocks the rollback to " + f.At
 		if f.Location != nil {
 			f.Cause.Changed = &finding.Source{Release: target, Position: *f.Location}
 			f.Cause.LastSet = f.Cause.Changed

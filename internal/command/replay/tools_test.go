@@ -90,10 +90,10 @@ func check(t *testing.T, cases []toolCase) {
 			missing := slices.Clone(c.want)
 			for _, f := range report.Findings {
 				// The hop rules have tests of their own.
-				if f.At != "" && f.Type != finding.UpgradeBlocked && f.Type != finding.DataLoss {
+				if f.FromHopRule() && f.Type != finding.UpgradeBlocked {
 					continue
 				}
-				got, says := strings.TrimSpace(fmt.Sprint(f.Type, " ", f.Name, " ", f.Path)), f.Message+f.Cause.Why+f.Fix.Summary
+				got, says := strings.TrimSpace(fmt.Sprint(f.Type, " ", f.Name, " ", f.Path)), f.Hop()+" to "+f.At+f.Cause.Why+f.Fix.Summary
 				i := slices.IndexFunc(missing, func(want string) bool {
 					what, words, _ := strings.Cut(want, ": ")
 					return what == got && strings.Contains(says, words)
@@ -233,12 +233,12 @@ func TestRollbacks(t *testing.T) {
 `
 	stores := []string{asChart + steady + inCRDs + crd("", "", ""), asChart + steady + inCRDs + crd("", storedV2, "")}
 	check(t, []toolCase{
-		{"a new claim is lost", back, []string{asChart + steady, asChart + steady + claim("", "a")}, []string{"data-loss data: by the rollback to 1"}},
+		{"a new claim is lost", back, []string{asChart + steady, asChart + steady + claim("", "a")}, []string{"data-loss data: rollback to 1"}},
 		{"under Argo CD too", back + ", appliers: [argocd], prune: true", []string{steady, steady + claim("", "a")}, []string{"data-loss data: Prune=false in 2"}},
 		{"a password is as it was stored", back, []string{asChart + keptSecret, asChart + keptSecret + steady}, nil},
 		{"older hops are left out", back, []string{asChart + job("", "a"), asChart + job("", "b"), asChart + job("", "b") + steady}, nil},
 		{"Helm 3 adopts nothing", back, []string{asChart + steady + configMap("kept", keep, ""), asChart + steady},
-			[]string{"orphan kept: keep", "upgrade-blocked kept: blocks the rollback"}},
+			[]string{"orphan kept: keep", "upgrade-blocked kept: rollback to 1"}},
 		{"Helm 4 does", back + ", appliers: [helm4]", []string{asChart + steady + configMap("kept", keep, ""), asChart + steady}, []string{"orphan kept: keep"}},
 		{"Flux goes back by an upgrade, with crds/", back + ", appliers: [flux]", stores, []string{"upgrade-blocked widgets.example.com status.storedVersions: later one"}},
 	})

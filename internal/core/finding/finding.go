@@ -76,6 +76,14 @@ func (f *Finding) FromHopRule() bool {
 	return f.Type != "" && f.At != "" && f.Message != "" && f.Error == ""
 }
 
+// Hop names the operation that reaches At: "rollback" if the route ends with one, else "upgrade".
+func (f *Finding) Hop() string {
+	if n := len(f.Via); n > 0 && f.Via[n-1] == f.At+" (rollback)" {
+		return "rollback"
+	}
+	return "upgrade"
+}
+
 // Detail is one differing field inside a finding's value.
 type Detail struct {
 	Path       object.Path `json:"path"`

@@ -17,11 +17,13 @@ vestige fix manifests ./releases
 vestige fix manifests examples/storefront
 vestige replay --config examples/storefront/vestige.yaml
 vestige replay ./charts/app
+vestige replay ./charts/app --also helm4,argocd,flux --prune --paths chain,direct,rollback
 vestige replay ./charts/app --ci-values --verify
 vestige replay ./charts/app -o json > vestige.json
 vestige replay ./payloads --born 4.3 --to 4.11 -o json
 vestige replay ./releases --applier kubectl --applier 2.0.0=ssa
 vestige replay examples/helm
+vestige replay examples/helm --also helm4,argocd,flux --prune
 vestige replay examples/helm --applier helm4 --set cache=true
 vestige replay examples/helm --ci-values
 vestige replay examples/helm --verify
