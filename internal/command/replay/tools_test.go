@@ -201,6 +201,14 @@ func TestHelmController(t *testing.T) {
 	})
 }
 
+func TestHelmControllerReinstallsARenamedChart(t *testing.T) {
+	renamed := []string{asChart + claim("", "a"), asChart + claim("", "a") + "-- 2/Chart.yaml --\n{apiVersion: v2, name: other, version: 2.0.0}\n"}
+	check(t, []toolCase{
+		{"by default", "appliers: [flux]", renamed, []string{"data-loss data: InPlaceUpdate"}},
+		{"in place", "appliers: [flux], flux: {renameInPlace: true}", renamed, nil},
+	})
+}
+
 func TestOLMv1(t *testing.T) {
 	const olm = "appliers: [olm1]"
 	check(t, []toolCase{

@@ -27,8 +27,8 @@ type Case struct {
 	// Defaulted means that no manifest ever held the value: the server filled it in.
 	Defaulted bool
 	Refusal   *apiserver.Refusal
-	// AfterFailure means that the route has an operation that failed.
-	AfterFailure bool
+	// AfterFailure means that the route has an operation that failed, and Renamed that the finding's hop changes the chart's name.
+	AfterFailure, Renamed bool
 }
 
 // Explanation says why a tool causes a finding, and what repairs it.

@@ -10,6 +10,8 @@ type Options struct {
 	// Release is the name of the release being applied, and Format how it is packaged.
 	Release string
 	Format  history.Format
+	// ChartName is the name in a chart's metadata.
+	ChartName string
 	// Rendering returns the release as a fresh install renders it. It is nil, or returns nil, if that is unknown.
 	Rendering func() *history.Rendering
 	// Manager is the text after the colon in "ssa:MANAGER".
@@ -61,4 +63,6 @@ type Flux struct {
 	// InstallServerSide and UpgradeServerSide choose the method. If nil, an install is server-side, and an upgrade keeps the release's.
 	InstallServerSide, UpgradeServerSide *bool
 	DisableTakeOwnership, DisableHooks   bool
+	// RenameInPlace is the chartNameChangeStrategy InPlaceUpdate.
+	RenameInPlace bool
 }

@@ -31,6 +31,9 @@ func (s *subject) conclude(r *result, changedAt int, c applier.Case) {
 	c.Manifests, c.Earlier = s.lastManifests(s.plan.index[now]), s.manifests(earlier)
 	c.EarlierApplier = earlier.Owner(c.Earlier).Traits().Name
 	c.AfterFailure = slices.ContainsFunc(r.via, func(op *scenario.Operation) bool { return op.Failed })
+	if i := slices.Index(r.via, r.at); i > 0 {
+		c.Renamed = r.via[i-1].ChartName != r.at.ChartName
+	}
 	owner := now.Owner(c.Manifests)
 	r.Cause.Applier = owner.Traits().Name
 	explanation := explanationOf(owner, c)

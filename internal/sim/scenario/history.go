@@ -138,7 +138,7 @@ func (s *Scenario) addOperations(options Options) error {
 // Add gives an operation the tool of that name, or for "" its format's default, and appends it to the scenario's.
 func (s *Scenario) Add(o *Operation, tool string, options Options) (err error) {
 	settings := applier.Options{
-		Release: o.Name, Format: o.Format, Namespace: s.Namespace, ReleaseName: s.Name, Prune: options.Prune, CVOVersion: options.CVOVersion,
+		Release: o.Name, Format: o.Format, ChartName: o.ChartName, Namespace: s.Namespace, ReleaseName: s.Name, Prune: options.Prune, CVOVersion: options.CVOVersion,
 		ArgoCD: options.ArgoCD, Flux: options.Flux, CRDsFirst: options.CRDs == CRDsAppliedFirst,
 		Rendering: sync.OnceValue(func() *history.Rendering {
 			// A release that does not render is reported before it is replayed.

@@ -35,7 +35,8 @@ const (
 // Controller is Flux's helm-controller 1.6: Helm 4's actions, with a HelmRelease's settings.
 type Controller struct {
 	Applier
-	settings applier.Flux
+	settings  applier.Flux
+	chartName string
 }
 
 // NewController returns the applier of one HelmRelease.
@@ -51,17 +52,21 @@ func NewController(options applier.Options) (applier.Applier, error) {
 	}
 	a := Embedded(Flux, controllerManager, options)
 	a.v4, a.forceConflicts, a.forceReplace, a.takeOwnership, a.noHooks = true, true, s.Force, !s.DisableTakeOwnership, s.DisableHooks
-	return Controller{a, s}, nil
+	return Controller{a, s, options.ChartName}, nil
 }
 
 // Begin implements applier.Applier. The controller rolls back only from a failure;
-// otherwise going back is a reverted commit, which it takes for an upgrade.
+// otherwise going back is a reverted commit, which it takes for an upgrade. A chart under a new name is installed anew.
 func (c Controller) Begin(before applier.Record, attempt applier.Attempt) (applier.Record, applier.Verb) {
 	if attempt.Verb == applier.Rollback && !before.Failed {
 		attempt.Verb = applier.Upgrade
 	}
+	reinstalls := before.ChartName != "" && before.ChartName != c.chartName && !c.settings.RenameInPlace
+	if reinstalls {
+		attempt.Verb = applier.Install
+	}
 	record, verb := c.Applier.Begin(before, attempt)
-	record.Failed = attempt.Failed
+	record.Failed, record.ChartName, record.Reinstalls = attempt.Failed, c.chartName, reinstalls
 	if method := c.settings.InstallServerSide; verb == applier.Install && method != nil {
 		record.ServerSide = *method
 	}
@@ -95,6 +100,15 @@ func (c Controller) Phase(m history.Manifest, verb applier.Verb) applier.Phase {
 
 // Apply implements applier.Applier. The controller labels everything, and writes crds/ itself before it calls Helm.
 func (c Controller) Apply(api applier.API, step applier.Step) (applier.Memory, error) {
+	if step.Record.Reinstalls {
+		// An uninstall reads the keep policy from the stored manifest.
+		if stored := step.Memory.Newest; stored != nil && !isKept(stored) {
+			if _, err := api.Do(apiserver.Request{Verb: apiserver.Delete, ID: step.ID, APIVersion: stored.APIVersion()}); err != nil {
+				return step.Memory, err
+			}
+		}
+		step.Memory.Deployed, step.Memory.Newest = nil, nil
+	}
 	var rest []history.Manifest
 	for _, m := range step.Manifests {
 		m.Object = m.Object.With(c.releaseName, "metadata", "labels", "helm.toolkit.fluxcd.io/name").
@@ -143,6 +157,9 @@ func (c Controller) Explain(k applier.Case) applier.Explanation {
 		e.Fix.Summary = "Add the label and annotations on each cluster before the upgrade, or take disableTakeOwnership out of the HelmRelease."
 	case reason == apiserver.Conflict && hook.Of(m.Object) != nil:
 		return explainHookExists(k, m)
+	case k.Finding.Type == finding.DataLoss && k.Renamed && !c.settings.RenameInPlace:
+		return applier.Explained("When a chart's name changes, helm-controller uninstalls the release and installs it again, and everything in this object goes too.",
+			"Keep the chart's name; or have users set upgrade.chartNameChangeStrategy to InPlaceUpdate in the HelmRelease first.")
 	case k.Finding.Type == finding.DataLoss && m.Role == history.ChartCRD:
 		e.Why = "Helm deletes a CRD that leaves templates/, with all its objects, just after helm-controller has applied it from crds/."
 	case k.Refusal != nil || k.Finding.Type == finding.DataLoss || k.Finding.Type == finding.Orphan || m.Role != history.ChartCRD:
