@@ -16,6 +16,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/sim/apiserver"
+	"github.com/vestige-k8s/vestige/internal/sim/applier"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/helm"
 	"github.com/vestige-k8s/vestige/internal/sim/replay"
 	"github.com/vestige-k8s/vestige/internal/sim/scenario"
@@ -31,6 +32,9 @@ func isHelm(op *scenario.Operation) bool {
 // error is only text, so the replay's refusals say which objects it may be about.
 func (r *run) applyRelease(ctx context.Context, i int) error {
 	err := r.runHelm(ctx, r.operations[i])
+	if r.operations[i].Failed && err != nil {
+		return ctx.Err()
+	}
 	if err == nil || i == 0 {
 		return err
 	}
@@ -100,6 +104,12 @@ func (r *run) runHelm(ctx context.Context, op *scenario.Operation) error {
 			r.helmRelease = install.ReleaseName
 		}
 		return err
+	}
+	if op.Verb == applier.Rollback {
+		return r.rollBack(ctx, config, op)
+	}
+	if op.Failed {
+		config.KubeClient = failing{config.KubeClient}
 	}
 	upgrade := action.NewUpgrade(config)
 	upgrade.Namespace, upgrade.ReuseValues = s.Namespace, op.ReuseValues

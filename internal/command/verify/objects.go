@@ -37,6 +37,9 @@ func (r *run) applyPastRefusal(ctx context.Context, i int, id object.ID) error {
 	if refused == nil || i == 0 {
 		return err
 	}
+	if r.operations[i].Failed {
+		return nil
+	}
 	// A create that is refused is no upgrade's fault, unless the kind is missing, a port is taken or the object is too large.
 	if live, _ := r.cluster.get(id, ""); live == nil && !slices.Contains([]apiserver.Reason{apiserver.NoSuchKind, apiserver.Allocated, apiserver.TooLarge}, refused.Reason) {
 		return err
@@ -50,9 +53,7 @@ func (r *run) applyPastRefusal(ctx context.Context, i int, id object.ID) error {
 func (r *run) applyObject(i int, id object.ID) error {
 	op := r.operations[i]
 	step := applier.Step{ID: id, Manifests: r.engine.Shipped(op)[id], Memory: r.memory[id], Attempt: op.Attempt}
-	if i == 0 {
-		step.Verb = applier.Install
-	}
+	step.Record, step.Verb = r.operations[:i+1].Begin()
 	var err error
 	if crd, ok := r.scopes.CRD(id); ok {
 		if step.CRD, err = r.cluster.get(crd, ""); err != nil {

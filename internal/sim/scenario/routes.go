@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/sim/applier"
 )
 
 // Route is a cluster's operations, from its birth on.
@@ -24,6 +25,18 @@ func (r Route) Names() []string {
 
 // Last returns the operation that the route ends with.
 func (r Route) Last() *Operation { return r[len(r)-1] }
+
+// Begin returns the tools' record in the route's last operation, and the verb that its tool takes that for.
+func (r Route) Begin() (record applier.Record, verb applier.Verb) {
+	for i, o := range r {
+		attempt := o.Attempt
+		if i == 0 {
+			attempt.Verb = applier.Install
+		}
+		record, verb = o.Tool.Begin(record, attempt)
+	}
+	return record, verb
+}
 
 // Graph gives each operation the ones that can follow it, oldest first.
 // Every operation in it has a route to the target.

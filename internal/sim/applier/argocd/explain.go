@@ -119,33 +119,27 @@ func (a *Applier) explainRefusal(c applier.Case, manifest object.Object) applier
 			"Add "+clientSide+" or "+replace+" to "+optionsAnnotation+", or take "+force+" out of it, on the live object too.")
 	case reason != apiserver.Immutable:
 		return applier.Explanation{Why: a.whyRefused(c, manifest), Fix: explain.Repair(a, applier.Step{}, c)}
-	case id.HoldsData():
-		return applier.Explained(inPlace, "Keep the old value: the object cannot be replaced without losing its data.")
+	case isHook(manifest) && !id.HoldsData():
+		e := applier.Explained("Argo CD applies a hook over the object of its last run, unless the delete policy removes that first.",
+			"Add "+beforeCreation+" to "+policyAnnotation+".")
+		e.Fix.Edit = &finding.Edit{Op: finding.SetField, Path: annotationPath(policyAnnotation), Value: adding(manifest, policyAnnotation, beforeCreation)}
+		e.Fix.Command = finding.Kubectl("delete", id)
+		return e
 	}
 	recreate := force
 	if a.isServerSide(manifest) {
 		recreate += "," + clientSide
 	}
-	e := applier.Explained(inPlace, "Keep the old value; or give the object a new name; or have Argo CD delete and create it, with the annotation "+
-		optionsAnnotation+": "+recreate+". Otherwise each cluster must delete it before the sync.")
-	switch {
-	case isHook(manifest):
-		e = applier.Explained("Argo CD applies a hook over the object of its last run, unless the delete policy removes that first.",
-			"Add "+beforeCreation+" to "+policyAnnotation+".")
-		e.Fix.Edit = &finding.Edit{Op: finding.SetField, Path: annotationPath(policyAnnotation), Value: adding(manifest, policyAnnotation, beforeCreation)}
-	case id.Is("batch", "Job"):
-		e.Fix.Summary = "Make the Job a hook, with " + hookAnnotation + ": Sync, so that each sync runs a new one. Otherwise each cluster must delete it before the sync."
-	case id.Is("apps", "StatefulSet"):
-		e.Fix.Summary = "Keep the old value; a new name would lose the claims. Otherwise each cluster must delete it before the sync."
-	case c.Refusal.Path.HasPrefix("roleRef"):
-		e.Why = "Argo CD creates a binding again for a new roleRef only when it applies client-side."
-		e.Fix.Summary = "Give the binding a new name, or the annotation " + optionsAnnotation + ": " + clientSide + "."
+	why := "Argo CD changes an object in place, and the API server does not let this field change, so every sync fails."
+	advice := "Keep the old value; or give the object a new name; or have Argo CD delete and create it, with the annotation " + optionsAnnotation + ": " + recreate + "."
+	if id.Is("batch", "Job") {
+		advice = "Make the Job a hook, with " + hookAnnotation + ": Sync, so that each sync runs a new one."
+	} else if c.Refusal.Path.HasPrefix("roleRef") {
+		why = "Argo CD creates a binding again for a new roleRef only when it applies client-side."
+		advice = "Give the binding a new name, or the annotation " + optionsAnnotation + ": " + clientSide + "."
 	}
-	e.Fix.Command = finding.Kubectl("delete", id)
-	return e
+	return applier.Explanation{Why: why, Fix: explain.Recreate(c, advice)}
 }
-
-const inPlace = "Argo CD changes an object in place, and the API server does not let this field change, so every sync fails."
 
 func (a *Applier) whyRefused(c applier.Case, manifest object.Object) string {
 	if a.isServerSide(manifest) {

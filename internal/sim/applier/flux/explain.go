@@ -20,7 +20,7 @@ func (k Kustomization) Explain(c applier.Case) applier.Explanation {
 	case c.Finding.Type == finding.MissingObject:
 		return applier.Explained("The object went with a Namespace or CRD that Flux pruned.", "Keep shipping the Namespace or CRD that the object needs.")
 	case c.Refusal != nil && c.Refusal.Reason == apiserver.Immutable:
-		return explainImmutable(c.Finding.ID)
+		return explainImmutable(c)
 	case c.Refusal != nil && c.Refusal.Reason == neverReady:
 		return applier.Explained("Flux does not create an object that is marked not to be reconciled, yet waits for one of this kind before it applies the rest.",
 			"Mark it "+ifNotPresent.String()+" instead, or leave it out of the release.")
@@ -40,21 +40,15 @@ func (k Kustomization) Explain(c applier.Case) applier.Explanation {
 	return applier.Explanation{Why: explain.ServerSide(c, manager), Fix: explain.Repair(k, applier.Step{}, c)}
 }
 
-func explainImmutable(id object.ID) applier.Explanation {
-	e := applier.Explained("Flux changes an object in place, and the API server does not let this field change. That holds back the whole Kustomization.",
-		"Keep the old value; or give the object a new name; or have Flux delete and create it, with the annotation "+forced.String()+".")
-	switch {
-	case id.HoldsData():
-		e.Fix.Summary = "Keep the old value: the object cannot be replaced without losing its data."
-		return e
-	case id.Is("batch", "Job"):
-		e.Fix.Summary = "Give the Job the annotation " + forced.String() + ", so that Flux runs a new one whenever it changes. Hook annotations mean nothing to Flux."
-		e.Fix.Edit = &finding.Edit{Op: finding.SetField, Path: object.Path{"metadata", "annotations", forced.key}, Value: forced.value}
-	case id.Is("apps", "StatefulSet"):
-		e.Fix.Summary = "Keep the old value; a new name would lose the claims. Otherwise each cluster must delete it before the upgrade."
+func explainImmutable(c applier.Case) applier.Explanation {
+	const why = "Flux changes an object in place, and the API server does not let this field change. That holds back the whole Kustomization."
+	if !c.Finding.Is("batch", "Job") {
+		return applier.Explanation{Why: why, Fix: explain.Recreate(c,
+			"Keep the old value; or give the object a new name; or have Flux delete and create it, with the annotation "+forced.String()+".")}
 	}
-	e.Fix.Command = finding.Kubectl("delete", id)
-	return e
+	fix := explain.Recreate(c, "Give the Job the annotation "+forced.String()+", so that Flux runs a new one whenever it changes. Hook annotations mean nothing to Flux.")
+	fix.Edit = &finding.Edit{Op: finding.SetField, Path: object.Path{"metadata", "annotations", forced.key}, Value: forced.value}
+	return applier.Explanation{Why: why, Fix: fix}
 }
 
 func explainDataLoss(c applier.Case) applier.Explanation {
