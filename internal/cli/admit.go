@@ -128,6 +128,9 @@ func (f *admitFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	if len(f.charts.changes) > 0 {
+		return errors.New("--values VERSION=FILE is for a history, and admit reads one release; pass only the FILE")
+	}
 	f.source.Progress = cmd.ErrOrStderr()
 	loader := admit.Loader{Stdin: cmd.InOrStdin(), Source: f.source, Release: f.options.Cluster.Release}
 	loader.Env = history.Env{Name: f.releaseName, Namespace: f.options.Namespace, Values: values, APIVersions: f.charts.apiVersions}

@@ -75,6 +75,13 @@ func rebaseSetting(dir string, flag *pflag.Flag, value string) string {
 		if flag.Name != "path" {
 			return rebase(dir, value)
 		}
+	case "[VERSION=]FILE":
+		if _, err := os.Stat(rebase(dir, value)); err != nil {
+			if version, file := cutVersion(value); version != "" {
+				return version + "=" + rebase(dir, file)
+			}
+		}
+		return rebase(dir, value)
 	case "REPO":
 		return rebaseIfLocal(dir, value)
 	case "KEY=PATH":

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,18 +13,25 @@ import (
 func newDemoCommand() *cobra.Command {
 	var output outputFlags
 	cmd := &cobra.Command{
-		Use:   "demo",
-		Short: "Replay a small built-in history that has the run-level bug",
-		Long:  "Demo replays a built-in history. It needs no files and no cluster, and exits 0 though it has findings.",
-		Example: `  vestige demo
+		Use:   "demo [chart|openshift]",
+		Short: "Replay a small built-in history of a chart or of an OpenShift payload",
+		Long: `Demo replays a built-in history. It needs no files and no cluster, and exits 0 though it has findings.
+In chart, a renamed value deletes a claim. In openshift, the default, a dropped label stays and stops a pod.`,
+		Example: `  vestige demo chart
+  vestige demo
   vestige demo -o json`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			result, err := demo.Report(cmd.Context())
+		Args:      cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
+		ValidArgs: []string{"chart", "openshift"},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			history, err := demo.Find(strings.Join(args, ""))
 			if err != nil {
 				return err
 			}
-			fmt.Fprint(cmd.ErrOrStderr(), demo.Introduction, "\n")
+			result, err := history.Report(cmd.Context())
+			if err != nil {
+				return err
+			}
+			fmt.Fprint(cmd.ErrOrStderr(), history.Introduction, "\n")
 			if err := output.write(cmd, result); !errors.Is(err, errFindings) {
 				return err
 			}

@@ -64,7 +64,7 @@ func (f *historyFlags) read(cmd *cobra.Command, sources []string) (*history.Hist
 	if err != nil {
 		return nil, err
 	}
-	f.replay.Values, f.replay.APIVersions = values, f.charts.apiVersions
+	f.replay.Values, f.replay.ValuesChanges, f.replay.APIVersions = values, f.charts.changes, f.charts.apiVersions
 	o := f.source
 	o.Progress, o.Until, o.Namespace = cmd.ErrOrStderr(), f.replay.To, f.replay.Namespace
 	return source.Open(cmd.Context(), sources, o)

@@ -1,9 +1,15 @@
 package cli
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"github.com/vestige-k8s/vestige/internal/command/replay"
+	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/report/mask"
+	"github.com/vestige-k8s/vestige/internal/sim/explore"
+	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 )
 
 func newReplayCommand() *cobra.Command {
@@ -12,6 +18,7 @@ func newReplayCommand() *cobra.Command {
 		output  reportFlags
 		options replay.Options
 		newOnly bool
+		kinds   []string
 	)
 	cmd := &cobra.Command{
 		Use:   "replay SOURCE...",
@@ -48,12 +55,13 @@ or an OLM catalog. Several sources merge, in version order.`,
 				history.replay.NewOnly = &newOnly
 			}
 			history.replay.Detours = true
-			s, err := history.open(cmd, sources)
-			if err != nil {
+			if options.Explore, err = explore.ParseKinds(kinds); err != nil {
 				return err
 			}
-			options.Scenario, options.Progress = history.replay, cmd.ErrOrStderr()
-			result, err := replay.Run(cmd.Context(), s, options)
+			if options.ExploreLimit < 0 {
+				return errors.New("--explore-limit cannot be negative; to try nothing, pass --explore none")
+			}
+			result, err := runReplay(cmd, &history, sources, options)
 			if err != nil {
 				return err
 			}
@@ -64,9 +72,27 @@ or an OLM catalog. Several sources merge, in version order.`,
 	history.add(cmd.Flags())
 	cmd.Flags().BoolVar(&newOnly, "new-only", false, "fail only on findings that the release before the target lacked (default if the target is a working tree)")
 	cmd.Flags().StringSliceVar(&options.Also, "also", nil, "replay once more with each applier of this `LIST`, and report each finding once")
-	cmd.Flags().BoolVar(&options.CIValues, "ci-values", false, "also replay a chart with each of the target's ci/*-values.yaml")
+	cmd.Flags().StringSliceVar(&kinds, "explore", []string{"all"}, "the other values to try a chart's last hop with: a `LIST` of ci, toggles, keys, reuse and name, or none")
+	cmd.Flags().IntVar(&options.ExploreLimit, "explore-limit", 0, "try at most `N` toggles, keys and ci files (default up to 500, by the chart's size)")
+	cmd.Flags().BoolVar(&options.CIValues, "ci-values", false, "also replay a chart's whole history with each of the target's ci/*-values.yaml")
 	cmd.Flags().BoolVar(&options.Verify, "verify", false, "run each finding's route on a throwaway kube-apiserver and etcd, and mark it confirmed or not")
 	cmd.Flags().StringVar(&options.BinDir, "verify-bin-dir", "", "the `DIR` that holds kube-apiserver and etcd (default $KUBEBUILDER_ASSETS, PATH, then .tools/bin)")
 	output.add(cmd.Flags())
 	return cmd
+}
+
+func runReplay(cmd *cobra.Command, history *historyFlags, sources []string, options replay.Options) (*finding.Report, error) {
+	s, err := history.open(cmd, sources)
+	options.Scenario, options.Progress = history.replay, cmd.ErrOrStderr()
+	if refused, ok := errors.AsType[*scenario.RefusedError](err); ok {
+		for _, op := range []*scenario.Operation{refused.From, refused.To} {
+			addRelease(maskOf(cmd), op.Release, refused.Scenario.Env(op))
+		}
+		return replay.RunRefused(cmd.Context(), refused, options)
+	}
+	if err != nil {
+		return nil, err
+	}
+	maskOf(cmd).AddSource(mask.Source{Holds: func(text string) bool { return text == explore.Marker }})
+	return replay.Run(cmd.Context(), s, options)
 }

@@ -61,7 +61,7 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 func TestTheREADMEShowsTheDemosRealOutput(t *testing.T) {
 	_, shown, _ := strings.Cut(pages(t)["README.md"], "```text\n")
 	shown, _, _ = strings.Cut(shown, "```")
-	if out := clitest.Run(t, "", "demo").Want(t, 0); len(shown) < 100 || !strings.Contains(out.Stdout, shown) {
+	if out := clitest.Run(t, "", "demo", "chart").Want(t, 0); len(shown) < 100 || !strings.Contains(out.Stdout, shown) {
 		t.Errorf("the README shows:\n%s\nThe demo prints:\n%s", shown, out.Stdout)
 	}
 }

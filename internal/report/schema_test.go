@@ -30,7 +30,7 @@ func TestPublishedSchemaIsCurrent(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	types := []finding.Type{finding.LeftoverField, finding.StaleValue, finding.MissingField, finding.MissingObject, finding.Orphan, finding.UpgradeBlocked, finding.DataLoss}
+	types := []finding.Type{finding.LeftoverField, finding.StaleValue, finding.MissingField, finding.MissingObject, finding.Orphan, finding.UpgradeBlocked, finding.DataLoss, finding.ValueIgnored}
 	for _, r := range rule.InScope(rule.LastHop, rule.EveryHop) {
 		if r.Type == "" {
 			types = append(types, finding.Type(r.ID))

@@ -66,14 +66,21 @@ func (t *textReport) rows(findings []*finding.Finding) {
 		}
 		t.Line(lead, t.Paint(Bold, f.String()), "  ", t.Paint(Dim, tag(f)))
 		const indent = "        "
+		t.flags(indent+"with ", f)
 		t.Wrap(indent, Red, f.Error)
 		if f.Severity.AtLeast(finding.High) {
 			t.Wrap(indent, Dim, story(f))
 		}
 		t.Wrap(indent+"→ ", Red, victims(f))
 		if f.Severity.AtLeast(finding.Medium) {
-			t.Wrap(indent, Plain, strings.Join(notes(f), " "))
+			t.Wrap(indent, Plain, strings.Join(remarks(f), " "))
 		}
+	}
+}
+
+func (t *textReport) flags(lead string, f *finding.Finding) {
+	if flags := f.Flags(); flags != "" {
+		t.Line(t.Paint(Dim, lead), t.Paint(Bold, flags))
 	}
 }
 
@@ -104,6 +111,7 @@ func (t *textReport) finding(f *finding.Finding) {
 		t.field("", Plain, detailText(d, valueLimit))
 	}
 	t.more(indent, more)
+	t.flags("    with     ", f)
 	t.field("error", Red, f.Error)
 	t.field("born in", Plain, t.releases.Ranges(f.BornIn))
 	if cells := timeline(f, t.releases); cells != "" {
@@ -111,7 +119,7 @@ func (t *textReport) finding(f *finding.Finding) {
 	}
 	t.field("route", Plain, route(f.Via, t.releases))
 	t.field("cause", Plain, story(f))
-	for _, note := range notes(f) {
+	for _, note := range remarks(f) {
 		t.field("note", Plain, note)
 	}
 	consequences, more := first(worstFirst(f.Consequences), maxItems, t.all)

@@ -118,6 +118,14 @@ func writerText(w finding.Writer) string {
 
 // notes are the sentences about a finding that have no place of their own.
 func notes(f *finding.Finding) []string {
+	if flags := f.Flags(); flags != "" {
+		return append(remarks(f), "To see it, replay with "+flags)
+	}
+	return remarks(f)
+}
+
+// remarks are the notes without the flags, which text keeps on one line so that they can be copied.
+func remarks(f *finding.Finding) []string {
 	var sentences []string
 	for _, w := range f.WrittenBy {
 		sentences = append(sentences, "Written by "+writerText(w)+".")
@@ -166,6 +174,9 @@ func scope(r *finding.Report) string {
 	}
 	if len(r.Paths) > 0 {
 		text += "; paths: " + strings.Join(r.Paths, ", ")
+	}
+	if r.Explored != "" {
+		text += "; " + r.Explored
 	}
 	if r.SkippedFiles > 0 {
 		text += "; skipped " + Count(r.SkippedFiles, "non-manifest file")

@@ -15,13 +15,18 @@ func Outcomes() []Rule {
 	return []Rule{{
 		ID: string(finding.UpgradeBlocked), Title: "The upgrade would be refused", Severity: finding.High,
 		Why: "The stored object cannot be changed into what the release ships: a field is immutable, another manager owns it, " +
-			"or the merge of old and new is invalid.",
+			"or the merge of old and new is invalid. Or the new chart does not render with values that the old one took.",
 		Fix: "Have the release keep the field as it is. Otherwise delete the object before the upgrade so that it is created again, " +
 			"after migrating any data that it holds.",
 	}, {
 		ID: string(finding.DataLoss), Title: "The upgrade would delete data", Severity: finding.Critical,
 		Why: "The release drops a CRD, Namespace or claim, and the applier deletes what a release drops.",
 		Fix: "Before the upgrade, mark the object to be kept (helm.sh/resource-policy: keep for Helm), or back up its data.",
+	}, {
+		ID: string(finding.ValueIgnored), Title: "The new chart silently stops reading a value", Severity: finding.Medium, Scope: AgainstFresh,
+		Why: "The value changes what the old release renders, and no longer changes what the new one does. Helm takes any value, " +
+			"so users who set it lose the setting without a word. It is low where a new major version announces the break.",
+		Fix: "Keep reading the old name, or make the chart fail when it is set. The finding has the template line for each.",
 	}, {
 		ID: ResidueAhead, Title: "The upgrade would leave a difference from a fresh install", Severity: finding.Low, Scope: RealOnly,
 		Why: "With --to, audit reports the residue that the next upgrade would add to the live objects. " +

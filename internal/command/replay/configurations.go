@@ -13,12 +13,16 @@ import (
 
 // addCIValues replays with each of the target's ci/*-values.yaml. A file holds for every release, as a user's own values do.
 func (r runner) addCIValues(ctx context.Context, s *scenario.Scenario, merged *finding.Report) error {
-	configurations, err := chart.Configurations(s.Routes.Operations.Last().Release)
-	if err != nil {
-		return fmt.Errorf("--ci-values: %w", err)
+	target := s.Routes.Operations.Last()
+	if chart.Of(target.Release) == nil {
+		return fmt.Errorf("--ci-values: release %s is not a Helm chart", target.Name)
 	}
 	var names []string
+	configurations := chart.Of(target.Release).Tests()
 	for _, c := range configurations {
+		if c.Err != nil {
+			return fmt.Errorf("--ci-values: release %s: %w", target.Name, c.Err)
+		}
 		report, err := r.reportWith(ctx, s, c)
 		switch {
 		case ctx.Err() != nil:
@@ -34,9 +38,9 @@ func (r runner) addCIValues(ctx context.Context, s *scenario.Scenario, merged *f
 	return nil
 }
 
-func (r runner) reportWith(ctx context.Context, base *scenario.Scenario, c chart.Configuration) (*finding.Report, error) {
+func (r runner) reportWith(ctx context.Context, base *scenario.Scenario, c history.ValuesFile) (*finding.Report, error) {
 	options := r.options.Scenario
-	options.Values, options.SkipUnrendered = c.Under(options.Values), true
+	options.Values, options.SkipUnrendered = c.Values.Under(options.Values), true
 	s, err := scenario.New(ctx, base.History, options)
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/command/verify"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/argocd"
+	"github.com/vestige-k8s/vestige/internal/sim/explore"
 	"github.com/vestige-k8s/vestige/internal/sim/replay"
 	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 )
@@ -20,6 +21,9 @@ type Options struct {
 	Scenario scenario.Options
 	// Also names further appliers to replay with.
 	Also []string
+	// Explore names the other configurations to try a chart's last hop in, and ExploreLimit bounds them.
+	Explore      []explore.Kind
+	ExploreLimit int
 	// CIValues also replays a chart with each of the target's ci/*-values.yaml.
 	CIValues bool
 	// Verify runs each finding's route on a real server, whose programs are in BinDir.
@@ -35,13 +39,24 @@ type runner struct {
 }
 
 // Run replays a scenario, and whatever else the options ask for.
-func Run(ctx context.Context, s *scenario.Scenario, options Options) (report *finding.Report, err error) {
-	r := runner{options: options}
+func Run(ctx context.Context, s *scenario.Scenario, options Options) (*finding.Report, error) {
 	usesArgoCD := slices.Contains(options.Also, argocd.Name) ||
 		slices.ContainsFunc(s.Operations, func(o *scenario.Operation) bool { return o.Tool.Traits().Name == argocd.Name })
 	if len(options.Scenario.ArgoCD.SyncOptions) > 0 && !usesArgoCD {
 		return nil, errors.New("--sync-option is for Argo CD: add --applier argocd or --also argocd")
 	}
+	return withRunner(options, func(r runner) (*finding.Report, error) {
+		report, err := r.reportAll(ctx, s)
+		if err == nil && len(options.Also) > 0 {
+			err = r.addAppliers(ctx, s, report)
+		}
+		return report, err
+	})
+}
+
+// withRunner keeps the server of --verify for as long as the work takes.
+func withRunner(options Options, work func(runner) (*finding.Report, error)) (report *finding.Report, err error) {
+	r := runner{options: options}
 	if options.Verify {
 		binaries, findErr := verify.FindBinaries(options.BinDir)
 		if findErr != nil {
@@ -50,11 +65,7 @@ func Run(ctx context.Context, s *scenario.Scenario, options Options) (report *fi
 		r.verifier = &verify.Verifier{Binaries: binaries, Progress: options.Progress}
 		defer func() { err = errors.Join(err, r.verifier.Close()) }()
 	}
-	report, err = r.reportAll(ctx, s)
-	if err == nil && len(options.Also) > 0 {
-		err = r.addAppliers(ctx, s, report)
-	}
-	return report, err
+	return work(r)
 }
 
 // reportAll is everything that one choice of appliers shows.
@@ -68,6 +79,9 @@ func (r runner) reportAll(ctx context.Context, s *scenario.Scenario) (*finding.R
 	}
 	if err == nil && r.options.CIValues {
 		err = r.addCIValues(ctx, s, report)
+	}
+	if err == nil {
+		err = r.addValues(ctx, s, report)
 	}
 	return report, err
 }

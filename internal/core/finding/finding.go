@@ -16,6 +16,7 @@ const (
 	Orphan         Type = "orphan"
 	UpgradeBlocked Type = "upgrade-blocked"
 	DataLoss       Type = "data-loss"
+	ValueIgnored   Type = "value-ignored"
 )
 
 // Finding is one way in which a cluster differs from a fresh install or, in an audit, breaks a rule.
@@ -59,6 +60,10 @@ type Finding struct {
 	Upgraded string `json:"upgradedObject,omitempty"`
 	Fresh    string `json:"freshObject,omitempty"`
 
+	// Values are the least of a chart's values that the finding needs, over the user's own, which are never among them.
+	Values map[string]any `json:"values,omitempty" mask:"-"`
+	// ReleaseName is the name that the chart must be installed under, if its own does not show the finding.
+	ReleaseName string `json:"releaseName,omitempty"`
 	// ValuesFiles are the chart's ci/ files that the finding shows with, if the default values do not show it.
 	ValuesFiles []string `json:"valuesFiles,omitempty"`
 

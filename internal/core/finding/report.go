@@ -33,6 +33,8 @@ type Report struct {
 	Births   []string      `json:"births,omitempty"`
 	Appliers []ApplierSpan `json:"appliers,omitempty"`
 	Paths    []string      `json:"paths,omitempty"`
+	// Explored says which other values a chart's last hop was tried with.
+	Explored string `json:"explored,omitempty"`
 	// FailOn is the severity from which a finding failed the run.
 	FailOn Severity `json:"failOn,omitempty"`
 	// AllowIncomplete is set if what is unread did not fail the run.

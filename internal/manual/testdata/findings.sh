@@ -26,6 +26,8 @@ vestige replay examples/helm
 vestige replay examples/helm --also helm4,argocd,flux --prune
 vestige replay examples/helm --applier helm4 --set cache=true
 vestige replay examples/helm --ci-values
+vestige replay examples/helm --explore none
+vestige replay examples/helm --explore toggles,ci
 vestige replay examples/helm --verify
 vestige replay examples/manifests
 vestige replay examples/manifests --applier kubectl --applier 2.0.0=ssa --born 1.0.0 -o json

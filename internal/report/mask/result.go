@@ -16,7 +16,7 @@ import (
 //   - Any other tree is the value at the nearest field Path, in the object of the nearest field ID.
 //   - A string is a message that may quote a value, unless nameFields lists it.
 //
-// Fields that JSON leaves out are shared with the original, as they are.
+// Fields that JSON leaves out, or that have the tag mask:"-", are shared with the original, as they are.
 func Apply[T any](m *Mask, result T) T {
 	w := &walker{Mask: m, verdicts: set{}}
 	value := reflect.ValueOf(&result).Elem()
@@ -32,7 +32,7 @@ func Apply[T any](m *Mask, result T) T {
 // nameFields are the string fields that identify something. Programs match on them, so they never change.
 var nameFields = strings.Fields(`Key Rule Name Namespace Kind Group APIVersion UID File At BornIn Via From To Target TargetRoot
 	Release Releases Births Version DroppedIn Paths Applier Appliers Manager Upgraded Fresh Finding Findings ExplainedBy
-	ValuesFiles UndoFile Pods SCC ServiceAccount Container Deployment Install Chart Tool`)
+	ValuesFiles ReleaseName Explored UndoFile Pods SCC ServiceAccount Container Deployment Install Chart Tool`)
 
 // place is where in a result a value stands.
 type place struct {
@@ -117,7 +117,7 @@ func (w *walker) structure(v reflect.Value, at place) {
 	}
 	before, _ := fieldOf[string](v, "Command")
 	for i := range v.NumField() {
-		if field := v.Type().Field(i); field.IsExported() && field.Tag.Get("json") != "-" {
+		if field := v.Type().Field(i); field.IsExported() && field.Tag.Get("json") != "-" && field.Tag.Get("mask") != "-" {
 			at.field = field.Name
 			v.Field(i).Set(w.walk(v.Field(i), at))
 		}

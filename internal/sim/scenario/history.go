@@ -50,6 +50,8 @@ type Options struct {
 	Flux                   applier.Flux
 	// CRDs is "applied-first" if users apply a chart's crds/ before each upgrade.
 	CRDs string
+	// ValuesChanges lie over Values, each from its release on.
+	ValuesChanges []history.ValuesChange
 	// SkipUnrendered lists the old releases that fail in Unrendered, for the caller to report, and not as unread.
 	SkipUnrendered bool
 
@@ -132,7 +134,7 @@ func (s *Scenario) addOperations(options Options) error {
 			return err
 		}
 	}
-	return nil
+	return s.changeValues(options.ValuesChanges)
 }
 
 // Add gives an operation the tool of that name, or for "" its format's default, and appends it to the scenario's.

@@ -299,11 +299,11 @@ func TestCIValuesLieUnderTheUsers(t *testing.T) {
 		".helmignore": "ci/", "ci/b-values.yaml": "{a: ci, b: ci}", "ci/a-values.yaml": "", "ci/notes.yaml": "[",
 		"templates/a.yaml": configMap("a", "v: x{{ .Values.a }}-{{ .Values.b }}"),
 	}, options{Values: chart.Values{Set: []string{"b=user"}}})
-	configurations, err := chart.Configurations(release)
-	if err != nil || len(configurations) != 2 {
-		t.Fatal(configurations, err)
+	configurations := chart.Of(release).Tests()
+	if len(configurations) != 2 {
+		t.Fatal(configurations)
 	}
-	again, err := release.Rendered(history.Env{Values: configurations[1].Under(history.Values{"b": "user"})})
+	again, err := release.Rendered(history.Env{Values: configurations[1].Values.Under(history.Values{"b": "user"})})
 	if err != nil {
 		t.Fatal(err)
 	}

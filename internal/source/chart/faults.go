@@ -14,8 +14,6 @@ import (
 
 // Helm's errors are plain text. These functions find the file and line in them.
 
-const needsValues = " (if the chart needs values, pass them with --values or --set)"
-
 func faultAt(file string, line int, cause string) *manifest.Error {
 	return &manifest.Error{Position: object.Position{File: file, Line: line}, Cause: cause}
 }
@@ -57,6 +55,9 @@ func templateFault(err error, paths map[string]string) error {
 	if regexp.MustCompile(`^parse error|associated with template|not defined$|can't evaluate field TillerVersion`).MatchString(text) {
 		return history.Broken(fault)
 	}
-	fault.Cause += needsValues
+	fault.Cause += history.ValuesAdvice
+	if strings.HasPrefix(text, "execution error at") {
+		return &history.GuardError{Err: fault}
+	}
 	return fault
 }

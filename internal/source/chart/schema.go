@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/message"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 
+	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/sys/memo"
@@ -36,7 +37,7 @@ func checkValues(c *helmchart.Chart, values map[string]any, prefix object.Path) 
 		} else if invalid, ok := errors.AsType[*jsonschema.ValidationError](schema.Validate(values)); ok {
 			problems := violations(invalid, prefix)
 			slices.Sort(problems)
-			return nil, faultAt(name, 0, "the values do not meet the schema: "+strings.Join(slices.Compact(problems), "; ")+needsValues)
+			return nil, faultAt(name, 0, "the values do not meet the schema: "+strings.Join(slices.Compact(problems), "; ")+history.ValuesAdvice)
 		}
 	}
 	for _, sub := range c.Dependencies() {
