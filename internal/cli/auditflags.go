@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
+	"net/url"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/vestige-k8s/vestige/internal/cluster/dump"
@@ -60,14 +61,15 @@ func (f *auditFlags) run(cmd *cobra.Command) (*audit.Result, error) {
 	if err := f.connect(cmd); err != nil {
 		return nil, err
 	}
-	var h *history.History
+	var sources audit.Sources
 	if f.hasHistory() {
-		f.history.source.Backports = true
-		read, err := f.history.read(cmd, f.sources)
-		if err != nil {
+		if err := f.history.readValues(cmd); err != nil {
 			return nil, err
 		}
-		h = read
+		sources = audit.Sources{Names: f.sources, Open: func(names []string, keep func(string) bool) (*history.History, error) {
+			f.history.source.Backports, f.history.source.Only = true, keep
+			return f.history.readSources(cmd, names)
+		}}
 	}
 	read := func(options snapshot.Options) (*snapshot.Snapshot, error) {
 		defer progress.Begin(cmd.Context(), "Reading the cluster", 0).End()
@@ -80,16 +82,39 @@ func (f *auditFlags) run(cmd *cobra.Command) (*audit.Result, error) {
 	if f.allNamespaces {
 		only = ""
 	}
-	f.options.Replay = f.history.replay
-	s, err := audit.Read(cmd.Context(), read, h, only, &f.options)
-	if err == nil && h != nil {
-		err = announce(cmd, f.options.Scenario)
+	f.options.Replay, f.options.Mask, f.options.Flags = f.history.replay, maskOf(cmd), repeatedFlags(cmd)
+	s, err := audit.Read(cmd.Context(), read, sources, only, &f.options)
+	for _, rendered := range f.options.Scenarios() {
+		if err == nil {
+			err = announce(cmd, rendered)
+		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	maskOf(cmd).AddCluster(slices.Collect(maps.Values(s.Objects))...)
 	return audit.Run(cmd.Context(), s, f.options)
+}
+
+// repeatedFlags returns the flags that fix cluster needs to reach the same cluster and findings. Those that may hold a password are left out.
+func repeatedFlags(cmd *cobra.Command) (args []string) {
+	for _, name := range strings.Fields("kubeconfig context namespace all-namespaces release-name history git ref path since skip pre-releases applier prune born cluster-version values") {
+		flag := cmd.Flags().Lookup(name)
+		if flag == nil || !flag.Changed {
+			continue
+		}
+		values := []string{flag.Value.String()}
+		if list, isList := flag.Value.(pflag.SliceValue); isList {
+			values = list.GetSlice()
+		}
+		for _, value := range values {
+			if address, err := url.Parse(value); err == nil && address.Host != "" {
+				address.User, address.RawQuery = nil, ""
+				value = address.String()
+			}
+			args = append(args, "--"+name+"="+value)
+		}
+	}
+	return args
 }
 
 func (f *auditFlags) hasHistory() bool {

@@ -44,10 +44,10 @@ on disk before the first one. A change that would get a pod refused is withheld.
 
 Exit status: 0 the plan is whole, 1 something was withheld, 2 something could not be read
 (--apply then changes nothing), bad usage or failure.`,
-		Example: `  # What would be removed?
-  vestige fix cluster --history ./releases
+		Example: `  # What would be removed, going by Helm's records?
+  vestige fix cluster
 
-  # Remove it, and the objects that the releases dropped
+  # Remove what these releases left, the objects that they dropped included
   vestige fix cluster --history ./releases --delete-orphans --apply
 
   # End a bypass that no release shipped, by the ID that audit gave it
@@ -78,11 +78,8 @@ func (f *fixClusterFlags) validate() error {
 			return fmt.Errorf("%q is not a finding's ID, which vestige audit prints as 12 hexadecimal digits; releases go after --history", id)
 		}
 	}
-	switch {
-	case len(f.adopt) > 0 && f.request.Manager == "":
+	if len(f.adopt) > 0 && f.request.Manager == "" {
 		return errors.New("--adopt needs --manager, the field manager that is to own the object")
-	case f.request.DeleteOrphans && !f.subject.hasHistory():
-		return errors.New("--delete-orphans needs the releases; give them with --history")
 	}
 	return f.config.load()
 }

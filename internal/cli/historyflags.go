@@ -60,11 +60,19 @@ func addImageUsers(flags *pflag.FlagSet, users *map[string]string) {
 
 // read loads the history and the values.
 func (f *historyFlags) read(cmd *cobra.Command, sources []string) (*history.History, error) {
-	values, err := f.charts.read(cmd)
-	if err != nil {
+	if err := f.readValues(cmd); err != nil {
 		return nil, err
 	}
+	return f.readSources(cmd, sources)
+}
+
+func (f *historyFlags) readValues(cmd *cobra.Command) error {
+	values, err := f.charts.read(cmd)
 	f.replay.Values, f.replay.ValuesChanges, f.replay.APIVersions = values, f.charts.changes, f.charts.apiVersions
+	return err
+}
+
+func (f *historyFlags) readSources(cmd *cobra.Command, sources []string) (*history.History, error) {
 	o := f.source
 	o.Progress, o.Until, o.Namespace = cmd.ErrOrStderr(), f.replay.To, f.replay.Namespace
 	return source.Open(cmd.Context(), sources, o)

@@ -27,6 +27,7 @@ type markdownReport struct {
 func writeMarkdown(w io.Writer, r *finding.Report, options Options) error {
 	m := markdownReport{outline: newOutline(r), all: options.All}
 	m.printf("### vestige: %s\n\n%s %s\n", prose(m.headline()), prose(m.verdict()), prose(scope(r)))
+	m.installs()
 	m.unread()
 	var listed []*finding.Finding
 	for _, g := range byCause(m.listed(m.all)) {
@@ -68,6 +69,7 @@ func (m *markdownReport) finding(f *finding.Finding) {
 	if position, ok := m.location(f); ok {
 		item("Where", code(position.String()))
 	}
+	item("Install", code(f.Install))
 	item("Error", code(f.Error))
 	item("Born in", prose(m.releases.Ranges(f.BornIn)))
 	item("Cause", prose(cause(f)))

@@ -27,6 +27,7 @@ type textReport struct {
 func writeText(w io.Writer, r *finding.Report, options Options) error {
 	t := textReport{NewPage(w, options), newOutline(r), options.All}
 	t.header()
+	t.installs()
 	shown := t.listed(t.all)
 	for _, g := range byCause(shown) {
 		t.group(g, t.all || len(shown) <= fewFindings || g.severity.AtLeast(finding.High) && len(g.findings) <= maxItems)

@@ -112,6 +112,7 @@ func (t *textReport) finding(f *finding.Finding) {
 	}
 	t.more(indent, more)
 	t.flags("    with     ", f)
+	t.field("install", Plain, f.Install)
 	t.field("error", Red, f.Error)
 	t.field("born in", Plain, t.releases.Ranges(f.BornIn))
 	if cells := timeline(f, t.releases); cells != "" {

@@ -29,8 +29,8 @@ func (l *loader) choose(entries []medium.Entry) (kept []medium.Entry, notices []
 	var early, backports []string
 	for i := first; i <= last; i++ {
 		switch entry := entries[i]; {
-		case skipped[i]:
-		case entry.PreRelease && !l.PreReleases && i != target && entry.Name != l.Since:
+		case skipped[i], l.Only != nil && !entry.WorkingTree && !l.Only(entry.Name):
+		case entry.PreRelease && !l.PreReleases && l.Only == nil && i != target && entry.Name != l.Since:
 			early = append(early, entry.Name)
 		case i < target && last == target && !l.Backports && entries[target].Date != 0 && entry.Date > entries[target].Date:
 			backports = append(backports, entry.Name)

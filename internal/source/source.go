@@ -31,6 +31,8 @@ type Options struct {
 	Skip  []string
 	// Until, if it names a release, saves reading those after it.
 	Until string
+	// Only, if set, picks among the versions that are left. A working tree is always read.
+	Only func(version string) bool
 	// Backports keeps the tags that were made after the target, as a real cluster may run one.
 	Backports bool
 	// PreReleases admits tags and published versions such as 1.2.0-rc.1.

@@ -9,10 +9,10 @@ import (
 // ResidueAhead is the ID of a difference that only the next upgrade would leave.
 const ResidueAhead = "residue-ahead"
 
-// Outcomes documents the findings that come from running an upgrade and not
+// Outcomes documents the findings that come from records or from running an upgrade, and not
 // from checking a cluster. They have neither a check nor examples.
 func Outcomes() []Rule {
-	return []Rule{{
+	return append(fromRecords(), []Rule{{
 		ID: string(finding.UpgradeBlocked), Title: "The upgrade would be refused", Severity: finding.High,
 		Why: "The stored object cannot be changed into what the release ships: a field is immutable, another manager owns it, " +
 			"or the merge of old and new is invalid. Or the new chart does not render with values that the old one took.",
@@ -31,8 +31,8 @@ func Outcomes() []Rule {
 		ID: ResidueAhead, Title: "The upgrade would leave a difference from a fresh install", Severity: finding.Low, Scope: RealOnly,
 		Why: "With --to, audit reports the residue that the next upgrade would add to the live objects. " +
 			"It is at most low until it is there; what it would break is a finding of its own.",
-		Fix: "Repair the release with vestige fix manifests, or run vestige fix cluster --history after the upgrade.",
-	}}
+		Fix: "Run vestige fix cluster after the upgrade, with --history unless Helm made it.",
+	}}...)
 }
 
 // differences documents the findings that come from comparing an upgraded cluster with a fresh one.

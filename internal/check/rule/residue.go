@@ -7,10 +7,10 @@ import (
 
 func residue() Rule {
 	return Rule{
-		ID: Residue, Title: "A difference that replay predicts is really there", Severity: finding.Medium, Scope: RealOnly,
-		Why: "With --history, audit replays the cluster's own route and looks for each difference from a fresh install in the real " +
-			"objects. The finding has the type, cause and severity that replay gives it.",
-		Fix:     "vestige fix cluster --history removes the leftover fields; vestige fix manifests repairs every cluster with the next release.",
+		ID: Residue, Title: "An earlier release or revision has left a difference from a fresh install", Severity: finding.Medium, Scope: RealOnly,
+		Why: "Audit replays the cluster's own route, from Helm's records or from --history, and looks for each difference from a fresh install " +
+			"in the real objects. The finding has the type, cause and severity that replay gives it.",
+		Fix:     "vestige fix cluster removes the leftover fields, and with --delete-orphans the objects.",
 		Fresh:   exampleNamespace(""),
 		Passing: exampleNamespace("tier: new"),
 		Failing: exampleNamespace("tier: old"),

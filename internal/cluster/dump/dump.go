@@ -43,10 +43,7 @@ type reader struct {
 func Read(ctx context.Context, paths []string, stdin io.Reader, options snapshot.Options) (*snapshot.Snapshot, error) {
 	r := &reader{builder: snapshot.NewBuilder(options)}
 	if options.Revise != nil {
-		var err error
-		if r.spool, err = newSpool(); err != nil {
-			return nil, err
-		}
+		r.spool = newSpool()
 		defer r.spool.close()
 	}
 	for _, name := range paths {

@@ -3,7 +3,6 @@ package dump
 import (
 	"bufio"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -29,25 +28,28 @@ type spooled struct {
 	Object json.RawMessage
 }
 
-func newSpool() (*spool, error) {
+// newSpool keeps a failure for restore, as many dumps need nothing restored.
+func newSpool() *spool {
 	file, err := os.CreateTemp("", "vestige-dump-")
 	if err != nil {
-		return nil, fmt.Errorf("reading a dump against a chart needs a temporary file; set TMPDIR: %w", err)
+		return &spool{err: fmt.Errorf("set TMPDIR: %w", err)}
 	}
 	// Where an open file can be removed, not even a killed run leaves it behind.
 	_ = os.Remove(file.Name())
-	return &spool{file: file, out: bufio.NewWriter(file)}, nil
+	return &spool{file: file, out: bufio.NewWriter(file)}
 }
 
 func (s *spool) close() {
-	_ = s.file.Close()
-	_ = os.Remove(s.file.Name())
+	if s.file != nil {
+		_ = s.file.Close()
+		_ = os.Remove(s.file.Name())
+	}
 }
 
 func (s *spool) add(o object.Object) {
 	// No release ships these, and they are most of a dump.
 	id := o.ID()
-	if id.Kind == "Event" || id.Is("", "Pod") && len(o.List("metadata", "ownerReferences")) > 0 || snapshot.IsHelmRecord(o) {
+	if s.file == nil || id.Kind == "Event" || id.Is("", "Pod") && len(o.List("metadata", "ownerReferences")) > 0 || snapshot.IsHelmRecord(o) {
 		return
 	}
 	line, err := json.Marshal(map[string]any{"ID": id, "Object": o.Redacted()})
@@ -63,7 +65,13 @@ func (s *spool) add(o object.Object) {
 
 // restore adds the wanted objects again, uncut.
 func (s *spool) restore(builder *snapshot.Builder, wanted snapshot.Options) error {
-	err := errors.Join(s.err, s.out.Flush())
+	if len(wanted.Whole) == 0 {
+		return nil
+	}
+	err := s.err
+	if err == nil {
+		err = s.out.Flush()
+	}
 	if err == nil {
 		_, err = s.file.Seek(0, io.SeekStart)
 	}

@@ -51,6 +51,7 @@ func Read(ctx context.Context, client *kube.Client, options snapshot.Options) (*
 		}
 		note("objects of the API "+version.String(), "the API does not answer: "+err.Error())
 	}
+	r.builder.Describe(describe(ctx, client))
 	if options.Revise != nil {
 		if err := r.revise(ctx); err != nil {
 			return nil, err
@@ -72,18 +73,29 @@ func Read(ctx context.Context, client *kube.Client, options snapshot.Options) (*
 	if r.listed == 0 && len(s.Objects) == 0 {
 		return nil, fmt.Errorf("nothing can be listed in the cluster at %s; 'vestige audit --print-rbac' prints the access that is needed", client.Host)
 	}
-	s.Live, s.Stripped, s.Served = true, false, map[schema.GroupKind][]string{}
+	s.Live, s.Stripped = true, false
+	return s, nil
+}
+
+func describe(ctx context.Context, client *kube.Client) snapshot.Server {
+	s := snapshot.Server{Served: map[schema.GroupKind][]string{}, ClusterScoped: map[schema.GroupKind]bool{}, Unanswered: map[string]bool{}}
+	// Without it, charts see the default version. A server that does not answer fails the lists too.
+	s.KubeVersion, _ = client.Version(ctx)
 	for kind, versions := range client.Kinds {
 		for _, resource := range versions {
-			s.Served[kind] = append(s.Served[kind], resource.APIVersion())
+			s.Served[kind], s.ClusterScoped[kind] = append(s.Served[kind], resource.APIVersion()), !resource.Namespaced
 		}
 	}
-	return s, nil
+	for version := range client.Failed {
+		s.Unanswered[version.Group] = true
+	}
+	return s
 }
 
 // revise reads the release records first, so that they can say what else to keep whole.
 func (r *reader) revise(ctx context.Context) (err error) {
 	r.recordsRead = map[recordList]bool{}
+	r.options.Namespaces = slices.Concat(r.options.Namespaces, r.options.RecordNamespaces)
 	for _, all := range r.lists([]schema.GroupKind{{Kind: "Secret"}, {Kind: "ConfigMap"}}) {
 		kind, _ := snapshot.KindOf(schema.GroupKind{Kind: all.Resource.Kind})
 		for _, query := range queries(kind) {
@@ -243,6 +255,11 @@ func (r *reader) getWanted(ctx context.Context) error {
 	var targets []kube.Target
 	maybeEmpty := r.builder.MaybeEmpty()
 	for _, id := range maybeEmpty[:min(len(maybeEmpty), maxEmptyChecks)] {
+		if _, wanted := r.options.Whole[id]; !wanted {
+			targets = append(targets, kube.Target{ID: id})
+		}
+	}
+	for _, id := range r.builder.Partial() {
 		if _, wanted := r.options.Whole[id]; !wanted {
 			targets = append(targets, kube.Target{ID: id})
 		}

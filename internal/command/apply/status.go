@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
 	"github.com/vestige-k8s/vestige/internal/cluster/kube"
@@ -21,6 +22,33 @@ type Status struct {
 	Version string `json:"version"`
 	// Abandoned means that the record says Progressing and no apply holds the Lease.
 	Abandoned bool `json:"abandoned,omitempty"`
+}
+
+// Failing reports whether the last apply failed or was killed.
+func (s Status) Failing() bool { return s.Abandoned || s.Condition(record.Failing).Status == "True" }
+
+// StatusQuery says which releases to show. An empty Name or Namespace means every one.
+type StatusQuery struct {
+	Name, Namespace string
+	// Fallback, if set, gives the namespace to read where not all may be.
+	Fallback func() (string, error)
+}
+
+// Find is Statuses for a user. It leaves in Namespace the one that it read.
+func (q *StatusQuery) Find(ctx context.Context, config *rest.Config) ([]Status, error) {
+	statuses, err := Statuses(ctx, config, q.Namespace, q.Name)
+	if apierrors.IsForbidden(err) && q.Namespace == "" && q.Fallback != nil {
+		if q.Namespace, err = q.Fallback(); err == nil {
+			statuses, err = Statuses(ctx, config, q.Namespace, q.Name)
+		}
+	}
+	switch {
+	case apierrors.IsForbidden(err):
+		err = fmt.Errorf("%w; name a namespace that you may read with --namespace", err)
+	case err == nil && len(statuses) == 0 && q.Name != "":
+		err = fmt.Errorf("found no release %q; 'vestige status' lists them all", q.Name)
+	}
+	return statuses, err
 }
 
 // Statuses reads the records of one release or, if name is "", of all. An empty namespace means every one.

@@ -19,9 +19,14 @@ import (
 
 // upgrade is the cluster before and after the hops to the release that --to names.
 type upgrade struct {
+	engine *replay.Engine
 	target *scenario.Operation
-	route  scenario.Route
-	before object.Set
+	// route starts with the operation that made the live objects. Past has it after all else that is known to have led to them.
+	route scenario.Route
+	past  *scenario.Routes
+	// converges means that vestige apply is the tool.
+	converges bool
+	before    object.Set
 	// assumed marks the objects that were not read, and are taken to be as a fresh install has them.
 	assumed map[object.ID]bool
 	wanted  map[object.ID]string
@@ -29,7 +34,7 @@ type upgrade struct {
 
 // lookAhead reports what the upgrade to Replay.To would refuse, lose, break or leave.
 func (a *auditor) lookAhead(ctx context.Context) error {
-	if a.options.Replay.To == "" || a.options.NoLookahead || a.engine == nil {
+	if !a.options.looksAhead() || a.engine == nil {
 		return nil
 	}
 	h, from := a.history, a.position(a.current.Name)
@@ -44,16 +49,22 @@ func (a *auditor) lookAhead(ctx context.Context) error {
 		return nil
 	}
 	operations := a.options.Scenario.Operations
-	u := &upgrade{target: operations[to], route: scenario.Route{a.current, operations[to]}}
+	u := &upgrade{engine: a.engine, converges: a.converging != nil, target: operations[to], route: scenario.Route{a.current, operations[to]}}
 	if u.target.Format == history.Payload || slices.Equal(a.options.Replay.Paths, []string{"chain"}) {
 		u.route = operations[from : to+1]
 	}
-	unread, _ := a.options.Scenario.Unread(u.target)
-	a.report.Unread = append(a.report.Unread, unread...)
+	u.past = scenario.Along(u.route)
 	if s := a.snapshot; s.Live && u.target.Format == history.Chart && a.past.tool == "" && len(a.options.Replay.Appliers) == 0 &&
 		!s.Complete("", "Secret", a.options.Replay.Namespace) {
 		a.unread("Helm's Secrets in "+a.options.Replay.Namespace, "they say how the upgrade would be applied; allow them to be listed, or pass --applier")
 	}
+	return a.addUpgrade(ctx, u)
+}
+
+// addUpgrade takes the live objects along the route, with every hop rule.
+func (a *auditor) addUpgrade(ctx context.Context, u *upgrade) error {
+	unread, _ := u.engine.Scenario().Unread(u.target)
+	a.report.Unread = append(a.report.Unread, unread...)
 	if err := a.startUpgrade(ctx, u); err != nil {
 		return err
 	}
@@ -72,17 +83,17 @@ func (a *auditor) lookAhead(ctx context.Context) error {
 		return err
 	}
 	a.report.Unknown = append(a.report.Unknown, outcome.Unknown...)
-	a.notice(fmt.Sprintf("Findings about the upgrade from %s to %s: %d.", a.current, u.target.Name, len(a.report.Findings)-known))
+	a.notice(fmt.Sprintf("Findings about the upgrade from %s to %s: %d.", u.route[0].Name, u.target.Name, len(a.report.Findings)-known))
 	return nil
 }
 
 // startUpgrade takes the live objects, and fills in from a fresh install what the snapshot could not have.
 func (a *auditor) startUpgrade(ctx context.Context, u *upgrade) error {
-	fresh, err := a.engine.Cluster(ctx, a.current)
+	fresh, err := u.engine.Cluster(ctx, u.route[0])
 	if err != nil {
 		return err
 	}
-	if u.wanted, err = Wanted(a.options.Scenario); err != nil {
+	if u.wanted, err = Wanted(u.engine.Scenario()); err != nil {
 		return err
 	}
 	u.before, u.assumed = maps.Clone(a.snapshot.Objects), map[object.ID]bool{}
@@ -93,6 +104,8 @@ func (a *auditor) startUpgrade(ctx context.Context, u *upgrade) error {
 			u.before[id] = u.before[id].WithAt(object.Path{"data"}, model["data"]).
 				WithAt(object.Path{"metadata", "annotations", object.LastApplied}, model.Get("metadata", "annotations", object.LastApplied))
 		case a.snapshot.Whole(id):
+		// What only an old revision shipped is not read whole, and no hop changes it.
+		case model == nil && len(u.engine.Shipped(u.target)[id]) == 0 && a.claimed[id] == nil && u.before[id] != nil:
 		case model == nil:
 			delete(u.before, id)
 		default:
@@ -108,15 +121,15 @@ func (a *auditor) startUpgrade(ctx context.Context, u *upgrade) error {
 // advance stands in for `vestige apply` with a server-side apply. It never meets
 // an invalid merge, as it clears old fields out of the way first.
 func (a *auditor) advance(ctx context.Context, u *upgrade) (*replay.Outcome, error) {
-	if a.converging == nil {
-		return a.engine.Advance(ctx, u.before, u.route...)
+	if !u.converges {
+		return u.engine.Advance(ctx, u.before, u.route...)
 	}
 	a.notice("This release is kept by vestige apply, whose --dry-run shows exactly what it would do.")
 	var route scenario.Route
 	for _, op := range u.route {
 		route = append(route, a.converging[op.Release])
 	}
-	outcome, err := a.engine.Advance(ctx, u.before, route...)
+	outcome, err := u.engine.Advance(ctx, u.before, route...)
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +141,7 @@ func (a *auditor) addRefusals(u *upgrade, outcome *replay.Outcome) error {
 	for _, r := range outcome.Refusals {
 		f := a.hopFinding(u, finding.UpgradeBlocked, r.ID, r.At, r.Path)
 		f.Error = r.Message
-		if err := a.engine.Explain(&f, r); err != nil {
+		if err := u.engine.Explain(&f, r); err != nil {
 			return err
 		}
 		a.attribute(&f)
@@ -151,7 +164,8 @@ func (a *auditor) hopFinding(u *upgrade, kind finding.Type, id object.ID, at str
 		Severity: r.Severity, ID: id, Path: path, At: at, Via: u.route.Names(), Uncertain: u.assumed[id],
 		Cause: finding.Cause{Summary: "Dropped in " + at + ".", Why: r.Why}, Fix: finding.Fix{Summary: r.Fix},
 	}
-	if manifests := a.engine.Shipped(a.operation(at))[id]; len(manifests) > 0 {
+	hop := 1 + slices.IndexFunc(u.route[1:], func(op *scenario.Operation) bool { return op.Name == at })
+	if manifests := u.engine.Shipped(u.route[hop])[id]; len(manifests) > 0 {
 		line, _ := history.Last(manifests).Locate(path)
 		f.Cause.Changed = &finding.Source{Release: at, Position: line}
 		f.Cause.Summary = fmt.Sprintf("Brought about by %s (%s).", at, line)
@@ -161,7 +175,7 @@ func (a *auditor) hopFinding(u *upgrade, kind finding.Type, id object.ID, at str
 
 // addBreakage reports the rules that hold after the upgrade and not before it.
 func (a *auditor) addBreakage(ctx context.Context, u *upgrade, after object.Set) error {
-	fresh, err := a.engine.Cluster(ctx, u.target)
+	fresh, err := u.engine.Cluster(ctx, u.target)
 	if err != nil {
 		return err
 	}

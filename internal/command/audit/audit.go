@@ -1,24 +1,27 @@
-// Package audit judges one real cluster: its past, the rules, the residue that
-// its history predicts, and what its next upgrade would do. It is pure.
+// Package audit judges one real cluster: its installs, the rules, the residue and
+// drift that its records or a history show, and what its next upgrade would do.
 package audit
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/vestige-k8s/vestige/internal/check/podsecurity"
 	"github.com/vestige-k8s/vestige/internal/check/rule"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/kubeapi"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/core/snapshot"
+	"github.com/vestige-k8s/vestige/internal/report/mask"
 	"github.com/vestige-k8s/vestige/internal/sim/replay"
 	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 )
 
-// Options are the settings of an audit. The zero value runs the rules alone.
+// Options are the settings of an audit. Mask must be set.
 type Options struct {
-	// Scenario, if any, holds an upgrade to each release that the cluster may have gone through.
+	// Scenario, if Read sets it, holds an upgrade to each release of a history that no Helm records stand for.
 	Scenario *scenario.Scenario
 	// Replay says how they were applied. Its To is the release to look ahead to;
 	// its Born stands in for a birth that the cluster does not record.
@@ -29,6 +32,35 @@ type Options struct {
 	NoLookahead bool
 	// Release picks one among several; either part may be empty.
 	Release Release
+	// These are Helm's flags, for the upgrade to Replay.To.
+	ResetValues, ResetThenReuseValues bool
+	// Flags are those that another command needs to see the same findings.
+	Flags []string
+	// Mask is told of the values that are read.
+	Mask *mask.Mask
+
+	// Read sets the rest. Wanted holds the objects of Scenario, and handedOver means that Helm's record of it is stale.
+	only       string
+	releases   []*helmRelease
+	wanted     map[object.ID]string
+	handedOver bool
+}
+
+func (o *Options) looksAhead() bool { return o.Replay.To != "" && !o.NoLookahead }
+
+// kubeVersion returns the newest that --kube-version gives, or "".
+func (o *Options) kubeVersion() (string, error) {
+	schedule, err := history.ParseSchedule(o.Replay.KubeVersions)
+	if err == nil && len(schedule) > 0 {
+		version := schedule[len(schedule)-1].Value
+		if _, err = kubeapi.Minor(version); err == nil {
+			return version, nil
+		}
+	}
+	if err != nil {
+		return "", fmt.Errorf("--kube-version: %w", err)
+	}
+	return "", nil
 }
 
 // Result is a report, with what a repair needs to know.
@@ -39,11 +71,12 @@ type Result struct {
 	Pods podsecurity.Options
 	// HasHistory is set even if the history does not fit.
 	HasHistory bool
-	// Engine replays the history, and Current is its release that the cluster
-	// is at. Engine is nil if there is no history or it does not fit.
-	Engine  *replay.Engine
-	Current *scenario.Operation
-	Install Install
+	// Subject is the history's, unless Helm's records stand for that.
+	Subject
+
+	replay  scenario.Options
+	foundBy map[string]*install
+	claimed map[object.ID]*install
 }
 
 type auditor struct {
@@ -65,6 +98,18 @@ type auditor struct {
 	rootUID map[string]bool
 	// replayedObjects are those that predicted findings refer to.
 	replayedObjects map[string]object.Object
+
+	installs []*install
+	// claimed gives the install that ships an object, and foundBy the one whose records gave a finding, by its ID.
+	claimed map[object.ID]*install
+	foundBy map[string]*install
+	// strays are what Helm made and no install ships, by release or by namespace.
+	strays   map[string][]object.ID
+	comparer *comparer
+	// ruled holds the rules' findings, as they are while the installs are examined.
+	ruled map[rule.Key]bool
+	// kubeMinor is that of --kube-version, or 0.
+	kubeMinor int
 }
 
 func newAuditor(s *snapshot.Snapshot, options Options) *auditor {
@@ -72,7 +117,7 @@ func newAuditor(s *snapshot.Snapshot, options Options) *auditor {
 	for _, r := range append(rule.All(), rule.Outcomes()...) {
 		rules[r.ID] = r
 	}
-	a := &auditor{options: options, snapshot: s, rules: rules, rootUID: map[string]bool{}, report: &finding.Report{
+	a := &auditor{options: options, snapshot: s, rules: rules, rootUID: map[string]bool{}, foundBy: map[string]*install{}, report: &finding.Report{
 		ObjectCount: s.Seen, SkippedFiles: s.SkippedFiles, Unread: slices.Clone(s.Unread), Unknown: slices.Clone(s.Unknown),
 	}}
 	if options.Scenario != nil {
@@ -81,9 +126,17 @@ func newAuditor(s *snapshot.Snapshot, options Options) *auditor {
 	return a
 }
 
-// Run audits a snapshot. With a history, the snapshot and the options must come from Read.
+// Run audits a snapshot. The snapshot and the options must come from Read.
 func Run(ctx context.Context, s *snapshot.Snapshot, options Options) (*Result, error) {
 	a := newAuditor(s, options)
+	kubeVersion, err := options.kubeVersion()
+	if err != nil {
+		return nil, err
+	}
+	a.kubeMinor, _ = kubeapi.Minor(kubeVersion)
+	a.comparer = newComparer(s)
+	a.findInstalls()
+	a.noteRecords()
 	a.choosePast()
 	a.noteGaps()
 	predicted, err := a.predict(ctx)
@@ -103,12 +156,21 @@ func Run(ctx context.Context, s *snapshot.Snapshot, options Options) (*Result, e
 	}
 	a.addResidue()
 	a.traceOrigins()
+	if err := a.examineInstalls(ctx); err != nil {
+		return nil, err
+	}
 	if err := a.lookAhead(ctx); err != nil {
 		return nil, err
 	}
+	a.addClientAPIs()
 	a.link()
+	a.advise()
+	a.addInstalls()
 	a.report.Normalize()
-	return &Result{Report: a.report, Snapshot: s, Pods: pods, HasHistory: a.history != nil, Engine: a.engine, Current: a.current, Install: a.install}, ctx.Err()
+	return &Result{
+		Report: a.report, Snapshot: s, Pods: pods, HasHistory: len(options.Scenarios()) > 0, Subject: Subject{a.engine, a.current, a.install},
+		replay: options.Replay, foundBy: a.foundBy, claimed: a.claimed,
+	}, ctx.Err()
 }
 
 func (a *auditor) unknown(what, why string) {

@@ -7,9 +7,12 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/core/ownership"
 	"github.com/vestige-k8s/vestige/internal/core/record"
 	"github.com/vestige-k8s/vestige/internal/core/snapshot"
 	"github.com/vestige-k8s/vestige/internal/sim/removal"
+	"github.com/vestige-k8s/vestige/internal/sim/replay"
+	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 )
 
 // Install is what the cluster records of the audited release.
@@ -24,6 +27,45 @@ type Install struct {
 	Helm      snapshot.HelmRelease
 	// Now is what Helm ships at present; nil if no record tells.
 	Now *snapshot.Stored
+	// Synced means that another tool has taken over from Helm, and each object tells what that ships.
+	Synced bool
+}
+
+// Subject is one installed thing, with the evidence for its repair.
+type Subject struct {
+	// Engine replays its history or records, and Current is the release that it is at. Engine is nil if there is neither.
+	Engine  *replay.Engine
+	Current *scenario.Operation
+	Install Install
+}
+
+// SubjectOf returns what a finding is about. Findings of one install get the same pointer.
+func (r *Result) SubjectOf(f *finding.Finding) (*Subject, error) {
+	in := r.foundBy[f.Key]
+	if in == nil && r.Engine == nil {
+		in = r.claimed[f.ID]
+	}
+	if in == nil || cmp.Or(in.helm, in.former) == nil || !cmp.Or(in.helm, in.former).readable() {
+		return &r.Subject, nil
+	}
+	if in.subject != nil {
+		return in.subject, nil
+	}
+	release := cmp.Or(in.helm, in.former)
+	p, err := release.replayed("", r.replay)
+	if err != nil {
+		return nil, err
+	}
+	now, err := release.revisions.Current().Stored()
+	in.subject = &Subject{p.engine, p.route[p.deployed], Install{HelmNames: []string{release.revisions.Name()}, Helm: release.revisions, Now: &now, Synced: in.helm == nil}}
+	return in.subject, err
+}
+
+// LastSynced returns what Argo CD, Flux or vestige apply last applied to an object, or nil.
+func LastSynced(live object.Object) object.Object {
+	mark, _ := ownership.SyncMark(live)
+	manifest, _ := applied(live, mark)
+	return manifest
 }
 
 // findInstall needs the cluster's release, and so the history's engine.
@@ -38,7 +80,7 @@ func (a *auditor) findInstall() Install {
 	s := a.options.Scenario
 	in.HelmNames = []string{cmp.Or(a.past.namespace, s.Namespace) + "/" + cmp.Or(a.past.name, s.Name)}
 	// Another tool may have upgraded it since Helm did.
-	if recorded := a.releaseOf(a.past.Version); len(in.Helm) == 0 || recorded != "" && recorded != a.current.Name {
+	if recorded := a.releaseOf(a.past.Version); len(in.Helm) == 0 || a.options.handedOver || recorded != "" && recorded != a.current.Name {
 		return in
 	}
 	if now, err := in.Helm.Current().Stored(); err == nil {

@@ -7,15 +7,14 @@ import (
 	"github.com/vestige-k8s/vestige/internal/check/rule"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/object"
-	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 )
 
 // addLeftovers reports the differences that these hops leave on a fresh install, and on the live objects too.
 func (a *auditor) addLeftovers(ctx context.Context, u *upgrade, after object.Set) error {
-	if a.converging != nil {
+	if u.converges {
 		return nil
 	}
-	replayed, err := a.engine.ReportOn(ctx, scenario.Along(u.route))
+	replayed, err := u.engine.ReportOn(ctx, u.past)
 	if err != nil {
 		return err
 	}

@@ -69,7 +69,9 @@ func pasts(s *snapshot.Snapshot) []past {
 		releases = append(releases, recordedPast(r))
 	}
 	for _, revisions := range s.HelmReleases() {
-		releases = append(releases, helmPast(revisions))
+		if !revisions[0].Uninstalled {
+			releases = append(releases, helmPast(revisions.SinceInstall()))
+		}
 	}
 	// A release that `vestige apply` took over from Helm has both records, and ours is the newer.
 	slices.SortFunc(releases, func(a, b past) int { return cmp.Or(cmp.Compare(b.tool, a.tool), cmp.Compare(a.String(), b.String())) })
@@ -130,34 +132,29 @@ func helmPast(revisions snapshot.HelmRelease) past {
 }
 
 // pick returns the record that the audit is about, or none if several could be, and how many concern it.
-func (a *auditor) pick(all []past, inHistory func(object.ID) bool) (past, int) {
-	candidates := slices.DeleteFunc(slices.Clone(all), func(p past) bool { return !a.concerns(p, inHistory) })
+func (a *auditor) pick(all []past) (past, int) {
+	candidates := slices.DeleteFunc(slices.Clone(all), func(p past) bool { return !a.concerns(p) })
 	if len(candidates) == 0 || len(candidates) > 1 && candidates[0].tool == candidates[1].tool {
 		return past{}, len(candidates)
 	}
 	return candidates[0], len(candidates)
 }
 
-// choosePast picks the record that the audit is about, and tells of the others.
+// choosePast picks the record that the audit is about.
 func (a *auditor) choosePast() {
-	all := pasts(a.snapshot)
 	var candidates int
-	a.past, candidates = a.pick(all, a.snapshot.Whole)
+	a.past, candidates = a.pick(pasts(a.snapshot))
 	if candidates > 0 && a.past.tool == "" && a.history != nil {
 		a.notice("Several releases could be this history's; choose one with --namespace and --release-name.")
 	}
 	if name := a.options.Release.Name; name != "" && candidates == 0 && !a.installedWithoutRecord(name) {
 		a.unread("the history of release "+name, "no record of Helm or of vestige apply has that name; check --release-name and --namespace")
 	}
-	for _, p := range all {
-		switch chosen := p.String() == a.past.String(); {
-		case p.tool == helm && len(p.History) == 0:
-			a.unknown("the history of "+p.String(), "its records cannot be read; a must-gather blanks them")
-		case !chosen:
-			a.notice(fmt.Sprintf("%s is at %s, born in %s.", p, p.Version, cmp.Or(p.BornIn, "a release that is no longer recorded")))
-		case !p.bornKnown && len(p.History) > 0:
-			a.unknown("the birth of "+p.String(), "it may be older than its oldest record, "+p.History[len(p.History)-1].Version)
-		}
+	if p := a.past; !p.bornKnown && len(p.History) > 0 {
+		a.unknown("the birth of "+p.String(), "it may be older than its oldest record, "+p.History[len(p.History)-1].Version)
+	}
+	if a.options.handedOver && a.past.tool == helm {
+		a.past.Version = ""
 	}
 	a.report.Cluster = new(a.past.Cluster)
 }
@@ -167,7 +164,7 @@ func (a *auditor) choosePast() {
 func (a *auditor) installedWithoutRecord(name string) bool {
 	found := false
 	for id, o := range a.snapshot.Objects {
-		if a.snapshot.Whole(id) && id.Namespace != "" {
+		if a.options.wanted[id] != "" && id.Namespace != "" {
 			if cmp.Or(o.Annotation("meta.helm.sh/release-name"), name) != name {
 				return false
 			}
@@ -178,22 +175,29 @@ func (a *auditor) installedWithoutRecord(name string) bool {
 }
 
 // concerns reports whether a record is about the software that the user asks about.
-func (a *auditor) concerns(p past, inHistory func(object.ID) bool) bool {
+func (a *auditor) concerns(p past) bool {
 	asked, h := a.options.Release, a.history
 	switch {
 	case p.tool == clusterVersion:
-		return asked.Name == "" && (h == nil || newest(h).Format == history.Payload || newest(h).Format == history.Plain && a.releaseOf(p.Version) != "")
-	case asked.Name != "" && p.name != asked.Name, asked.Namespace != "" && p.namespace != asked.Namespace && p.tool == helm:
+		return asked.Name == "" && (h == nil && len(a.options.Scenarios()) == 0 || h != nil && (newest(h).Format == history.Payload || newest(h).Format == history.Plain && a.releaseOf(p.Version) != ""))
+	case asked.Name != "" && p.name != asked.Name, p.tool == helm && !asked.names(p.revisions):
 		return false
+	case h == nil && len(a.options.Scenarios()) > 0:
+		return slices.ContainsFunc(a.options.releases, func(r *helmRelease) bool { return r.chart != nil && r.revisions.Name() == p.namespace+"/"+p.name })
 	case h == nil || asked.Name != "":
 		return true
 	case p.tool == helm:
 		return p.chart != "" && p.chart == newest(h).ChartName
 	}
-	return slices.ContainsFunc(p.inventory, func(item record.Item) bool { return inHistory(item.ID) })
+	return slices.ContainsFunc(p.inventory, func(item record.Item) bool { return a.options.wanted[item.ID] != "" })
 }
 
 func newest(h *history.History) *history.Release { return h.Releases[len(h.Releases)-1] }
 
 // Release names a Helm release, or one of `vestige apply`.
 type Release struct{ Namespace, Name string }
+
+// names takes the namespace of the objects or that of the records.
+func (r Release) names(h snapshot.HelmRelease) bool {
+	return (r.Name == "" || r.Name == h[0].Release) && (r.Namespace == "" || r.Namespace == h[0].Namespace || r.Namespace == h[0].Storage)
+}

@@ -124,15 +124,14 @@ func (a *auditor) finding(hit rule.Hit) finding.Finding {
 		ID: id, Path: hit.Path, Value: hit.Value, Message: hit.Message, Uncertain: !hit.Certain,
 		Cause: finding.Cause{Why: r.Why}, Fix: finding.Fix{Summary: r.Fix},
 	}
-	// A ConfigMap's values are not marked secret, and often are.
-	if object.IsSecretValue(id, f.Path) || f.Path.HasPrefix("data") || f.Path.HasPrefix("binaryData") {
+	if object.IsSecretValue(id, f.Path) {
 		f.Value, f.Redacted = nil, true
 	}
 	a.rootUID[f.Key] = hit.RootUID
 	a.report.Unknown = append(a.report.Unknown, hit.Unknown...)
 	f.Cause.Summary = cmp.Or(a.attribute(&f), f.Message)
 	if Removable(&f) {
-		f.Fix.Command = finding.Command("vestige", "fix", "cluster", f.Key)
+		f.Fix.Command = a.fixCluster(&f)
 	}
 	return f
 }
@@ -142,6 +141,8 @@ func Removable(f *finding.Finding) bool {
 	switch f.Rule {
 	case rule.SCCBypassed, rule.RetiredManager:
 		return len(f.Path) > 0 && f.At == ""
+	case rule.Drift:
+		return f.Value != nil && f.FreshValue == nil
 	case rule.Residue:
 		// The server fills in a removed default anew.
 		return f.Type == finding.LeftoverField || f.Type == finding.StaleValue && f.Cause.Defaulted

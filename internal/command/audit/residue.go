@@ -22,6 +22,7 @@ func (a *auditor) addResidue() {
 	undecided := 0
 	for _, f := range a.cluster.Predicted {
 		if present[f.Key] {
+			a.keepObjects(&f)
 			a.report.Findings = append(a.report.Findings, a.confirmed(f, found))
 		} else if a.cluster.Shows(&f) == rule.Undecided {
 			undecided++
@@ -77,6 +78,11 @@ func (a *auditor) confirmed(f finding.Finding, found map[rule.Key]bool) finding.
 	if f.Type == finding.Orphan && (len(a.snapshot.Objects[f.ID].List("metadata", "ownerReferences")) > 0 || f.Uncertain && !a.past.bornKnown) {
 		f.Severity, f.Uncertain = finding.Low, true
 	}
+	return f
+}
+
+// keepObjects puts the replayed objects that a finding refers to into the report.
+func (a *auditor) keepObjects(f *finding.Finding) {
 	for _, key := range [...]string{f.Upgraded, f.Fresh} {
 		if o := a.replayedObjects[key]; o != nil {
 			if a.report.Objects == nil {
@@ -85,5 +91,4 @@ func (a *auditor) confirmed(f finding.Finding, found map[rule.Key]bool) finding.
 			a.report.Objects[key] = o
 		}
 	}
-	return f
 }

@@ -69,7 +69,7 @@ func (a *auditor) predict(ctx context.Context) ([]finding.Finding, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case why != "" && a.options.Replay.To != "" && !a.options.NoLookahead:
+	case why != "" && a.options.looksAhead() && a.seesSecrets():
 		return nil, fmt.Errorf("--to needs to know where the upgrade starts, but %s", why)
 	case why != "":
 		a.unread("the residue that the history predicts", why)
@@ -98,7 +98,7 @@ func (a *auditor) predict(ctx context.Context) ([]finding.Finding, error) {
 // newEngine first adds the operations that a look-ahead needs.
 func (a *auditor) newEngine() (*replay.Engine, error) {
 	s := *a.options.Scenario
-	if a.past.tool == vestigeApply && len(a.options.Replay.Appliers) == 0 && a.options.Replay.To != "" && !a.options.NoLookahead {
+	if a.past.tool == vestigeApply && len(a.options.Replay.Appliers) == 0 && a.options.looksAhead() {
 		a.converging, s.Operations = map[*history.Release]*scenario.Operation{}, slices.Clone(s.Operations)
 		for _, op := range a.options.Scenario.Operations {
 			twin := *op

@@ -16,7 +16,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/snapshot"
 )
 
-// Request says what to repair. The zero value is what the history proves.
+// Request says what to repair. The zero value is what the records or the history prove.
 type Request struct {
 	// IDs, if any, are the only findings to repair, and need no proof.
 	IDs           []string
@@ -50,13 +50,16 @@ type Restart struct {
 // Run plans the repair, dry-runs and checks it, and makes it if the request has
 // an undo file. If it fails midway, the summary still says what was done.
 func Run(ctx context.Context, client *kube.Client, audited *audit.Result, request Request) (*Summary, error) {
-	e := gather(audited)
+	e := &orphanage{}
 	if request.DeleteOrphans {
-		if err := e.readOrphans(ctx, client, audited.Report.Findings); err != nil {
+		if err := e.read(ctx, client, audited); err != nil {
 			return nil, err
 		}
 	}
-	changes, skipped := plan(audited, e, request)
+	changes, skipped, err := plan(audited, e, request)
+	if err != nil {
+		return nil, err
+	}
 	writer := guard.Writer{Client: client}
 	results, err := writer.Rehearse(ctx, changes)
 	if err == nil {
@@ -88,8 +91,8 @@ func notices(audited *audit.Result, request Request) []string {
 	var notices []string
 	if audited.Engine != nil {
 		notices = append(notices, fmt.Sprintf("The cluster is taken to be at release %s; --cluster-version changes that.", audited.Current))
-	} else if len(request.IDs) == 0 && len(request.Adopt) == 0 && !audited.HasHistory {
-		notices = append(notices, "Nothing is proven without --history; give the releases, or name a finding's ID from vestige audit.")
+	} else if len(request.IDs) == 0 && len(request.Adopt) == 0 && !audited.HasHistory && len(audited.Snapshot.Helm) == 0 {
+		notices = append(notices, "Nothing is proven without Helm's records or --history; give the releases, or name a finding's ID from vestige audit.")
 	}
 	for _, id := range request.IDs {
 		if !slices.ContainsFunc(audited.Report.Findings, func(f finding.Finding) bool { return f.Key == id }) {

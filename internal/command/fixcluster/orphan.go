@@ -15,23 +15,27 @@ func (p *planner) considerOrphan(f *finding.Finding, named bool) string {
 	case !p.request.DeleteOrphans:
 		return "orphans are deleted only with --delete-orphans"
 	}
-	live := p.evidence.orphans[f.ID]
+	live := p.orphanage.orphans[f.ID]
 	switch {
 	case live == nil:
 		return ""
-	case live.HoldsData() || slices.ContainsFunc(p.evidence.dependents[f.Namespace].Taken(live), object.ID.HoldsData):
+	case live.HoldsData() || slices.ContainsFunc(p.orphanage.dependents[f.Namespace].Taken(live), object.ID.HoldsData):
 		return "deleting it would delete a claim or other data too"
 	case !named:
-		if why := p.evidence.whyKeepOrphan(f); why != "" {
+		if why := p.evidence.whyKeepOrphan(f, p.orphanage); why != "" {
 			return why + "; to delete it, name its ID"
 		}
 	}
-	p.deletions = append(p.deletions, p.change(guard.Delete, f.ID, "release "+p.current.Name+" does not ship it"))
+	reason := "named by its ID"
+	if !named {
+		reason = "release " + p.current.Name + " does not ship it"
+	}
+	p.deletions = append(p.deletions, p.change(guard.Delete, f.ID, reason))
 	return ""
 }
 
 // withholdChanged leaves alone an orphan that someone wrote to after it was judged.
-func (e *evidence) withholdChanged(results []guard.Result) {
+func (e *orphanage) withholdChanged(results []guard.Result) {
 	for i := range results {
 		if r := &results[i]; r.Action == guard.Delete && r.Outcome == guard.Planned && !object.Equal(r.Saved.Content(), e.orphans[r.ID].Content()) {
 			r.Outcome, r.Why = guard.LeftAlone, "someone has changed it, so it is in use"

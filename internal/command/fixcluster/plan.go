@@ -3,6 +3,7 @@ package fixcluster
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/check/podsecurity/runlevel"
 	"github.com/vestige-k8s/vestige/internal/check/rule"
@@ -18,11 +19,12 @@ import (
 
 // planner turns findings into changes. It is pure.
 type planner struct {
-	objects object.Set
-	// current is the release that the cluster is at, or nil.
-	current  *scenario.Operation
-	request  Request
+	objects   object.Set
+	request   Request
+	orphanage *orphanage
+	// evidence is that of the finding in hand, and current the release that its install is at, or nil.
 	evidence *evidence
+	current  *scenario.Operation
 
 	// The changes are made in this order: a bypass ends last, once all else in its namespace is right.
 	removals, settings, adoptions, deletions, bypassEnds []guard.Change
@@ -31,23 +33,41 @@ type planner struct {
 	skipped   []Skip
 }
 
-func plan(result *audit.Result, e *evidence, request Request) ([]guard.Change, []Skip) {
-	p := &planner{objects: result.Snapshot.Objects, current: result.Current, request: request, evidence: e, removalOf: map[object.ID]int{}}
+func plan(result *audit.Result, orphans *orphanage, request Request) ([]guard.Change, []Skip, error) {
+	p := &planner{objects: result.Snapshot.Objects, request: request, orphanage: orphans, removalOf: map[object.ID]int{}}
+	gathered := map[*audit.Subject]*evidence{}
+	turnTo := func(f *finding.Finding) error {
+		subject, err := result.SubjectOf(f)
+		if err != nil {
+			return err
+		}
+		if gathered[subject] == nil {
+			gathered[subject] = gather(subject, result.Snapshot)
+		}
+		p.evidence, p.current = gathered[subject], subject.Current
+		return nil
+	}
 	for _, id := range request.Adopt {
+		if err := turnTo(&finding.Finding{ID: id}); err != nil {
+			return nil, nil, err
+		}
 		p.adopt(id, request.Manager, "named with --adopt")
 	}
 	for i := range result.Report.Findings {
 		f := &result.Report.Findings[i]
 		named := slices.Contains(request.IDs, f.Key)
-		if !named && (len(request.IDs) > 0 || len(request.Adopt) > 0 && result.Engine == nil) {
+		if !named && (len(request.IDs) > 0 || len(request.Adopt) > 0 && !result.HasHistory) {
 			continue
+		}
+		if err := turnTo(f); err != nil {
+			return nil, nil, err
 		}
 		if why := p.consider(f, named); why != "" {
 			p.skipped = append(p.skipped, Skip{Finding: f.Key, Rule: f.Rule, Severity: f.Severity, ID: f.ID, Path: f.Path, Named: named, Why: why})
 		}
 	}
 	p.skipped = slices.DeleteFunc(p.skipped, func(s Skip) bool { return p.removes(s.ID, s.Path) || p.comesAlong(s.ID, s.Path) })
-	return slices.Concat(p.removals, p.settings, p.adoptions, p.deletions, p.bypassEnds), p.skipped
+	return slices.Concat(p.removals, p.settings, p.adoptions, p.deletions, p.bypassEnds), p.skipped, nil
 }
 
 // consider plans a finding's repair, or says why not. It says nothing of findings that no write repairs.
@@ -70,10 +90,19 @@ func (p *planner) consider(f *finding.Finding, named bool) (why string) {
 		p.remove(f, fmt.Sprintf("shipped in %s, and not in %s", f.Cause.LastSet.Release, p.current))
 	case audit.Removable(f) && f.Severity.AtLeast(finding.Medium) && len(f.ExplainedBy) == 0:
 		return "no release is shown to have shipped it; to remove it, name its ID"
-	case f.Rule == rule.Residue || named:
-		return "no change to a field repairs it; vestige audit shows what does"
+	case f.Rule == rule.Residue || f.Rule == rule.Drift || f.Rule == rule.ReleaseStuck || named:
+		return byHand(f)
 	}
 	return ""
+}
+
+// byHand gives the repair of a finding that this command does not make.
+func byHand(f *finding.Finding) string {
+	why := "this command does not repair it. " + strings.TrimSuffix(f.Fix.Summary, ".")
+	if f.Fix.Command != "" {
+		why += ": " + f.Fix.Command
+	}
+	return why
 }
 
 // disproof says why the history does not prove a field to be a leftover, or "".

@@ -37,7 +37,10 @@ type evidence struct {
 	otherHelm func(object.ID) string
 	inventory map[object.ID]record.Item
 	isApplier func(manager string) bool
+}
 
+// orphanage holds what a snapshot leaves out and a deletion depends on.
+type orphanage struct {
 	// orphans are whole, with a Secret's values, and dependents is by namespace.
 	orphans    object.Set
 	dependents map[string]removal.Dependents
@@ -48,8 +51,8 @@ type rendering struct {
 	onRoute   bool
 }
 
-func gather(audited *audit.Result) *evidence {
-	e := &evidence{Install: audited.Install, objects: audited.Snapshot.Objects, inventory: map[object.ID]record.Item{}}
+func gather(audited *audit.Subject, s *snapshot.Snapshot) *evidence {
+	e := &evidence{Install: audited.Install, objects: s.Objects, inventory: map[object.ID]record.Item{}}
 	if audited.Engine == nil {
 		return e
 	}
@@ -82,20 +85,19 @@ func gather(audited *audit.Result) *evidence {
 			shipped = append(shipped, o)
 		}
 	}
-	e.isApplier, e.otherHelm = removal.Appliers(shipped, e.pastOf), audited.Snapshot.OtherHelm(e.HelmNames)
+	e.isApplier, e.otherHelm = removal.Appliers(shipped, e.pastOf), s.OtherHelm(e.HelmNames)
 	return e
 }
 
-// readOrphans reads what a snapshot leaves out and a deletion depends on.
-func (e *evidence) readOrphans(ctx context.Context, client *kube.Client, findings []finding.Finding) (err error) {
+func (e *orphanage) read(ctx context.Context, client *kube.Client, audited *audit.Result) (err error) {
 	var targets []kube.Target
 	var collector live.Collector
 	e.dependents = map[string]removal.Dependents{}
-	for _, f := range findings {
+	for _, f := range audited.Report.Findings {
 		if f.Rule != rule.Residue || f.Type != finding.Orphan || f.HoldsData() {
 			continue
 		}
-		targets = append(targets, kube.TargetOf(e.objects[f.ID]))
+		targets = append(targets, kube.TargetOf(audited.Snapshot.Objects[f.ID]))
 		if e.dependents[f.Namespace], err = collector.Dependents(ctx, client, f.Namespace); err != nil {
 			return err
 		}
@@ -127,7 +129,9 @@ func (e *evidence) pastOf(o object.Object) *removal.Past {
 	for _, written := range e.stored.Of(id) {
 		add(written, true)
 	}
-	if e.Now != nil {
+	if synced := audit.LastSynced(o); e.Synced && synced != nil {
+		past.Current = []object.Object{synced}
+	} else if e.Now != nil {
 		past.Current = e.Now.Of(id)
 	} else {
 		for _, m := range e.current[id] {
@@ -153,11 +157,11 @@ func (e *evidence) crdOf(id object.ID) object.Object {
 	return e.objects[crd]
 }
 
-func (e *evidence) whyKeepOrphan(f *finding.Finding) string {
-	o := e.orphans[f.ID]
+func (e *evidence) whyKeepOrphan(f *finding.Finding, from *orphanage) string {
+	o := from.orphans[f.ID]
 	item, listed := e.inventory[f.ID]
 	return e.pastOf(o).WhyKeepObject(removal.Orphan{
 		Live: o, Listed: listed && item.UID == o.Text("metadata", "uid"), Helm: e.HelmNames, OtherHelm: e.otherHelm(f.ID),
-		Adoptable: f.Uncertain, Dependents: e.dependents[f.Namespace],
+		Adoptable: f.Uncertain, Dependents: from.dependents[f.Namespace],
 	})
 }

@@ -26,6 +26,8 @@ type Finding struct {
 	Type     Type     `json:"type,omitempty"`
 	Rule     string   `json:"rule,omitempty"`
 	Severity Severity `json:"severity"`
+	// Install is the NAMESPACE/NAME of the audited install that the finding belongs to.
+	Install string `json:"install,omitempty"`
 	object.ID
 	Path object.Path `json:"path"`
 	// Value is the upgraded cluster's, except that a missing field has the fresh install's.

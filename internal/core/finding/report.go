@@ -20,7 +20,9 @@ type Report struct {
 	Checked string `json:"-"`
 	// Cluster is set by an audit.
 	Cluster *Cluster `json:"cluster,omitempty"`
-	Target  string   `json:"target,omitempty"`
+	// Installs is set by an audit too.
+	Installs []Install `json:"installs,omitzero"`
+	Target   string    `json:"target,omitempty"`
 	// TargetRoot is the slash-separated folder that Locations are relative to:
 	// from the repository's root if there is one, else as the user gave it.
 	TargetRoot string `json:"targetRoot,omitempty"`

@@ -2,16 +2,16 @@ package snapshot
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 	"unique"
-
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
@@ -23,14 +23,20 @@ const HelmSelector = "owner=helm"
 
 // HelmRevision is one install, upgrade or rollback that Helm recorded.
 type HelmRevision struct {
-	Namespace, Release string
-	Number             int
-	Status             string
+	// Namespace is that of the release's objects, and Storage that of the record.
+	Namespace, Storage, Release string
+	Number                      int
+	Status                      string
+	InConfigMap                 bool
+	// Rollback and Uninstalled hold whatever the status has become since.
+	Rollback, Uninstalled bool
 	// Chart, Version and Time are empty if the record cannot be read, as in a must-gather.
 	Chart, Version, Time string
 	// ServerSide means that Helm 4 made it with server-side apply.
 	ServerSide bool
 
+	// unfinished means that it failed or was killed, though a later revision may have marked it superseded.
+	unfinished bool
 	// content is nil if the record cannot be read. It holds passwords, so it lies
 	// behind a pointer, where neither fmt nor encoding/json prints it.
 	content *helmContent
@@ -38,14 +44,29 @@ type HelmRevision struct {
 
 // helmContent stays text until it is asked for, and revisions with equal text share it.
 type helmContent struct {
-	manifest, values unique.Handle[string]
-	hooks            []unique.Handle[string]
+	manifest, values, defaults unique.Handle[string]
+	hooks                      []unique.Handle[string]
 }
 
 // Values returns those that the user gave, without the chart's defaults. They must not reach any output unmasked.
 func (r HelmRevision) Values() object.Object {
-	var values map[string]any
-	if r.content == nil || utiljson.Unmarshal([]byte(r.content.values.Value()), &values) != nil {
+	if r.content == nil {
+		return nil
+	}
+	return decodeValues(r.content.values)
+}
+
+// Defaults returns the chart's own values, without its subcharts'.
+func (r HelmRevision) Defaults() object.Object {
+	if r.content == nil {
+		return nil
+	}
+	return decodeValues(r.content.defaults)
+}
+
+// decodeValues makes every number a float64, as Helm does when it reads a record.
+func decodeValues(text unique.Handle[string]) (values object.Object) {
+	if json.Unmarshal([]byte(text.Value()), &values) != nil {
 		return nil
 	}
 	return values
@@ -60,13 +81,13 @@ func (r HelmRevision) Manifests() ([]history.Manifest, error) {
 	}
 	var manifests []history.Manifest
 	for i, text := range append([]unique.Handle[string]{r.content.manifest}, r.content.hooks...) {
-		file, err := manifest.Parse(fmt.Sprintf("revision %d", r.Number), []byte(text.Value()))
+		role, name := history.Regular, fmt.Sprintf("revision %d", r.Number)
+		if i > 0 {
+			role, name = history.Hook, "a hook of "+name
+		}
+		file, err := manifest.Parse(name, []byte(text.Value()))
 		if err != nil {
 			return nil, unreadable
-		}
-		role := history.Regular
-		if i > 0 {
-			role = history.Hook
 		}
 		for _, doc := range file.Docs {
 			manifests = append(manifests, history.Manifest{Doc: doc, Role: role})
@@ -90,13 +111,17 @@ func helmRevision(o object.Object) (HelmRevision, bool) {
 	if err != nil {
 		return HelmRevision{}, false
 	}
-	revision := HelmRevision{Namespace: o.Namespace(), Release: o.Label("name"), Number: number, Status: o.Label("status")}
+	revision := HelmRevision{Namespace: o.Namespace(), Storage: o.Namespace(), Release: o.Label("name"), Number: number, Status: o.Label("status")}
+	revision.InConfigMap, revision.Uninstalled = !o.ID().IsSecret(), revision.Status == "uninstalled"
 	var record struct {
-		Info struct {
+		Namespace string `json:"namespace"`
+		Info      struct {
+			Description  string `json:"description"`
 			LastDeployed string `json:"last_deployed"`
 		} `json:"info"`
 		Chart struct {
 			Metadata struct{ Name, Version string } `json:"metadata"`
+			Values   json.RawMessage                `json:"values"`
 		} `json:"chart"`
 		Config   json.RawMessage `json:"config"`
 		Manifest string          `json:"manifest"`
@@ -108,12 +133,25 @@ func helmRevision(o object.Object) (HelmRevision, bool) {
 	if text, err := helmPayload(o); err == nil && json.NewDecoder(io.LimitReader(text, manifest.MaxFileSize)).Decode(&record) == nil {
 		revision.Chart, revision.Version = record.Chart.Metadata.Name, record.Chart.Metadata.Version
 		revision.Time, revision.ServerSide = record.Info.LastDeployed, record.ApplyMethod == "ssa"
-		revision.content = &helmContent{manifest: unique.Make(record.Manifest), values: unique.Make(string(record.Config))}
+		revision.Namespace = cmp.Or(record.Namespace, revision.Storage)
+		revision.describe(record.Info.Description)
+		revision.content = &helmContent{
+			manifest: unique.Make(record.Manifest), values: unique.Make(string(record.Config)), defaults: unique.Make(string(record.Chart.Values)),
+		}
 		for _, hook := range record.Hooks {
 			revision.content.hooks = append(revision.content.hooks, unique.Make(hook.Manifest))
 		}
 	}
 	return revision, true
+}
+
+var failure = regexp.MustCompile(`^(Release|Upgrade|Rollback) "[^"]*" failed|^Preparing upgrade$|^Initial install underway$`)
+
+// describe reads the description that Helm's actions gave a revision. It is not kept, as an error in it may quote a value.
+func (r *HelmRevision) describe(description string) {
+	r.Rollback = strings.HasPrefix(description, "Rollback ")
+	r.Uninstalled = r.Uninstalled || description == "Uninstallation complete"
+	r.unfinished = failure.MatchString(description)
 }
 
 func helmPayload(o object.Object) (io.Reader, error) {

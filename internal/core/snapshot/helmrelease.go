@@ -16,9 +16,9 @@ type HelmRelease []HelmRevision
 func (s *Snapshot) HelmReleases() []HelmRelease {
 	var releases []HelmRelease
 	for _, r := range slices.SortedFunc(slices.Values(s.Helm), func(a, b HelmRevision) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Release, b.Release), b.Number-a.Number)
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Release, b.Release), cmp.Compare(a.Storage, b.Storage), b.Number-a.Number)
 	}) {
-		if last := len(releases) - 1; last >= 0 && releases[last][0].Namespace == r.Namespace && releases[last][0].Release == r.Release {
+		if last := len(releases) - 1; last >= 0 && releases[last][0].Namespace == r.Namespace && releases[last][0].Release == r.Release && releases[last][0].Storage == r.Storage {
 			releases[last] = append(releases[last], r)
 		} else {
 			releases = append(releases, HelmRelease{r})
@@ -36,12 +36,25 @@ func (h HelmRelease) Whole() bool {
 }
 
 // Succeeded reports whether Helm completed the revision.
-func (r HelmRevision) Succeeded() bool { return r.Status == "deployed" || r.Status == "superseded" }
+func (r HelmRevision) Succeeded() bool {
+	return r.Status == "deployed" || r.Status == "superseded" && !r.unfinished
+}
+
+// SinceInstall leaves out the revisions of an earlier install that was uninstalled with its history kept.
+func (h HelmRelease) SinceInstall() HelmRelease {
+	if i := slices.IndexFunc(h, func(r HelmRevision) bool { return r.Uninstalled }); i > 0 {
+		return h[:i]
+	}
+	return h
+}
 
 // Current returns the last revision that succeeded, and the failed or pending ones after it, which may have been applied in part.
 func (h HelmRelease) Current() HelmRelease {
-	if i := slices.IndexFunc(h, HelmRevision.Succeeded); i >= 0 {
-		return h[:i+1]
+	// A rollback that fails marks the revision before it superseded, whatever became of that.
+	for _, succeeded := range []func(HelmRevision) bool{func(r HelmRevision) bool { return r.Status == "deployed" }, HelmRevision.Succeeded} {
+		if i := slices.IndexFunc(h, succeeded); i >= 0 {
+			return h[:i+1]
+		}
 	}
 	return h
 }
@@ -56,10 +69,10 @@ type Stored struct {
 func (h HelmRelease) Stored() (Stored, error) {
 	stored := Stored{byID: map[object.ID][]object.Object{}}
 	var scopes schema.Scopes
-	var failure error
+	var unreadable error
 	for _, r := range slices.Backward(h) {
 		manifests, err := r.Manifests()
-		stored.namespace, failure = r.Namespace, cmp.Or(failure, err)
+		stored.namespace, unreadable = r.Namespace, cmp.Or(unreadable, err)
 		for _, m := range manifests {
 			scopes.Learn(m.Object)
 		}
@@ -68,7 +81,7 @@ func (h HelmRelease) Stored() (Stored, error) {
 			stored.byID[o.ID()] = append(stored.byID[o.ID()], o)
 		}
 	}
-	return stored, failure
+	return stored, unreadable
 }
 
 // Of returns an object's manifests, oldest first.

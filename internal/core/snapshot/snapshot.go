@@ -3,8 +3,10 @@
 package snapshot
 
 import (
+	"hash/maphash"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -24,8 +26,9 @@ type Snapshot struct {
 	Live bool
 	// Stripped means that a dump has no managedFields at all, so their absence says nothing.
 	Stripped bool
-	// Served lists the API versions of each kind, where the source tells.
-	Served map[schema.GroupKind][]string
+	Server
+	// AppliedAs holds the API version in each object's last-applied annotation.
+	AppliedAs map[object.ID]string
 	// Helm holds the revisions that Helm recorded, in no order.
 	Helm []HelmRevision
 	// Records holds those of `vestige apply`, in no order.
@@ -40,6 +43,7 @@ type Snapshot struct {
 	absent   map[object.ID]bool
 	partial  map[object.ID]bool
 	cut      map[object.ID]bool
+	secrets  digests
 }
 
 // scope is a kind in one namespace, or in all if the namespace is "".
@@ -84,6 +88,10 @@ type Options struct {
 	Whole map[object.ID]string
 	// WholeKinds are the custom kinds whose objects all keep their content.
 	WholeKinds map[schema.GroupKind]bool
+	// Schemas are the API groups whose CRDs are kept uncut.
+	Schemas map[string]bool
+	// RecordNamespaces are searched for release records too.
+	RecordNamespaces []string
 	// Namespaces, if any, are the only ones to read. Cluster-scoped objects are read all the same.
 	Namespaces []string
 	// Revise, if set, is called once with the Helm and Records of those namespaces, and
@@ -94,12 +102,19 @@ type Options struct {
 // KeepsWhole reports whether an object is kept uncut.
 func (o Options) KeepsWhole(id object.ID) bool {
 	_, named := o.Whole[id]
-	return named || o.WholeKinds[schema.GroupKind{Group: id.Group, Kind: id.Kind}]
+	return named || o.WholeKinds[schema.GroupKind{Group: id.Group, Kind: id.Kind}] || o.keepsSchema(id)
+}
+
+func (o Options) keepsSchema(id object.ID) bool {
+	_, group, _ := strings.Cut(id.Name, ".")
+	return id.IsCRD() && o.Schemas[group]
 }
 
 // Builder collects a snapshot. It is safe for concurrent use.
 type Builder struct {
 	options Options
+	// asked holds the namespaces of the first options. Until they are revised, every namespace is kept.
+	asked []string
 
 	mu       sync.Mutex
 	snapshot *Snapshot
@@ -111,14 +126,15 @@ type Builder struct {
 
 // NewBuilder starts an empty snapshot.
 func NewBuilder(options Options) *Builder {
+	asked := options.Namespaces
 	if options.Revise != nil {
-		options.Whole = nil
+		options.Whole, options.Namespaces = nil, nil
 	}
 	return &Builder{
-		options: options, shared: newInterner(),
+		options: options, asked: asked, shared: newInterner(),
 		helm: map[object.ID]HelmRevision{}, records: object.Set{}, dropped: map[object.ID]bool{},
 		snapshot: &Snapshot{
-			Objects: object.Set{}, Stripped: true,
+			Objects: object.Set{}, Stripped: true, AppliedAs: map[object.ID]string{}, secrets: digests{maphash.MakeSeed(), map[object.ID]map[string]uint64{}},
 			complete: map[scope]bool{}, absent: map[object.ID]bool{}, partial: map[object.ID]bool{}, cut: map[object.ID]bool{},
 		},
 	}
@@ -127,15 +143,27 @@ func NewBuilder(options Options) *Builder {
 // Revise calls Options.Revise with the records added so far, and goes on with the options that it returns.
 // A wanted object that was added already must be added again. Nothing may be added meanwhile.
 func (b *Builder) Revise() (Options, error) {
+	s, isAsked := b.snapshot, func(namespace string) bool { return len(b.asked) == 0 || slices.Contains(b.asked, namespace) }
+	maps.DeleteFunc(b.helm, func(_ object.ID, r HelmRevision) bool { return !isAsked(r.Namespace) && !isAsked(r.Storage) })
+	if s.ClusterScoped == nil {
+		s.ClusterScoped = clusterScoped(s.Objects)
+	}
 	// Snapshot reports the records that cannot be read.
-	records := b.readRecords(func(string, string) {})
-	options, err := b.options.Revise(&Snapshot{Helm: slices.Collect(maps.Values(b.helm)), Records: records})
+	records := slices.DeleteFunc(b.readRecords(func(string, string) {}), func(r *record.Record) bool { return !isAsked(r.Namespace) })
+	options, err := b.options.Revise(&Snapshot{Server: s.Server, Helm: slices.Collect(maps.Values(b.helm)), Records: records})
 	b.options = options
-	for id := range options.Whole {
-		if b.snapshot.Objects[id] != nil {
-			b.snapshot.partial[id] = true
+	for id := range s.Objects {
+		if _, wanted := options.Whole[id]; !wanted && !b.inScope(id) {
+			delete(s.Objects, id)
+			delete(s.partial, id)
+			delete(s.cut, id)
+			delete(b.records, id)
+		} else if (wanted || options.keepsSchema(id)) && !s.Whole(id) {
+			s.partial[id] = true
 		}
 	}
+	maps.DeleteFunc(b.dropped, func(id object.ID, _ bool) bool { return !b.inScope(id) })
+	maps.DeleteFunc(s.complete, func(at scope, _ bool) bool { return !b.counts(at) })
 	return options, err
 }
 
@@ -152,13 +180,15 @@ func (b *Builder) add(o object.Object, full bool) {
 	if !wanted && !b.inScope(id) {
 		return
 	}
+	wanted = wanted || b.options.keepsSchema(id) || isOwnRecord(o)
+	appliedAs, sums := lastAppliedVersion(o), b.snapshot.secrets.of(o)
 	tracked := ownership.Tracked(o)
 	hasFields := !tracked && (!full || ownership.HasFields(o))
 	revision, isHelm := helmRevision(o)
 	if full && (record.Is(o) || record.IsPart(o)) {
 		b.addRecord(o)
 	}
-	if b.options.KeepsWhole(id) {
+	if wanted || b.options.KeepsWhole(id) {
 		o = o.Redacted()
 	} else {
 		o = reduce(o)
@@ -184,6 +214,12 @@ func (b *Builder) add(o object.Object, full bool) {
 	s.Objects[id] = b.shared.object(o)
 	if wanted {
 		s.partial[id] = !full
+	}
+	if appliedAs != "" {
+		s.AppliedAs[id] = appliedAs
+	}
+	if len(sums) > 0 {
+		s.secrets.byID[id] = sums
 	}
 }
 
@@ -236,9 +272,14 @@ func newer(o, old object.Object) bool {
 func (b *Builder) Completed(kind schema.GroupKind, namespace string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.inScope(object.ID{Namespace: namespace}) && (len(b.options.Namespaces) == 0 || kind != schema.GroupKind{Kind: "Namespace"}) {
-		b.snapshot.complete[scope{kind, namespace}] = true
+	if at := (scope{kind, namespace}); b.counts(at) {
+		b.snapshot.complete[at] = true
 	}
+}
+
+// counts reports whether the snapshot keeps what a whole list holds.
+func (b *Builder) counts(at scope) bool {
+	return b.inScope(object.ID{Namespace: at.namespace}) && (len(b.options.Namespaces) == 0 || at.GroupKind != schema.GroupKind{Kind: "Namespace"})
 }
 
 // Absent records that an object was asked for and does not exist.
@@ -253,6 +294,18 @@ func (b *Builder) Settled(id object.ID) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.snapshot.Whole(id) || b.snapshot.Gone(id)
+}
+
+// Partial lists the objects that are wanted whole, and of which only the metadata was read.
+func (b *Builder) Partial() (ids []object.ID) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for id, partial := range b.snapshot.partial {
+		if partial {
+			ids = append(ids, id)
+		}
+	}
+	return ids
 }
 
 // MaybeEmpty lists the objects that have no managedFields and, in the metadata that was read, nothing to own.

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/vestige-k8s/vestige/internal/check/podsecurity/ocp"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/history"
@@ -55,6 +57,8 @@ type Scenario struct {
 	Name, Namespace string
 	// APIVersions are served beside the built-in ones.
 	APIVersions []string
+	// ClusterScoped holds kinds that a real cluster has without a namespace, as no release need ship their CRDs.
+	ClusterScoped map[runtimeschema.GroupKind]bool
 	// OpenShift, unless zero, is the release whose pod admission the cluster has.
 	OpenShift ocp.Release
 	// ImageUsers maps an image to its USER.
@@ -99,6 +103,9 @@ func (s *Scenario) Unread(target *Operation) (unread []finding.Unread, notices [
 
 // Place gives a manifest's object the namespace that the operation would create it in.
 func (s *Scenario) Place(scopes *schema.Scopes, format history.Format, o object.Object) object.Object {
+	if s.ClusterScoped[o.GVK().GroupKind()] {
+		return o.Without("metadata", "namespace")
+	}
 	if format == history.Payload {
 		return scopes.Place(o, "")
 	}

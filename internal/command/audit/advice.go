@@ -1,0 +1,140 @@
+package audit
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/vestige-k8s/vestige/internal/check/rule"
+	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/sim/apiserver/builtin"
+)
+
+// advise words each fix for whoever runs this cluster. Those of a replay are for whoever ships the releases.
+func (a *auditor) advise() {
+	for i := range a.report.Findings {
+		switch f := &a.report.Findings[i]; {
+		case f.At != "":
+			f.Fix.Summary = forOneCluster(f.Fix.Summary)
+		case f.Rule == rule.Residue:
+			f.Fix = a.residueFix(f)
+		case f.Rule == rule.Drift && f.Fix.Summary == removeIt:
+			f.Fix.Command = a.fixCluster(f)
+		}
+	}
+}
+
+// forOneCluster keeps, of the advice for a release that is not out yet, the part for a cluster that has to take it as it is.
+func forOneCluster(summary string) string {
+	if _, step, found := strings.Cut(summary, "Otherwise each cluster must "); found {
+		summary = strings.ToUpper(step[:1]) + step[1:]
+	}
+	return strings.NewReplacer("Have users apply", "Apply", "before they upgrade", "before you upgrade", " on each cluster", "").Replace(summary)
+}
+
+// fixCluster returns the command that plans a finding's repair, with the flags under which it has that ID.
+func (a *auditor) fixCluster(f *finding.Finding, flags ...string) string {
+	return finding.Command(slices.Concat([]string{"vestige", "fix", "cluster", f.Key}, flags, a.options.Flags)...)
+}
+
+func (a *auditor) residueFix(f *finding.Finding) finding.Fix {
+	const plans = " The command shows the change, and makes it with --apply."
+	fix := finding.Fix{Edit: f.Fix.Edit}
+	live := a.snapshot.Objects[f.ID]
+	switch {
+	case f.Type == finding.Orphan && live.HoldsData():
+		fix.Summary = "It holds data, so vestige never deletes it. Once nothing needs that data, delete it with kubectl."
+	case f.Type == finding.Orphan:
+		fix.Summary, fix.Command = "If nothing needs it, delete it."+plans, a.fixCluster(f, "--delete-orphans")
+	case Removable(f):
+		fix.Summary, fix.Command = "Remove the field."+plans, a.fixCluster(f)
+	case f.IsCRD() && strings.Contains(f.Fix.Command, "--filename="):
+		fix.Summary, fix.Command = "Apply the CRD from the chart's crds/, as Helm does not on an upgrade.", f.Fix.Command
+	case f.Type == finding.MissingObject:
+		fix.Summary = "Create it from the release's manifest, as no upgrade will."
+		if in := a.claimed[f.ID]; in != nil && in.helm != nil {
+			fix.Summary, fix.Command = fix.Summary+" The command prints the release's hooks.", in.helm.helm("get hooks")
+		}
+	case f.Type == finding.UpgradeBlocked:
+		fix.Summary, fix.Command = forOneCluster(f.Fix.Summary), f.Fix.Command
+	case !f.Redacted && !f.IsCRD():
+		fix.Summary, fix.Command = "Give the field the value that a fresh install has."+plans, a.fixCluster(f)
+	case f.Redacted:
+		fix.Summary = "Give the field the value in the release's manifest, with kubectl edit."
+		fix.Command = finding.Kubectl("edit", f.ID)
+	default:
+		fix.Summary, fix.Command = "Give the field the value that a fresh install has.", f.Fix.Command
+		if fix.Command == "" && f.Type == finding.MissingField {
+			fix.Command = setField(live, f.Path, f.Value)
+		} else if fix.Command == "" {
+			fix.Command = setField(live, f.Path, f.FreshValue)
+		}
+	}
+	return fix
+}
+
+const removeIt = "If the field is wanted, put it into the values or manifests. Otherwise remove it, as no upgrade will. The command shows the change, and makes it with --apply."
+
+// restore returns how to undo drift. The difference is nil if the object is gone.
+func (in *install) restore(f *finding.Finding, d *difference) finding.Fix {
+	const otherwise = "If the change is wanted, put it into the values or manifests. Otherwise "
+	r := in.helm
+	switch {
+	case d != nil && d.Right == nil && r != nil && f.Redacted:
+		return finding.Fix{Summary: otherwise + "remove the field, as no upgrade will.", Command: setField(d.live, d.Path, nil)}
+	case d != nil && d.Right == nil && r != nil:
+		return finding.Fix{Summary: removeIt}
+	case r == nil && d != nil && d.Right == nil:
+		return finding.Fix{Summary: otherwise + "remove the field, and have " + string(in.Tool) + " apply the object again.", Command: setField(d.live, d.Path, nil)}
+	case in.Tool == finding.ArgoCD:
+		return finding.Fix{Summary: otherwise + "sync the Application.", Command: finding.Command("argocd", "app", "sync", strings.Replace(in.Name, "_", "/", 1))}
+	case r == nil:
+		return finding.Fix{Summary: otherwise + "apply the release again."}
+	// Client-side, Helm sends for a custom resource only what changed between its own manifests.
+	case d != nil && !f.Redacted && (in.Tool == finding.Flux || !r.deployed.ServerSide && builtin.Lookup(d.live.GVK()) == nil):
+		return finding.Fix{Summary: otherwise + "set the field back.", Command: setField(d.live, d.Path, d.Right)}
+	case in.Tool == finding.Flux:
+		return finding.Fix{Summary: otherwise + "have Flux upgrade the release again, with flux reconcile helmrelease --force."}
+	}
+	return finding.Fix{Summary: otherwise + "apply the stored manifest again, which a rollback to its own revision does.", Command: r.rollback()}
+}
+
+// setField returns the command that gives a field a value, or removes it for nil. It names list items by
+// their place, and so tests each first.
+func setField(live object.Object, path object.Path, value any) string {
+	type operation struct {
+		Op    string `json:"op"`
+		Path  string `json:"path"`
+		Value any    `json:"value,omitempty"`
+	}
+	var patch []operation
+	pointer, escape := "", strings.NewReplacer("~", "~0", "/", "~1")
+	for i, segment := range path {
+		parent, _ := live.At(path[:i])
+		next, present := live.At(path[:i+1])
+		if list, isList := parent.([]any); !isList {
+			pointer += "/" + escape.Replace(segment)
+		} else if present {
+			pointer += "/" + strconv.Itoa(object.FindItem(list, segment))
+			key, _, _ := strings.Cut(segment, "=")
+			if item, _ := next.(map[string]any); item[key] != nil {
+				patch = append(patch, operation{"test", pointer + "/" + escape.Replace(key), item[key]})
+			}
+		} else {
+			pointer += "/-"
+		}
+		if !present {
+			whole, _ := live.WithAt(path, value).At(path[:i+1])
+			if object.IsItem(path.Last()) && i == len(path)-2 {
+				whole = []any{value}
+			}
+			return finding.Kubectl("patch", live.ID(), "--type=json", "--patch="+finding.Text(append(patch, operation{"add", pointer, whole})))
+		}
+	}
+	last := operation{"replace", pointer, value}
+	if value == nil {
+		last.Op = "remove"
+	}
+	return finding.Kubectl("patch", live.ID(), "--type=json", "--patch="+finding.Text(append(patch, last)))
+}
