@@ -65,17 +65,17 @@ func TestEveryCommandShownEndsAsItShould(t *testing.T) {
 	t.Run("webhook", func(t *testing.T) {
 		t.Parallel()
 		r := newReader(t, planetest.New(t, controlplane.Options{}).Kubeconfig)
-		var lines, removals []string
+		var setup, removals []block
 		for _, name := range webhook {
 			for _, b := range all[name] {
 				if strings.Contains(b.text, "kubectl delete") {
-					removals = append(removals, b.lines()...)
+					removals = append(removals, b)
 				} else {
-					lines = append(lines, b.lines()...)
+					setup = append(setup, b)
 				}
 			}
 		}
-		r.enter(t, append(lines, removals...))
+		r.follow(t, append(setup, removals...))
 	})
 	t.Run("others", func(t *testing.T) {
 		t.Parallel()
@@ -89,12 +89,17 @@ func TestEveryCommandShownEndsAsItShould(t *testing.T) {
 	})
 }
 
-// follow runs the blocks of one page, and then restores the files that they edited.
+// follow runs the blocks of one page, checks the outputs that it shows, and then restores the files that they edited.
 func (r *reader) follow(t *testing.T, page []block) {
+	var printed []string
 	for _, b := range page {
 		switch {
 		case b.language == "sh":
-			r.enter(t, b.lines())
+			printed = r.enter(t, b.lines())
+		case b.isOutput():
+			if !slices.ContainsFunc(printed, b.shows) {
+				t.Errorf("the page shows:\n%s\nThe commands before it print:\n%s", b.text, strings.Join(printed, "\n"))
+			}
 		case b.language == "yaml":
 			r.useYAML(t, b.text)
 		case regexp.MustCompile(`(?m)^(\$ )?(vestige|kubectl) `).MatchString(b.text):
@@ -104,7 +109,8 @@ func (r *reader) follow(t *testing.T, page []block) {
 	r.must(t, "git checkout -q .")
 }
 
-func (r *reader) enter(t *testing.T, lines []string) {
+// enter returns what each command printed, on both streams.
+func (r *reader) enter(t *testing.T, lines []string) (printed []string) {
 	for _, line := range lines {
 		t.Log(line)
 		for text, script := range givens {
@@ -122,11 +128,12 @@ func (r *reader) enter(t *testing.T, lines []string) {
 		case strings.HasPrefix(line, "vestige serve"):
 			r.startServer(t, script)
 		case slices.Contains(block{text: withFindings}.lines(), line):
-			r.expect(t, 1, script)
+			printed = append(printed, r.expect(t, 1, script))
 		default:
-			r.expect(t, 0, script)
+			printed = append(printed, r.expect(t, 0, script))
 		}
 	}
+	return printed
 }
 
 func TestEveryCommandWithAnExpectationIsStillShown(t *testing.T) {

@@ -13,12 +13,13 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/cli"
 	"github.com/vestige-k8s/vestige/internal/cluster/guard"
+	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/core/record"
 	"github.com/vestige-k8s/vestige/internal/testenv"
 	"github.com/vestige-k8s/vestige/internal/testenv/clitest"
 )
 
-// These tests hold the two promises of docs/formats.md against what the first release wrote.
+// These tests hold the two promises of docs/formats.md against what earlier commits wrote.
 
 func frozen(t *testing.T, name string) string {
 	t.Helper()
@@ -97,6 +98,16 @@ func TestVersion1ReleaseRecordOpensWhole(t *testing.T) {
 	}
 	wantWhole(t, stored.Text("data", "record.json"), r)
 	wantWhole(t, frozen(t, "inventory.json"), r.Inventory)
+}
+
+func TestVersion2ReleaseRecordOpensWhole(t *testing.T) {
+	stored := decode[[]object.Object](t, frozen(t, "../v2/record.json"))
+	r, err := record.Read(stored[0], stored[1:]...)
+	if err != nil || r.SchemaVersion != 2 || !record.Is(stored[0]) || !record.IsPart(stored[1]) {
+		t.Fatalf("read %+v, error: %v", r, err)
+	}
+	wantWhole(t, stored[0].Text("data", "record.json"), r)
+	wantWhole(t, frozen(t, "../v2/inventory.json"), r.Inventory)
 }
 
 func TestVersion1CommandsAndFlagsRemain(t *testing.T) {

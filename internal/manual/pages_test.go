@@ -12,15 +12,15 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/cli"
 	"github.com/vestige-k8s/vestige/internal/testenv"
-	"github.com/vestige-k8s/vestige/internal/testenv/clitest"
 )
 
-// pages returns the README and the docs, by their path from the repository's root.
+// pages returns the docs and the pages beside the README, by their path from the repository's root.
 func pages(t *testing.T) map[string]string {
 	t.Helper()
 	paths, _ := filepath.Glob(filepath.Join(testenv.Root(), "docs", "*.md"))
+	top, _ := filepath.Glob(filepath.Join(testenv.Root(), "*.md"))
 	all := map[string]string{}
-	for _, path := range append(paths, filepath.Join(testenv.Root(), "README.md")) {
+	for _, path := range append(paths, top...) {
 		data, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)
@@ -55,14 +55,6 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 		if name != "README.md" && !strings.Contains(all["README.md"], "("+name+")") {
 			t.Errorf("the README does not list %s", name)
 		}
-	}
-}
-
-func TestTheREADMEShowsTheDemosRealOutput(t *testing.T) {
-	_, shown, _ := strings.Cut(pages(t)["README.md"], "```text\n")
-	shown, _, _ = strings.Cut(shown, "```")
-	if out := clitest.Run(t, "", "demo", "chart").Want(t, 0); len(shown) < 100 || !strings.Contains(out.Stdout, shown) {
-		t.Errorf("the README shows:\n%s\nThe demo prints:\n%s", shown, out.Stdout)
 	}
 }
 
