@@ -37,7 +37,7 @@ are printed with their annotations. Ranges that are already there are kept.`,
 	}
 	defaults, flags := uidrange.DefaultAllocator(), cmd.Flags()
 	flags.StringSliceVarP(&f.request.Names, "namespace", "n", nil, "also allocate for the namespace of this `NAME` (repeatable)")
-	flags.StringArrayVar(&f.audits, "from-audit", nil, "also allocate for the namespaces that this saved audit, a JSON `FILE`, found waiting for a range (repeatable)")
+	flags.StringArrayVar(&f.audits, "from-audit", nil, "also allocate for the namespaces that waited for a range, from this `FILE` saved by audit -o json (repeatable)")
 	flags.BoolVar(&f.request.Write, "write", false, "edit the manifests in PATH, keeping comments and layout")
 	flags.StringVar(&f.request.OutDir, "out-dir", "", "write a manifest for each namespace into this `DIR`, keeping the ranges in it")
 	flags.BoolVar(&f.diff, "diff", false, "print what --write or --out-dir would change, and write nothing")
@@ -51,7 +51,7 @@ are printed with their annotations. Ranges that are already there are kept.`,
 
 func (f *allocateFlags) run(cmd *cobra.Command, paths []string) error {
 	if len(paths)+len(f.request.Names)+len(f.audits) == 0 {
-		return errors.New("nothing to allocate for; give a PATH, --namespace or --from-audit")
+		return errors.New("no namespace was named; give a PATH, --namespace or --from-audit")
 	}
 	for _, path := range f.audits {
 		audit, err := readReport(cmd, path)

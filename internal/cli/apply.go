@@ -34,15 +34,17 @@ func newApplyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply SOURCE",
 		Short: "Install or upgrade a release so that it ends where a fresh install would",
-		Long: `Apply makes what a release manages equal to a fresh install of it, and keeps what
-others wrote. It shows its plan, checked by server dry runs, and asks before the
-first write. What it cannot converge it lists, with the reason. What it removes it
-first saves in an undo file, for 'vestige fix undo'. Nothing is pruned while a
-file of SOURCE is unread.
+		Long: `Apply installs or upgrades a release, and removes what earlier releases left, so that
+its objects end as in a fresh install. Fields that others wrote are kept, and listed.
+
+It shows a plan, checked by server dry runs, and asks before the first write. Whatever
+it removes is first saved in an undo file, for 'vestige fix undo'. It prunes nothing
+if a file of SOURCE could not be read.
 
 SOURCE is a directory of manifests, a kustomization or a release payload.
 
-Exit status: 0 applied, 1 blocked before the first write, 2 a file is unread, bad usage, bad input or failure.`,
+The exit status is 0 if the release was applied, 1 if the plan is blocked and nothing
+was written, and 2 if a file could not be read or the apply failed.`,
 		Example: `  # See the plan
   vestige apply ./releases/2.0.0 --release-name shop -n shop --dry-run
 
@@ -60,18 +62,18 @@ Exit status: 0 applied, 1 blocked before the first write, 2 a file is unread, ba
 		"the `NAME` of the namespace for the release's record, and for objects that name none (default the context's)")
 	flags.StringVar(&f.version, "release-version", "", "the `VERSION` to record (default the directory's name, or the payload's version)")
 	flags.StringArrayVar(&f.sources, "history", nil, "a `SOURCE` of the releases that other tools applied before (repeatable)")
-	flags.BoolVarP(&f.yes, "yes", "y", false, "do not ask")
+	flags.BoolVarP(&f.yes, "yes", "y", false, "apply the plan without asking")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show the plan and stop")
 	flags.BoolVar(&o.Recreate, "recreate", false, "delete and create objects with an immutable change, unless they hold data")
-	flags.StringArrayVar(&f.prune, "prune", nil, "delete the dropped `Kind/[namespace/]name`, or what others added to its lists, without proof (repeatable)")
-	flags.StringVar(&o.UndoFile, "undo-file", "", "the `FILE` to add what is removed to (default a new one in $XDG_STATE_HOME/vestige/undo)")
+	flags.StringArrayVar(&f.prune, "prune", nil, "delete the dropped object `Kind/[namespace/]name` although apply would keep it, or drop the items that others added to its lists (repeatable)")
+	flags.StringVar(&o.UndoFile, "undo-file", "", "save whatever is removed in this `FILE` (default a new one in $XDG_STATE_HOME/vestige/undo)")
 	f.incomplete.add(flags)
-	flags.BoolVar(&o.Force, "force", false, "allow a hop that the release's metadata does not, and pods that cannot start")
+	flags.BoolVar(&o.Force, "force", false, "apply even if pods would not start, a CRD would drop data, or the release's metadata does not allow the upgrade")
 	flags.BoolVar(&f.wait, "wait", true, "wait for workloads, Jobs and ClusterOperators")
-	flags.DurationVar(&o.Timeout, "timeout", 10*time.Minute, "give up after this `TIME`; 0 never does")
+	flags.DurationVar(&o.Timeout, "timeout", 10*time.Minute, "give up after this `TIME`; 0 means no limit")
 	o.UIDRanges = apply.RangesAuto
 	ranges := choice[apply.UIDRanges]{&o.UIDRanges, []apply.UIDRanges{apply.RangesAuto, apply.RangesWait, apply.RangesSkip}}
-	flags.Var(ranges, "uid-ranges", "`WHETHER` workloads wait for their namespace's UID range: "+ranges.list())
+	flags.Var(ranges, "uid-ranges", "the `MODE` of waiting for a namespace's UID range before its workloads are created: "+ranges.list())
 	addImageUsers(flags, &o.ImageUsers)
 	flags.StringVar(&f.history.source.Payload.ReleaseImage, "release-image", "", "the `IMAGE` for {{.ReleaseImage}} in a payload's own manifests")
 	addSourceFlags(flags, &f.history.source, &f.history.charts)

@@ -15,8 +15,11 @@ func newDemoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo [chart|openshift]",
 		Short: "Replay a small built-in history of a chart or of an OpenShift payload",
-		Long: `Demo replays a built-in history. It needs no files and no cluster, and exits 0 though it has findings.
-In chart, a renamed value deletes a claim. In openshift, the default, a dropped label stays and stops a pod.`,
+		Long: `Demo replays a built-in history. It needs no files and no cluster, and exits 0 although
+it has findings.
+
+In the chart demo, a renamed value deletes a PersistentVolumeClaim. In the openshift demo,
+which is the default, a dropped label stays on old clusters and stops a pod.`,
 		Example: `  vestige demo chart
   vestige demo
   vestige demo -o json`,

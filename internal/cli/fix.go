@@ -9,7 +9,7 @@ import (
 func newFixCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "fix",
-		Short: "Remove residue, in the manifests or in a cluster",
+		Short: "Remove what upgrades left behind, in the manifests or in a cluster",
 		Example: `  vestige fix manifests ./releases
   vestige fix cluster --history ./releases`,
 		// cobra checks the arguments only of a command that can run.

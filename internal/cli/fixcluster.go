@@ -32,18 +32,19 @@ func newFixClusterCommand() *cobra.Command {
 	var f fixClusterFlags
 	cmd := &cobra.Command{
 		Use:   "cluster [ID...]",
-		Short: "Remove residue from a live cluster, with a way back",
-		Long: `Fix cluster audits the cluster and prints a plan; --apply carries it out. It removes a
-field or an orphan only if this cluster got it from an earlier release, the current one
-does not ship it, and nothing of anyone else's goes with it, or if you name the finding's
-ID. On the same proof it drops a list's items, and it sets the fields that an upgrade never
-delivered. It adopts untracked objects, taking only the fields that their manifests hold.
+		Short: "Remove what upgrades left in a live cluster, and save an undo file",
+		Long: `Fix cluster audits the cluster and prints a plan. With --apply it carries the plan out.
+
+It removes a field, a list item or an orphan only if this cluster got it from an earlier
+release, the current release does not ship it, and nobody else's data goes with it. To
+repair any other finding, name its ID. It also sets the fields that an upgrade never
+delivered, and gives a field manager to objects that have none.
 
 Each write is dry-run first and guarded by resourceVersion and UID, and an undo file is
 on disk before the first one. A change that would get a pod refused is withheld.
 
-Exit status: 0 the plan is whole, 1 something was withheld, 2 something could not be read
-(--apply then changes nothing), bad usage or failure.`,
+The exit status is 1 if a change was withheld, and 2 if the command failed or some input
+could not be read. With unread input, --apply changes nothing.`,
 		Example: `  # What would be removed, going by Helm's records?
   vestige fix cluster
 
@@ -59,13 +60,13 @@ Exit status: 0 the plan is whole, 1 something was withheld, 2 something could no
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&f.apply, "apply", false, "make the changes")
-	flags.StringSliceVar(&f.request.IDs, "id", nil, "repair only the finding with this `ID`, without proof; the same as an argument (repeatable)")
+	flags.StringSliceVar(&f.request.IDs, "id", nil, "repair only the finding with this `ID`, even if that is not proven safe; the same as an argument (repeatable)")
 	flags.BoolVar(&f.request.DeleteOrphans, "delete-orphans", false, "delete the objects that the releases dropped; never a CRD, Namespace, claim or volume")
 	flags.StringArrayVar(&f.adopt, "adopt", nil, "adopt this untracked `OBJECT`, as KIND/NAMESPACE/NAME or KIND/NAME (repeatable)")
 	flags.StringVar(&f.request.Manager, "manager", "", "the `NAME` of the field manager that adopts (default the applier's)")
-	flags.StringVar(&f.undoFile, "undo-file", "", "the `FILE` to add the changes to (default vestige-undo-TIME.json)")
+	flags.StringVar(&f.undoFile, "undo-file", "", "save what is needed to undo the changes in this `FILE` (default vestige-undo-TIME.json)")
 	f.subject.add(cmd)
-	flags.Lookup("to").Usage = "the newest `VERSION` that a cluster which records none can be at"
+	flags.Lookup("to").Usage = "if the cluster records no version, assume that it is at this `VERSION` or an older one"
 	f.config.add(flags)
 	f.incomplete.add(flags)
 	f.output.add(flags)

@@ -30,13 +30,14 @@ func newFixManifestsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "manifests SOURCE...",
 		Short: "Edit the target release so that an upgrade removes the residue",
-		Long: `Print, or with --write make, the edits to the target release that bring upgraded
-clusters in line with fresh ones. Comments and layout are kept. The edited release is
-replayed first, and an edit that would harm clusters of any birth is withheld. For a
-chart's templates the change to make is printed.
+		Long: `Fix manifests prints a diff of the edits to the target release that make upgraded
+clusters match a fresh install. With --write it edits the files, and keeps their comments
+and layout. It does not edit a chart's templates, but prints the change for you to make.
 
-Exit status is 1 while the files on disk have a finding at or above --fail-on. Else it
-is 2 if something could not be read, and --write then writes nothing.`,
+The edited release is replayed first. An edit that would harm any cluster is withheld.
+
+The exit status is 1 while the files on disk have a finding at or above --fail-on.
+Otherwise it is 2 if some input could not be read, and --write then writes nothing.`,
 		Example: `  vestige fix manifests ./releases
   vestige fix manifests ./releases --write
   vestige fix manifests ./payloads --to 4.11 --delete-orphans --min-severity medium --write`,
@@ -51,8 +52,8 @@ is 2 if something could not be read, and --write then writes nothing.`,
 	f.config.add(flags)
 	flags.BoolVar(&f.write, "write", false, "edit the target's files, instead of printing a diff")
 	flags.BoolVar(&f.options.DeleteOrphans, "delete-orphans", false, "add delete manifests for orphans that are certain or named with --only, but never for a CRD, Namespace, claim or volume")
-	flags.StringSliceVar(&f.options.Only, "only", nil, "repair only the finding with this `ID`, without proof (repeatable)")
-	flags.StringSliceVar(&f.options.Accept, "accept", nil, "withhold no edit for a new consequence of this `RULE` (repeatable)")
+	flags.StringSliceVar(&f.options.Only, "only", nil, "repair only the finding with this `ID`, even if that is not proven safe (repeatable)")
+	flags.StringSliceVar(&f.options.Accept, "accept", nil, "make an edit even if some cluster would then break this `RULE` (repeatable)")
 	f.options.Floor = finding.Low
 	flags.Var(choice[finding.Severity]{&f.options.Floor, finding.Severities()}, "min-severity", "repair the findings of this `SEVERITY` or worse")
 	addTextOrJSON(flags, &f.output)

@@ -22,7 +22,7 @@ func newFixUndoCommand() *cobra.Command {
 		Long: `Fix undo restores the fields, field managers and objects in an undo file. What others
 have written since stays. It is safe after a run that was killed, and safe to run twice.
 
-Exit status: 0 all is restored, 1 something was left alone, 2 bad usage or failure.`,
+The exit status is 1 if something could not be restored, and 2 if the command failed.`,
 		Example: `  vestige fix undo vestige-undo-20260105-091500.json --dry-run
   vestige fix undo vestige-undo-20260105-091500.json`,
 		Args: oneArgument("FILE, the one that 'vestige apply' or 'vestige fix cluster --apply' named"),
@@ -45,7 +45,7 @@ Exit status: 0 all is restored, 1 something was left alone, 2 bad usage or failu
 		},
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only show what would be restored")
-	cmd.Flags().BoolVar(&moved, "same-cluster", false, "go on though the cluster's address is not the one in the file")
+	cmd.Flags().BoolVar(&moved, "same-cluster", false, "go on although the cluster's address differs from the one in the file")
 	cluster.register(cmd)
 	output.add(cmd.Flags())
 	addShowValues(cmd.Flags())

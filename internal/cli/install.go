@@ -53,7 +53,7 @@ kubectl cannot create a CRD and its objects in one run, so on a new cluster appl
 	flags.BoolVar(&f.options.CertManager, "cert-manager", false, "have cert-manager issue the certificate")
 	flags.StringVar(&f.caBundle, "ca-bundle", "", "trust the authorities in this PEM `file`, for a certificate that you provide")
 	flags.BoolVar(&f.crdsOnly, "crds-only", false, "print only the CRDs")
-	flags.BoolVar(&f.options.NoCRDs, "no-crds", false, "leave the CRDs out, as for kubectl delete, which would delete your own SCCs with them")
+	flags.BoolVar(&f.options.NoCRDs, "no-crds", false, "leave the CRDs out, so that piping to kubectl delete keeps your own SCCs")
 	cmd.MarkFlagsMutuallyExclusive("crds-only", "no-crds")
 	return cmd
 }

@@ -21,9 +21,9 @@ type policyFlags struct {
 
 func addPolicyFlags(to *pflag.FlagSet) *policyFlags {
 	f := &policyFlags{set: pflag.NewFlagSet("policy", pflag.ContinueOnError)}
-	f.set.StringVar(&f.mode, "mode", string(review.ModeEnforce), "enforce, or warn to change and refuse nothing and only report")
+	f.set.StringVar(&f.mode, "mode", string(review.ModeEnforce), "enforce, or warn, which only reports what would be changed or refused")
 	f.set.StringVar(&f.authorizer, "authorizer", string(webhook.AuthorizerRBAC),
-		"who may use an SCC: rbac reads watched roles and bindings, sar asks the API server")
+		"how to decide who may use an SCC: rbac reads watched roles and bindings, sar asks the API server")
 	f.set.StringVar(&f.release, "openshift", ocp.Default.String(), "the OpenShift `version` to behave as")
 	f.set.StringVar(&f.pool, "uid-pool", uidrange.DefaultPool().String(), "the UIDs to cut namespaces' ranges from, as `START-END/SIZE`")
 	f.set.BoolVar(&f.ignoreClusterVersion, "ignore-cluster-version", false, "do not take a ClusterVersion object as a sign of OpenShift")

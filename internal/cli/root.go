@@ -86,13 +86,13 @@ func advised(err error) string {
 func NewRoot(stdout io.Writer) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "vestige",
-		Short: "Find what upgrades leave behind in Kubernetes clusters",
-		Long: `A cluster born at an old release differs from a fresh install of the same version.
-vestige replays every upgrade history offline and says what is left, why, what
-will break and how to fix it.
+		Short: "Find what a Kubernetes or Helm upgrade breaks or leaves behind",
+		Long: `An upgrade can be refused, delete data, or leave a cluster that differs from a fresh
+install. vestige replays every upgrade history offline, and says what breaks, why, and
+how to fix it. It also audits and repairs real clusters.
 
-Exit status: 0 nothing at or above --fail-on, 1 findings, 2 incomplete (something that the
-answer needs could not be read), bad usage, bad input or failure.`,
+The exit status is 1 if a finding is at or above --fail-on. Otherwise it is 2 if some
+input could not be read or the command failed, and 0 if the check passed.`,
 		Example: `  vestige demo
   vestige replay ./charts/app`,
 		Version:       version(),

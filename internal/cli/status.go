@@ -18,10 +18,12 @@ func newStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show the history and conditions of the releases that apply tracks",
-		Long: `Status shows each release's birth, conditions and history, and where it still differs
-from a fresh install. It only reads. For Helm, Argo CD and Flux, run vestige audit.
+		Long: `Status shows each release that 'vestige apply' manages: its first version, conditions
+and history, and where it still differs from a fresh install. It changes nothing.
+For releases of Helm, Argo CD and Flux, run 'vestige audit'.
 
-Exit status: 0 if no release is failing, 1 if one is or its apply was killed, 2 bad usage or failure.`,
+The exit status is 1 if a release is failing or its apply was killed, and 2 if the
+command failed.`,
 		Example: `  vestige status -A
   vestige status --release-name shop -n shop -o json`,
 		Args: cobra.NoArgs,

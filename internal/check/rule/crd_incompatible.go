@@ -35,7 +35,7 @@ spec:
             properties: {` + properties + "}\n"
 	}
 	return Rule{
-		ID: "crd-incompatible", Title: "A CRD no longer takes resources that were valid", Severity: finding.Medium, Scope: LastHop,
+		ID: "crd-incompatible", Title: "A CRD no longer accepts resources that were valid", Severity: finding.Medium, Scope: LastHop,
 		Why:   "Users' custom resources were written for the old CRD. The API server refuses those that no longer fit, and drops the fields that the schema no longer has.",
 		Fix:   "Keep accepting what the old CRD did, and make the change in a new API version. Or release it as a new major version, and say in the notes what users must change.",
 		Fresh: crd("coupon: {type: string}"), Passing: crd("coupon: {type: string}, coupons: {type: array, items: {type: string}}"),

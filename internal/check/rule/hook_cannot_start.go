@@ -29,9 +29,9 @@ spec:
 	return Rule{
 		ID: "hook-cannot-start", Type: finding.UpgradeBlocked, Title: "A hook needs something that the upgrade creates only afterwards",
 		Severity: finding.High, Scope: EveryHop,
-		Why: "A hook that runs first finds only what the release before left, and the hooks ahead of it. " +
+		Why: "A pre-upgrade hook can use only the objects of the previous release and of earlier hooks. " +
 			"Without its account, ConfigMap, Secret, key or claim its pod never starts, and the upgrade times out.",
-		Fix:   "Make what it needs a hook with a lower weight, or run this hook after the upgrade.",
+		Fix:   "Turn the object that it needs into a hook with a lower weight, or run this hook after the upgrade.",
 		Fresh: exampleAccount("name: web"), Passing: at("post-upgrade"), Failing: at("pre-upgrade"),
 		Concerns: func(h *Hop) bool {
 			return len(earlyHooks(h.Tool, h.Verb, h.After.Shipped, func(id object.ID) object.Object { return h.Before.manifest(id).Object })) > 0

@@ -16,7 +16,7 @@ func identityLost() Rule {
 		return "apiVersion: v1\nkind: Service\nmetadata: {name: " + name + "}\nspec:\n  type: LoadBalancer\n  selector: {app: shop}\n  ports: [{port: " + port + "}]\n"
 	}
 	return Rule{
-		ID: "identity-lost", Title: "Something that the outside knows gets a new name", Severity: finding.Medium, Scope: LastHop,
+		ID: "identity-lost", Title: "A load balancer or a cloud-bound service account is renamed", Severity: finding.Medium, Scope: LastHop,
 		Why: "A cloud gives each load balancer its own address, and grants a role to a service account by its name. " +
 			"Under a new name, DNS records, allow lists and trust policies point at nothing.",
 		Fix:   "Keep the old name. Otherwise ship both for one release, and tell users what to point at the new one.",

@@ -20,7 +20,7 @@ func immutableFieldVaries() Rule {
 		ID: "immutable-field-varies", Type: finding.UpgradeBlocked, Title: "A selector or another immutable field changes with every release",
 		Severity: finding.High, Scope: LastHop, Alone: true,
 		Why: "The API server lets nobody change a selector, a StatefulSet's claim templates or a Job's pod template. If one holds a random value, " +
-			"the revision or the version, later upgrades are refused, and once the object has shipped no release can mend that.",
+			"the revision or the version, later upgrades are refused, and once the object has shipped no release can repair that.",
 		Fix:   "Keep only fixed values there. A label that varies belongs in the metadata and the pod template of a Deployment, and not in its selector.",
 		Fresh: exampleAccount("name: web"), Passing: labelled.String(),
 		Failing:  strings.Replace(labelled.String(), "matchLabels: {app: shop}", "matchLabels: {app: shop, "+labelled.labels+"}", 1),

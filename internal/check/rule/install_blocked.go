@@ -19,10 +19,10 @@ func installBlocked() Rule {
 	mended := mounting
 	mended.pod = []string{"volumes: [{name: cache, emptyDir: {} }]"}
 	return Rule{
-		ID: "install-blocked", Title: "Not even a fresh install of the release works", Severity: finding.High, Scope: LastHop, Alone: true,
+		ID: "install-blocked", Title: "A fresh install of the release fails", Severity: finding.High, Scope: LastHop, Alone: true,
 		Why: "The release has an object that the API server refuses or a hook that cannot start, or it renders nothing. " +
-			"That holds whatever a cluster's history.",
-		Fix:   "Mend the manifest before the release is published.",
+			"This happens on every cluster, whatever its history.",
+		Fix:   "Correct the manifest before the release is published.",
 		Fresh: exampleWeb().String(), Passing: mended.String(), Failing: mounting.String(),
 		CheckHop: checkInstallBlocked,
 	}

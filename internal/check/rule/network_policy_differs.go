@@ -20,7 +20,7 @@ spec:
 `
 	}
 	return Rule{
-		ID: "network-policy-differs", Title: "A NetworkPolicy has another effect", Severity: finding.Medium, Scope: AgainstFresh,
+		ID: "network-policy-differs", Title: "A NetworkPolicy acts differently than on a fresh install", Severity: finding.Medium, Scope: AgainstFresh,
 		Why: "The API server fills in policyTypes once, when a policy is created. Egress rules that a later release adds then do not count, " +
 			"which is critical, and egress rules that it removes leave all egress denied. An orphan or missing policy changes traffic too.",
 		Fix:     "Write policyTypes in the manifest, and delete the policies that a release drops.",

@@ -25,12 +25,12 @@ func Outcomes() []Rule {
 	}, {
 		ID: string(finding.ValueIgnored), Title: "The new chart silently stops reading a value", Severity: finding.Medium, Scope: AgainstFresh,
 		Why: "The value changes what the old release renders, and no longer changes what the new one does. Helm takes any value, " +
-			"so users who set it lose the setting without a word. It is low where a new major version announces the break.",
+			"so users who set it lose the setting with no warning. It is low where a new major version announces the break.",
 		Fix: "Keep reading the old name, or make the chart fail when it is set. The finding has the template line for each.",
 	}, {
 		ID: ResidueAhead, Title: "The upgrade would leave a difference from a fresh install", Severity: finding.Low, Scope: RealOnly,
 		Why: "With --to, audit reports the residue that the next upgrade would add to the live objects. " +
-			"It is at most low until it is there; what it would break is a finding of its own.",
+			"It is rated at most low because it does not exist yet. Anything that it would break is a separate finding.",
 		Fix: "Run vestige fix cluster after the upgrade, with --history unless Helm made it.",
 	}}...)
 }

@@ -23,7 +23,7 @@ func rolloutStalls() Rule {
 		Why: "A rolling update of up to three replicas stops no old pod until a new one is ready. A ReadWriteOnce claim stalls it if the new pod " +
 			"lands on another node, and a host port or a required anti-affinity if there is no spare node. " +
 			"A ReadWriteOncePod claim always does, which is high.",
-		Fix:   "Let the old pod go first, with maxSurge: 0 and maxUnavailable: 1. Unlike a change to Recreate, every applier can make that change.",
+		Fix:   "Stop the old pod first, with maxSurge: 0 and maxUnavailable: 1. Unlike a change to Recreate, every applier can make that change.",
 		Fresh: with("2.0"), Failing: with("2.1"), Passing: with("2.1", "strategy:", "  rollingUpdate: {maxSurge: 0, maxUnavailable: 1}"),
 		CheckHop: checkRolloutStalls,
 	}

@@ -10,7 +10,7 @@ import (
 func sccDiffers() Rule {
 	return Rule{
 		ID: "scc-differs", Title: "Pods are admitted under another SCC, or none", Severity: finding.Medium, Scope: AgainstFresh,
-		Why:     "The SCC decides a pod's UID, groups, capabilities and seccomp profile, so the same image runs otherwise than where it was tested.",
+		Why:     "The SCC decides a pod's UID, groups, capabilities and seccomp profile, so the same image runs differently from how it was tested.",
 		Fix:     "Remove the leftover field or grant, or pin the SCC with the pod annotation openshift.io/required-scc.",
 		Fresh:   exampleDeployment(),
 		Passing: exampleDeployment(),

@@ -20,8 +20,8 @@ func secretRegenerated() Rule {
 	}
 	const drawn = "randAlphaNum 16 | b64enc"
 	return Rule{
-		ID: "secret-regenerated", Title: "The upgrade draws a new password or key", Severity: finding.High, Scope: LastHop,
-		Why: "A template draws its random values each time that it is rendered, while stored data and running pods keep the old ones. " +
+		ID: "secret-regenerated", Title: "The upgrade generates a new password or key", Severity: finding.High, Scope: LastHop,
+		Why: "A template generates new random values each time that it is rendered, while stored data and running pods keep the old ones. " +
 			"It is high where a workload that reads the value has persistent storage, and otherwise low.",
 		Fix:   "Under Helm, read the live value with lookup. Under a tool that renders without the cluster, take it from values or from a Secret that is made once.",
 		Fresh: with(drawn), Failing: with(drawn),

@@ -18,7 +18,7 @@ status:
   storedVersions: ` + stored + "\n"
 	}
 	return Rule{
-		ID: StaleStoredVersion, Title: "A CRD lists a stored version that it no longer stores in", Severity: finding.Low, Scope: RealOnly,
+		ID: StaleStoredVersion, Title: "A CRD still lists an old version in status.storedVersions", Severity: finding.Low, Scope: RealOnly,
 		Why:     "Objects may still be stored in the old version, so the server refuses any release that drops it from the CRD.",
 		Fix:     "Rewrite every object of the kind, with a storage version migration or an update of each, then remove the old version from status.storedVersions.",
 		Passing: crd("[v1]"), Failing: crd("[v1alpha1, v1]"),

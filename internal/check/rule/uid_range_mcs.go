@@ -13,7 +13,7 @@ import (
 
 func uidRangeWrongMCS() Rule {
 	return Rule{
-		ID: UIDRangeWrongMCS, Title: "A namespace's MCS label does not go with its UID range", Severity: finding.Low, Scope: RealOnly,
+		ID: UIDRangeWrongMCS, Title: "A namespace's MCS label does not match its UID range", Severity: finding.Low, Scope: RealOnly,
 		Why: "The allocator derives each label from the range, so this one belongs to another block. " +
 			"Once a namespace holds that block, SELinux no longer keeps the two apart; the finding is then medium.",
 		Fix:     "Set the label that goes with the range and restart the pods; their volumes are relabelled when they mount.",

@@ -23,7 +23,7 @@ func webhookNotReady() Rule {
 		return documents(web.String(), strings.Replace(exampleService, "app: web", "app: shop", 1), webhook, "apiVersion: shop.example/v1\nkind: Cart\nmetadata: {name: default}\nspec: {release: \""+tag+"\"}\n")
 	}
 	return Rule{
-		ID: "webhook-not-ready", Type: finding.UpgradeBlocked, Title: "The upgrade writes a resource that its own webhook cannot answer for",
+		ID: "webhook-not-ready", Type: finding.UpgradeBlocked, Title: "The upgrade writes a custom resource while its own webhook is down",
 		Severity: finding.Medium, Scope: LastHop,
 		Why: "A tool writes custom resources without waiting for the pods that it has just changed. If a webhook that fails closed is down then, " +
 			"the write is refused. It is low where old pods stay up but may lack a new path, as that depends on the order of the writes.",

@@ -31,7 +31,7 @@ func newFreeBlocks(allocator uidrange.Allocator) *freeBlocks {
 func (f *freeBlocks) reserve(ns *Namespace) (warnings []string) {
 	if block, err := uidrange.ParseBlock(ns.Annotations[uidrange.UIDRangeAnnotation]); err == nil {
 		if i := slices.IndexFunc(f.uids, func(h holding) bool { return h.Overlaps(block) }); i >= 0 {
-			warnings = append(warnings, fmt.Sprintf("namespaces %s (%s) and %s (%s) share UIDs; both ranges are kept, so remove one to have it allocated anew",
+			warnings = append(warnings, fmt.Sprintf("namespaces %s (%s) and %s (%s) share UIDs; both ranges are kept, so remove one to get a new range for it",
 				f.uids[i].namespace, f.uids[i].Block, ns.Name, block))
 		}
 		f.uids = append(f.uids, holding{block, ns.Name})

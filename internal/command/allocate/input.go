@@ -123,7 +123,7 @@ func (in *Input) Plan() (*Plan, error) {
 	}
 	plan, err := New(allocator, docs, names)
 	if err == nil && len(plan.Namespaces) == 0 {
-		err = errors.New("found no Namespace, and none that an audit saw waiting; name one with --namespace")
+		err = errors.New("found no Namespace in the manifests or in an audit's findings; name one with --namespace")
 	}
 	return plan, err
 }

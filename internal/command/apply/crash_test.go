@@ -62,7 +62,7 @@ func TestKilledAtAnyWriteARerunCompletes(t *testing.T) {
 		want := "2 Completed, 1 Completed"
 		if killed && writes > 0 {
 			want = "2 Completed, 2 Partial, 1 Completed"
-			s.start("", "status").ends(1, "stopped without a word")
+			s.start("", "status").ends(1, "was killed or lost its connection")
 		}
 		s.apply(second, "--recreate").ends(0)
 

@@ -58,7 +58,7 @@ func (r *Runner) readEvidence(ctx context.Context) error {
 		for _, revision := range slices.Backward(release) {
 			manifests, err := revision.Manifests()
 			if err != nil {
-				r.note("%s, and proves nothing", err)
+				r.note("%s, so it is not used as evidence", err)
 				continue
 			}
 			s, err := r.prepareRelease(&history.Release{Name: strconv.Itoa(revision.Number), Format: history.Chart}, manifests)

@@ -96,7 +96,7 @@ func TestAJobThatItsTTLRemovedRunsAgainOnlyIfItFailedOrChanged(t *testing.T) {
 	s.apply(dir).ends(0, "1 to create")
 	expire()
 	for range 2 {
-		s.apply(dir, "--wait").ends(0, "it has had its run")
+		s.apply(dir, "--wait").ends(0, "it has already run")
 	}
 	s.has(id, nil, "kind")
 	s.apply(s.release("2", strings.Replace(migrate, "job:1", "job:2", 1))).ends(0, "1 to create")

@@ -132,7 +132,7 @@ func (r *run) unready(lane string, steps []*Step, live object.Set) (unready []*S
 		switch verdict := gate.Check(live[s.ID], s.want.object); verdict.State {
 		case gate.Failed:
 			s.ran = false
-			return nil, fmt.Errorf("%s has failed: %s; mend the cause, delete it and run apply again", s.ID, verdict.Message)
+			return nil, fmt.Errorf("%s has failed: %s; fix the cause, delete it and run apply again", s.ID, verdict.Message)
 		case gate.Waiting:
 			s.ran = false
 			r.progress.wait(lane, s.ID, verdict.Message)

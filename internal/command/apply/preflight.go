@@ -77,7 +77,7 @@ func (r *Runner) blockUnlessForced(id object.ID, reason string) {
 func (r *Runner) checkIdentity() {
 	home := object.NamespaceID(r.options.Namespace)
 	if s := r.steps[home]; !exists(r.live[home]) && (s == nil || s.Action != Create) {
-		r.block(home, "it is to hold the release's record and does not exist; create it, or choose another with --namespace")
+		r.block(home, "it does not exist, and the release's record is stored in it; create it, or choose another with --namespace")
 	}
 	if r.options.Name != "" {
 		return
@@ -94,7 +94,7 @@ func (r *Runner) checkIdentity() {
 		after = append(after, m.ID)
 	}
 	if drops && !removal.SameApplication(before, after) {
-		r.block(object.ID{}, fmt.Sprintf("the release %q shares too little with this source to be plainly the same application, and would be pruned; "+
+		r.block(object.ID{}, fmt.Sprintf("this source has few of the objects of the release %q, so it may be another application, and the rest would be deleted; "+
 			"give this source a --release-name of its own, or confirm with --release-name %[1]s", DefaultName))
 	}
 }

@@ -90,12 +90,12 @@ func TestAsksFirst(t *testing.T) {
 func TestTwoSourcesDoNotShareTheDefaultName(t *testing.T) {
 	s := newSite(t)
 	s.apply(s.release("1", configMap("a", "")), "--release-name=").ends(0, "Release default")
-	s.apply(s.release("2", configMap("b", "")), "--release-name=").ends(1, "would be pruned")
+	s.apply(s.release("2", configMap("b", "")), "--release-name=").ends(1, "the rest would be deleted")
 }
 
 func TestTheRecordsNamespaceMayBeInTheRelease(t *testing.T) {
 	s := siteOn(t, shared.Get(t), "brought-along")
-	s.apply(s.release("0", configMap("a", ""))).ends(1, "is to hold the release's record")
+	s.apply(s.release("0", configMap("a", ""))).ends(1, "the release's record is stored in it")
 	s.apply(s.release("1", configMap("a", ""), "{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}")).ends(0)
 	if s.record().Adopted {
 		t.Error("a fresh install counts as a take-over")

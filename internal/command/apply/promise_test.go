@@ -125,7 +125,7 @@ func (s *site) keepsThePromise(releases, target string, ids []object.ID, fresh o
 		for _, d := range differences {
 			excused := i >= 0 && slices.ContainsFunc(plan.Steps[i].Kept, func(k record.Kept) bool {
 				return (k.Path.HasPrefix(d.Path...) || d.Path.HasPrefix(k.Path...)) && slices.ContainsFunc(
-					[]string{thirdParty, "holds data", "may stand for data", "nothing but its name"}, func(why string) bool { return strings.Contains(k.Reason, why) })
+					[]string{thirdParty, "holds data", "may delete data", "only its name matches"}, func(why string) bool { return strings.Contains(k.Reason, why) })
 			})
 			if !excused {
 				s.t.Errorf("%s: %s is %s, and %s on a fresh install", id, d.Path, finding.Text(d.Left), finding.Text(d.Right))

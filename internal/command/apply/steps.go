@@ -83,7 +83,7 @@ func (r *Runner) planStep(ctx context.Context, s *Step) error {
 	case m.deletes:
 		s.Action = Unchanged
 	case !exists(s.live) && s.ran:
-		s.keep("it has had its run, and ttlSecondsAfterFinished removed it; change its manifest to run it again")
+		s.keep("it has already run, and ttlSecondsAfterFinished removed it; change its manifest to run it again")
 	case !exists(s.live):
 		return r.planCreate(ctx, s)
 	case m.createOnly:
@@ -100,7 +100,7 @@ func (r *Runner) planStep(ctx context.Context, s *Step) error {
 func (r *Runner) planDropped(ctx context.Context, s *Step) error {
 	err := r.planPrune(ctx, s)
 	if len(r.target.Unread) > 0 && (s.Action == Delete || s.Action == Blocked) && !r.askedFor(s.ID) {
-		r.setAside(s, "nothing is pruned while "+r.target.Unread[0].File+" is unread; mend that, or delete this with "+pruneFlag(s.ID))
+		r.setAside(s, "nothing is pruned while "+r.target.Unread[0].File+" is unread; fix that file, or delete this object with "+pruneFlag(s.ID))
 	}
 	return err
 }
@@ -119,7 +119,7 @@ func (r *Runner) checkUnread(context.Context) error {
 	}
 	for _, s := range r.Plan.Steps {
 		if i := slices.IndexFunc(s.Changes, func(c Change) bool { return c.Op == Remove }); i >= 0 && s.Action.Writes() {
-			r.block(s.ID, fmt.Sprintf("it would lose %s, which the unread %s may set; mend that, or pass --allow-incomplete", s.Changes[i].Path, r.target.Unread[0].File))
+			r.block(s.ID, fmt.Sprintf("it would lose %s, which the unread %s may set; fix that file, or pass --allow-incomplete", s.Changes[i].Path, r.target.Unread[0].File))
 		}
 	}
 	return nil
@@ -192,7 +192,7 @@ func (r *Runner) refused(s *Step, err error) error {
 	case !kube.IsAnswer(err):
 		return err
 	case kube.CannotDryRun(err):
-		s.unchecked = "an admission webhook takes no dry runs"
+		s.unchecked = "an admission webhook does not support dry runs"
 	case r.awaitsRelease(err):
 		s.unchecked = "it depends on another object of the release"
 	default:

@@ -28,7 +28,7 @@ func (r *Runner) planUpdate(ctx context.Context, s *Step) error {
 		s.Action, s.repair, s.Note = Update, nil, ""
 		clashes := r.spareItems(s)
 		if len(clashes) > 0 {
-			s.block("%s %s, which cannot be told from the release's; put them in the manifest, or replace the list with %s",
+			s.block("%s %s, and vestige cannot tell them from the release's own; put them in the manifest, or replace the list with %s",
 				clashes[0].Path, clashes[0].Reason, pruneFlag(s.ID))
 			return nil
 		}
@@ -71,7 +71,7 @@ func (u update) checkTaken() {
 	}
 	for _, change := range s.Changes {
 		if others := s.past.Takes(u.verdict, change.Path); change.Op == Remove && len(others) > 0 {
-			s.block("dropping %s would take along what %s wrote; move that, or allow it with %s", change.Path, strings.Join(others, " and "), pruneFlag(s.ID))
+			s.block("dropping %s would also remove what %s wrote; move that, or allow it with %s", change.Path, strings.Join(others, " and "), pruneFlag(s.ID))
 			return
 		}
 	}
@@ -265,7 +265,7 @@ func (u update) conclude(result object.Object, stuck string) error {
 	}
 	taken, err := s.past.TakeOver(result)
 	if s.repair != nil || !object.Same(taken, result) || s.isHandingBack(result) || !object.Equal(u.runner.ownFields(s.live), u.runner.ownFields(result)) {
-		s.Note = "field ownership only"
+		s.Note = "only the owners of its fields change"
 	} else {
 		s.Action = Unchanged
 	}

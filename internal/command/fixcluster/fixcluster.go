@@ -90,13 +90,13 @@ func Run(ctx context.Context, client *kube.Client, audited *audit.Result, reques
 func notices(audited *audit.Result, request Request) []string {
 	var notices []string
 	if audited.Engine != nil {
-		notices = append(notices, fmt.Sprintf("The cluster is taken to be at release %s; --cluster-version changes that.", audited.Current))
+		notices = append(notices, fmt.Sprintf("The cluster seems to be at release %s; if it is not, pass --cluster-version.", audited.Current))
 	} else if len(request.IDs) == 0 && len(request.Adopt) == 0 && !audited.HasHistory && len(audited.Snapshot.Helm) == 0 {
-		notices = append(notices, "Nothing is proven without Helm's records or --history; give the releases, or name a finding's ID from vestige audit.")
+		notices = append(notices, "Without Helm's records or --history, vestige cannot tell what a release left behind. Pass --history, or name a finding's ID from vestige audit.")
 	}
 	for _, id := range request.IDs {
 		if !slices.ContainsFunc(audited.Report.Findings, func(f finding.Finding) bool { return f.Key == id }) {
-			notices = append(notices, fmt.Sprintf("No finding has the ID %s: it is repaired already, or the audit that gave it had other flags.", id))
+			notices = append(notices, fmt.Sprintf("No finding has the ID %s: it is repaired already, or the audit that showed it was run with other flags.", id))
 		}
 	}
 	return notices

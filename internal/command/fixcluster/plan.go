@@ -85,11 +85,11 @@ func (p *planner) consider(f *finding.Finding, named bool) (why string) {
 		p.remove(f, "named by its ID")
 	case audit.Removable(f) && (f.Rule == rule.Residue || f.Cause.LastSet != nil && len(f.ExplainedBy) == 0):
 		if why := p.disproof(f); why != "" {
-			return why + "; to remove it all the same, name its ID"
+			return why + "; to remove it anyway, name its ID"
 		}
 		p.remove(f, fmt.Sprintf("shipped in %s, and not in %s", f.Cause.LastSet.Release, p.current))
 	case audit.Removable(f) && f.Severity.AtLeast(finding.Medium) && len(f.ExplainedBy) == 0:
-		return "no release is shown to have shipped it; to remove it, name its ID"
+		return "nothing shows that a release shipped it; to remove it, name its ID"
 	case f.Rule == rule.Residue || f.Rule == rule.Drift || f.Rule == rule.ReleaseStuck || named:
 		return byHand(f)
 	}
@@ -113,7 +113,7 @@ func (p *planner) disproof(f *finding.Finding) string {
 	case f.Redacted:
 		return "a Secret's value is not compared with the one that was shipped"
 	case cvo.CreateOnly(p.manifest(f.ID)):
-		return "the object is create-only, so it is the administrator's"
+		return "the object is create-only, so it belongs to the administrator"
 	}
 	live := p.objects[f.ID]
 	return p.evidence.pastOf(live).WhyKeepField(live, f.Path)

@@ -28,7 +28,7 @@ func withhold(audited *audit.Result, results []guard.Result) {
 	p := preflight{audited.Snapshot, audited.Pods, audited.Report.Findings, results}
 	for _, r := range p.planned(endsBypass) {
 		if !p.knowsNamespace(r.Name) {
-			r.Outcome, r.Why = guard.LeftAlone, "its workloads and their access could not all be read, so ending the bypass cannot be shown to be safe"
+			r.Outcome, r.Why = guard.LeftAlone, "its workloads and their access could not all be read, so it may not be safe to end the bypass"
 		}
 	}
 	// Without one change, another may no longer be safe.
@@ -70,7 +70,7 @@ func (p preflight) withholdHarmful() (withheld bool) {
 		for _, harm := range harms {
 			r.Why += fmt.Sprintf(" %s: %s: %s;", harm.Rule, harm.Subject, harm.Message)
 		}
-		r.Why += " mend that first"
+		r.Why += " fix that first"
 	}
 	return len(blamed) > 0
 }

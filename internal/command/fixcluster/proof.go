@@ -67,7 +67,7 @@ func gather(audited *audit.Subject, s *snapshot.Snapshot) *evidence {
 	case len(at.Unread) > 0:
 		e.unread = fmt.Sprintf("%s of release %s was not read, and may ship it", at.Unread[0].File, audited.Current)
 	case !valuesKnown:
-		e.unread = "no Helm record gives the chart's values, and its defaults prove nothing; give them with --values"
+		e.unread = "Helm has no record of the values that this cluster uses; give them with --values"
 	}
 	for _, op := range operations[:slices.Index(operations, at)+1] {
 		if op.Format == history.Chart && (!valuesKnown || e.Now != nil && e.Helm.Whole()) {

@@ -31,7 +31,7 @@ func (p *planner) considerSet(f *finding.Finding, named bool) string {
 		return "a CRD's schema and versions decide what becomes of stored data; apply its manifest"
 	case !named:
 		if why := p.whyNotSet(f, field); why != "" {
-			return why + "; to set it all the same, name its ID"
+			return why + "; to set it anyway, name its ID"
 		}
 		field.Reason = "as " + p.current.Name + " ships it"
 	}
@@ -57,9 +57,9 @@ func (p *planner) whyNotSet(f *finding.Finding, field guard.Field) string {
 	_, isList := field.Value.([]any)
 	switch {
 	case cvo.CreateOnly(p.manifest(f.ID)):
-		return "the object is create-only, so it is the administrator's"
+		return "the object is create-only, so it belongs to the administrator"
 	case f.Uncertain:
-		return "something that no replay sees may have meant it to be so"
+		return "the finding is uncertain, so the difference may be intended"
 	case f.IsNamespace() && slices.Equal(f.Path, runLevelPath()):
 		return "the label can turn SCC admission off"
 	case field.Value != nil && !isList:

@@ -33,7 +33,7 @@ func (s *Summary) WriteText(page *report.Page) error {
 	for _, section := range []struct {
 		outcome guard.Outcome
 		title   string
-	}{{guard.Done, "Done"}, {guard.Planned, "To do (each passed a dry run)"}, {guard.NotNeeded, "Already so"}, {guard.LeftAlone, "Withheld"}} {
+	}{{guard.Done, "Done"}, {guard.Planned, "Planned (each passed a dry run)"}, {guard.NotNeeded, "No change needed"}, {guard.LeftAlone, "Withheld"}} {
 		if s.count(section.outcome) > 0 {
 			out.heading(section.title)
 		}
@@ -132,7 +132,7 @@ func (l *lines) skipped(skips []Skip) {
 		byReason[skip.Why] = append(byReason[skip.Why], skip)
 	}
 	for _, why := range reasons {
-		l.heading("Left, as " + why)
+		l.heading("Not repaired, because " + why)
 		listed, more := words.First(byReason[why], shown)
 		for _, skip := range listed {
 			l.add("  %s  %s", skip.Finding, strings.TrimSpace(skip.String()+" "+skip.Path.String()))
@@ -160,9 +160,9 @@ func (s *Summary) verdict() string {
 	case planned > 0 && !s.Applied && s.Undo:
 		text = report.Count(planned, "change") + " would be undone. Nothing was written."
 	case planned > 0 && !s.Applied && len(s.Unread) > 0:
-		text = report.Count(planned, "change") + " planned. Nothing was written; while something is unread, that takes --apply and --allow-incomplete."
+		text = report.Count(planned, "change") + " planned. Nothing was written. Some input could not be read, so --apply also needs --allow-incomplete."
 	case planned > 0 && !s.Applied:
-		text = report.Count(planned, "change") + " planned. Nothing was written; add --apply to do so."
+		text = report.Count(planned, "change") + " planned. Nothing was written; add --apply to carry out the plan."
 	case done > 0 && s.Undo:
 		text = report.Count(done, "change") + " undone."
 	case done > 0:

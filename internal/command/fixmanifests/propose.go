@@ -85,7 +85,7 @@ func (p *planner) place(e *Edit, f *finding.Finding) {
 		e.add(last.Object.WithAt(e.Path, e.Value), p.newFile("kept"))
 	}
 	if f.FromHopRule() {
-		e.Caution = "it changes what a fresh install does too"
+		e.Caution = "it also changes what a fresh install does"
 	}
 	if unread := p.target.Unread; len(unread) > 0 && (f.Type == finding.Orphan || f.Type == finding.LeftoverField) {
 		e.Caution = unread[0].File + " was not read, and may still ship it"
@@ -96,7 +96,7 @@ func (p *planner) place(e *Edit, f *finding.Finding) {
 func (p *planner) withholdUnproven(edits []*Edit) {
 	for _, e := range edits {
 		if e.Caution != "" && !slices.ContainsFunc(e.Findings, func(id string) bool { return slices.Contains(p.Only, id) }) {
-			e.Status, e.Reasons = Withheld, []string{"no replay can prove it harmless; to make it, pass --only " + e.Findings[0]}
+			e.Status, e.Reasons = Withheld, []string{"a replay cannot tell whether it is harmless; to make it anyway, pass --only " + e.Findings[0]}
 		}
 	}
 }

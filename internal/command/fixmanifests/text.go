@@ -42,7 +42,7 @@ func (p *Plan) WriteText(w io.Writer, written bool, options report.Options) erro
 	}
 	if slices.ContainsFunc(p.With(Withheld), func(e *Edit) bool { return len(e.objections) > 0 && !slices.Contains(e.Reasons, useless) }) {
 		page.Line()
-		page.Wrap("", report.Dim, "To make an edit despite a consequence, pass --accept RULE.")
+		page.Wrap("", report.Dim, "To make a withheld edit anyway, pass --accept with the rule that it breaks.")
 	}
 	p.writeLeft(page)
 	if n := len(p.After.Unknown); n > 0 {
@@ -56,13 +56,13 @@ func (p *Plan) WriteText(w io.Writer, written bool, options report.Options) erro
 func (p *Plan) headline(written bool) string {
 	ready := len(p.With(Ready))
 	if ready == 0 {
-		return "vestige has no edit of its own to make to " + p.Target + "."
+		return "vestige makes no edit to " + p.Target + "."
 	}
-	verb, next := "Would make", " Add --write to make them."
+	verb, next := "Would make", " Add --write to edit the files."
 	if written {
 		verb, next = "Made", ""
 	} else if len(p.Unread) > 0 {
-		next = " While something is unread, making them takes --write and --allow-incomplete."
+		next = " Some input could not be read, so --write also needs --allow-incomplete."
 	}
 	return fmt.Sprintf("%s %s to %s of %s, checked by a replay of the result.%s",
 		verb, report.Count(ready, "edit"), report.Count(len(p.Changes), "file"), p.Target, next)

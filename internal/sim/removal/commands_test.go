@@ -52,7 +52,7 @@ func TestOthersItemsOutlastManyUpgradesAndGoOnlyByName(t *testing.T) {
 	want("e", "gpu")
 
 	s.Set("kubectl-edit", web, []any{map[string]any{"key": "changed", "operator": "Exists"}}, "spec", "template", "spec", "tolerations")
-	s.apply(release("{key: e, operator: Exists}")).Want(t, 1, "cannot be told from the release's")
+	s.apply(release("{key: e, operator: Exists}")).Want(t, 1, "cannot tell them from the release's")
 	s.apply(release("{key: e, operator: Exists}"), "--prune", "Deployment/"+s.namespace+"/web").Want(t, 0)
 	want("e")
 }
@@ -62,7 +62,7 @@ func TestADroppedContainerDoesNotTakeOthersValuesAlong(t *testing.T) {
 	s.apply(s.release(deployment("web", "a", "containers: [{name: main, image: 'web:1'}, {name: side, image: 'side:1'}]"))).Want(t, 0)
 	s.tool("kubectl", "set", "env", "deployment/web", "-c", "side", "TOKEN=theirs")
 	second := s.release(deployment("web", "a", ""))
-	s.apply(second).Want(t, 1, "would take along what kubectl-set wrote")
+	s.apply(second).Want(t, 1, "would also remove what kubectl-set wrote")
 	s.apply(second, "--prune", "Deployment/"+s.namespace+"/web").Want(t, 0)
 }
 
@@ -121,7 +121,7 @@ func TestWithoutValuesAChartProvesNothing(t *testing.T) {
 	s, history := newSite(t), chartHistory(t)
 	s.tool("kubectl", "apply", "-f", s.release(configMap("app", "k: v, extra: v"), configMap("cache", "k: v")))
 	flags := []string{"--history", history, "--applier", "kubectl", "--cluster-version", "2.0.0", "--delete-orphans"}
-	s.fix(flags...).Want(t, 0, "its defaults prove nothing", "Nothing was changed")
+	s.fix(flags...).Want(t, 0, "Helm has no record of the values", "Nothing was changed")
 	s.keeps("ConfigMap", "cache")
 }
 

@@ -191,7 +191,7 @@ func (p *Past) WhyKeepField(live object.Object, path object.Path) string {
 	case len(j.UnrelatedManagers(path)) > 0:
 		return "it was " + writtenBy(j.UnrelatedManagers(path))
 	case j.whyKeep(path, value) != "":
-		return "no release that this cluster ran is shown to have shipped this value"
+		return "nothing shows that a release on this cluster shipped this value"
 	}
 	return ""
 }

@@ -51,7 +51,7 @@ func WhyKeepAnywhere(o object.Object, adoptable bool) string {
 	case o.Annotation("helm.sh/resource-policy") == "keep":
 		return "its resource policy is keep"
 	case builtin.Lookup(o.GVK()) == nil && !isPlainSetting(o.ID()):
-		return "a custom resource may stand for data"
+		return "deleting a custom resource may delete data"
 	}
 	return ""
 }
@@ -100,7 +100,7 @@ func (p *Past) whyForeign(o Orphan, all owners) string {
 	case slices.ContainsFunc(all, func(by owner) bool { return !by.isBookkeeper() }):
 		return "it was " + writtenBy(all.named(unrelatedManager, previousApplier)) + ", which is not known to apply the release"
 	case !telling && !p.Recorded:
-		return "nothing but its name shows that a release shipped it"
+		return "only its name matches an object that a release shipped"
 	}
 	return ""
 }
@@ -156,9 +156,9 @@ func WhyKeepUnset(id object.ID, path object.Path, value any) string {
 	}
 	switch parent := path[len(path)-2]; {
 	case isData(path) && (id.Is("", "ConfigMap") || id.IsSecret()), slices.Contains(path, "env"):
-		return "fresh installs gain the key, empty, and so an empty file or variable; what reads it must take that as unset"
+		return "fresh installs would get the key too, as an empty file or variable; the program that reads it must treat that as unset"
 	case parent == "nodeSelector" || parent == "selector" || parent == "matchLabels":
-		return "fresh installs gain the key, empty, and so select by it"
+		return "fresh installs would get the key too, with an empty value, and would select by it"
 	}
 	return ""
 }

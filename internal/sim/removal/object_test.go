@@ -22,7 +22,7 @@ func TestADroppedObjectGoesOnlyOnProof(t *testing.T) {
 		"untracked and whole":       {same, same, nil, Orphan{}, ""},
 		"untracked, with more":      {same, "}, data: {a: '1', b: '1', c: '1'}", nil, Orphan{}, "no known release shipped data.c"},
 		"some of the values":        {same, "}, data: {a: '1', b: '2'}", kubectl, Orphan{}, "not the object"},
-		"only the name":             {"}", "}", nil, Orphan{}, "nothing but its name"},
+		"only the name":             {"}", "}", nil, Orphan{}, "only its name matches"},
 		"only the name, but listed": {"}", "}", nil, Orphan{Listed: true}, ""},
 		"equal, and made by hand":   {same, same, []ownership.Entry{entry("kubectl-create", update, "a", "b")}, Orphan{}, "not known to apply"},
 		"filled by an operator":     {"}", same, []ownership.Entry{entry("db", update, "a", "b")}, Orphan{Listed: true}, "data.a was written by db"},

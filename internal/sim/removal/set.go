@@ -21,7 +21,7 @@ func (p *Past) WhyNotSet(live object.Object, path object.Path, fresh any) string
 	case len(j.UnrelatedManagers(path)) > 0:
 		return "it was " + writtenBy(j.UnrelatedManagers(path))
 	case !p.shipped(path, value) && !p.shippedItems(path, value, fresh):
-		return "no release that this cluster ran is shown to have shipped this value"
+		return "nothing shows that a release on this cluster shipped this value"
 	}
 	return ""
 }

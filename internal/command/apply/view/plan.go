@@ -131,7 +131,7 @@ func differences(page *report.Page, items []record.Item) {
 			continue
 		}
 		if first {
-			heading(page, report.Bold, "Left as they are, unlike a fresh install")
+			heading(page, report.Bold, "Kept, although a fresh install would differ")
 		}
 		first = false
 		page.Line("  ", page.Paint(report.Plain, item.String()))

@@ -18,7 +18,7 @@ func Status(page *report.Page, s apply.Status) {
 	page.Line(page.Paint(report.Bold, fmt.Sprintf("Release %s in %s: %s", s.Name, s.Namespace, s.Version)),
 		page.Paint(report.Plain, ", "+born+", "+report.Count(len(s.Inventory), "object")))
 	if s.Abandoned {
-		page.Line(page.Paint(report.Red, "The last apply stopped without a word; run it again."))
+		page.Line(page.Paint(report.Red, "The last apply was killed or lost its connection; run it again."))
 	}
 	page.Line()
 	for _, name := range [...]string{record.Available, record.Progressing, record.Failing} {
