@@ -15,7 +15,7 @@ type freeBlocks struct {
 	next   int
 	uids   []holding
 	groups []uidrange.Block
-	levels []string
+	levels map[string]bool
 }
 
 type holding struct {
@@ -24,7 +24,7 @@ type holding struct {
 }
 
 func newFreeBlocks(allocator uidrange.Allocator) *freeBlocks {
-	return &freeBlocks{Allocator: allocator, next: allocator.Capacity() - 1}
+	return &freeBlocks{Allocator: allocator, next: allocator.Capacity() - 1, levels: map[string]bool{}}
 }
 
 // reserve notes what a namespace already holds, and warns of UIDs that it shares.
@@ -40,7 +40,7 @@ func (f *freeBlocks) reserve(ns *Namespace) (warnings []string) {
 		f.groups = append(f.groups, blocks...)
 	}
 	if level, ok := ns.Annotations[uidrange.MCSAnnotation]; ok {
-		f.levels = append(f.levels, level)
+		f.levels[uidrange.SortedLevel(level)] = true
 	}
 	return warnings
 }
@@ -85,6 +85,4 @@ func (f *freeBlocks) take() (map[string]string, bool) {
 	return nil, false
 }
 
-func (f *freeBlocks) levelTaken(level string) bool {
-	return slices.ContainsFunc(f.levels, func(other string) bool { return uidrange.SameLevel(level, other) })
-}
+func (f *freeBlocks) levelTaken(level string) bool { return f.levels[uidrange.SortedLevel(level)] }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
 	"github.com/vestige-k8s/vestige/internal/core/manifest/edit"
@@ -26,32 +28,28 @@ func Late(audit *finding.Report) []string {
 // Namespaces, and returns the names of the namespaces that it met.
 func (p *Plan) Annotate(folder *edit.Folder, docs []manifest.Doc) ([]string, error) {
 	var met []string
-	missing := map[string][]edit.Setting{}
+	var missing []edit.Setting
 	for _, doc := range docs {
 		i, planned := slices.BinarySearchFunc(p.Namespaces, doc.Object.Name(), func(ns *Namespace, name string) int { return cmp.Compare(ns.Name, name) })
 		if !planned || !createsNamespace(doc) {
 			continue
 		}
 		met = append(met, doc.Object.Name())
-		for key, value := range p.Namespaces[i].Annotations {
+		for _, key := range Keys() {
 			if doc.Object.Annotation(key) == "" {
-				missing[key] = append(missing[key], edit.Setting{Doc: doc, Value: value})
+				missing = append(missing, edit.Setting{Doc: doc, Path: object.Path{"metadata", "annotations", key}, Value: p.Namespaces[i].Annotations[key]})
 			}
 		}
 	}
-	for _, key := range Keys() {
-		if err := folder.Set(object.Path{"metadata", "annotations", key}, missing[key]...); err != nil {
-			return nil, err
-		}
-	}
-	return met, nil
+	return met, folder.Set(missing...)
 }
 
 // Emit adds a file for every namespace but those in except. The names sort
 // first, since an installer creates its manifests in name order.
 func (p *Plan) Emit(folder *edit.Folder, except []string) {
+	placed := sets.New(except...)
 	for _, ns := range p.Namespaces {
-		if !slices.Contains(except, ns.Name) {
+		if !placed.Has(ns.Name) {
 			folder.Add("00-namespace-"+ns.Name+".yaml", ns.Object())
 		}
 	}

@@ -1,7 +1,6 @@
 package fixmanifests
 
 import (
-	"errors"
 	"slices"
 	"sync"
 
@@ -39,11 +38,15 @@ func (t *editedTemplate) Render(env history.Env) (*history.Rendering, error) {
 }
 
 func applyEdits(manifests []history.Manifest, edits []*Edit) []history.Manifest {
+	byName := map[string][]int{}
+	for i, m := range manifests {
+		byName[m.Object.Name()] = append(byName[m.Object.Name()], i)
+	}
 	manifests = slices.Clone(manifests)
 	for _, e := range edits {
-		for i, m := range manifests {
-			if slices.ContainsFunc(e.targets, func(target history.Manifest) bool { return sameManifest(m, target) }) {
-				manifests[i].Object = edit.With(m.Object, e.Path, e.Value)
+		for _, i := range byName[e.Name] {
+			if slices.ContainsFunc(e.targets, func(target history.Manifest) bool { return sameManifest(manifests[i], target) }) {
+				manifests[i].Object = edit.With(manifests[i].Object, e.Path, e.Value)
 			}
 		}
 		if e.added != nil {
@@ -66,45 +69,58 @@ func sameManifest(written, placed history.Manifest) bool {
 	return a == b
 }
 
-func (p *planner) newFolder() *edit.Folder {
-	return edit.NewFolder(p.target.Dir, p.Open(p.target.Dir))
-}
-
-// write makes one edit in the text of the target's files.
-func (p *planner) write(folder *edit.Folder, e *Edit) error {
+// whyNotInText says why no edit of its kind can be made in the target's files, or "".
+func (p *planner) whyNotInText(e *Edit) string {
 	switch {
 	case p.target.Format == history.Chart:
-		return errors.New("a chart's manifests come from templates, which vestige does not edit")
+		return "a chart's manifests come from templates, which vestige does not edit"
 	case p.target.Dir == "":
-		return errors.New("the target is not a folder on disk; check it out and give that as the last source")
+		return "the target is not a folder on disk; check it out and give that as the last source"
 	case e.added != nil && slices.ContainsFunc(p.target.Manifests, func(m history.Manifest) bool { return edit.Generated(m.Doc) }):
-		return errors.New("the release is built from other files, so a new one has to be added to the build")
-	case e.added != nil:
-		folder.Add(e.added.File, e.added.Object)
+		return "the release is built from other files, so a new one has to be added to the build"
 	}
+	return ""
+}
+
+// changes makes the edits in the text of the target's files, in memory.
+func (p *planner) changes(edits []*Edit) ([]edit.Change, error) {
+	folder := edit.NewFolder(p.target.Dir, p.Open(p.target.Dir))
 	var settings []edit.Setting
-	for _, m := range e.targets {
-		settings = append(settings, edit.Setting{Doc: m.Doc, Value: e.Value})
+	for _, e := range edits {
+		if e.added != nil {
+			folder.Add(e.added.File, e.added.Object)
+		}
+		for _, m := range e.targets {
+			settings = append(settings, edit.Setting{Doc: m.Doc, Path: e.Path, Value: e.Value})
+		}
 	}
-	return folder.Set(e.Path, settings...)
+	if err := folder.Set(settings...); err != nil {
+		return nil, err
+	}
+	return folder.Changes()
 }
 
 // sortOutManual marks the edits that cannot be made in the text.
 func (p *planner) sortOutManual(edits []*Edit) {
-	folder := p.newFolder()
+	var possible []*Edit
 	for _, e := range edits {
-		if err := p.write(folder, e); err != nil {
-			e.Status, e.Reasons = Manual, []string{err.Error()}
+		if why := p.whyNotInText(e); why != "" {
+			e.Status, e.Reasons = Manual, []string{why}
+		} else {
+			possible = append(possible, e)
 		}
 	}
+	p.sortOutFailing(possible)
 }
 
-func (p *planner) changes(edits []*Edit) ([]edit.Change, error) {
-	folder := p.newFolder()
-	for _, e := range edits {
-		if err := p.write(folder, e); err != nil {
-			return nil, err
-		}
+// sortOutFailing halves a batch until each edit that fails stands alone, as every try parses its files.
+func (p *planner) sortOutFailing(batch []*Edit) {
+	switch _, err := p.changes(batch); {
+	case err == nil:
+	case len(batch) == 1:
+		batch[0].Status, batch[0].Reasons = Manual, []string{err.Error()}
+	default:
+		p.sortOutFailing(batch[:len(batch)/2])
+		p.sortOutFailing(batch[len(batch)/2:])
 	}
-	return folder.Changes()
 }

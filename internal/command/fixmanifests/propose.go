@@ -17,7 +17,11 @@ import (
 
 // propose gathers the findings' edits, one for each field of each object.
 func (p *planner) propose() []*Edit {
-	edits := []*Edit{}
+	type field struct {
+		object.ID
+		op, path string
+	}
+	edits, byField := []*Edit{}, map[field]*Edit{}
 	for i := range p.before.Findings {
 		f := &p.before.Findings[i]
 		if f.Fix.Edit == nil {
@@ -27,17 +31,15 @@ func (p *planner) propose() []*Edit {
 			p.skipped[f.Key] = why
 			continue
 		}
-		same := slices.IndexFunc(edits, func(e *Edit) bool {
-			return e.ID == f.ID && e.Op == f.Fix.Edit.Op && slices.Equal(e.Path, f.Fix.Edit.Path)
-		})
-		if same >= 0 {
-			edits[same].Findings = append(edits[same].Findings, f.Key)
+		key := field{f.ID, string(f.Fix.Edit.Op), f.Fix.Edit.Path.String()}
+		if same := byField[key]; same != nil {
+			same.Findings = append(same.Findings, f.Key)
 			continue
 		}
 		e := &Edit{ID: f.ID, Edit: *f.Fix.Edit, Findings: []string{f.Key}, Status: Ready}
 		p.place(e, f)
 		if e.added != nil || len(e.targets) > 0 {
-			edits = append(edits, e)
+			edits, byField[key] = append(edits, e), e
 		}
 	}
 	return edits

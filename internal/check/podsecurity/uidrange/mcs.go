@@ -74,12 +74,13 @@ func binomial(n, k int) uint64 {
 }
 
 // SameLevel reports whether two SELinux levels are equal but for the order of their categories.
-func SameLevel(a, b string) bool {
-	if a == b {
-		return true
+func SameLevel(a, b string) bool { return a == b || SortedLevel(a) == SortedLevel(b) }
+
+// SortedLevel returns a level with its categories in one order.
+func SortedLevel(level string) string {
+	sensitivity, categories, ok := strings.Cut(level, ":")
+	if !ok {
+		return level
 	}
-	headA, tailA, okA := strings.Cut(a, ":")
-	headB, tailB, okB := strings.Cut(b, ":")
-	return okA && okB && headA == headB &&
-		slices.Equal(slices.Sorted(strings.SplitSeq(tailA, ",")), slices.Sorted(strings.SplitSeq(tailB, ",")))
+	return sensitivity + ":" + strings.Join(slices.Sorted(strings.SplitSeq(categories, ",")), ",")
 }

@@ -26,7 +26,7 @@ func set(text string, path object.Path, value any) (string, error) {
 		return text, err
 	}
 	last := len(f.docs) - 1
-	setErr := f.Set(path, Setting{docOf(f, last), value})
+	setErr := f.Set(Setting{docOf(f, last), path, value})
 	change, err := f.Change()
 	if err != nil {
 		return "", err
@@ -84,6 +84,28 @@ func TestSetChangesNothingElse(t *testing.T) {
 	}
 }
 
+func TestSetWritesManyFieldsOfOneObjectAtOnce(t *testing.T) {
+	paths := []object.Path{{"spec", "x"}, {"metadata", "annotations", "a"}, {"metadata", "labels", "b"}, {"metadata", "annotations", "c"}, {"metadata", "labels", "d"}}
+	const added = "  annotations:\n    a: v\n    c: v\nspec:\n  x: v\n"
+	for text, want := range map[string]string{
+		"metadata:\n  name: n1\n  labels:\n    b: old\n": "metadata:\n  name: n1\n  labels:\n    b: v\n    d: v\n" + added,
+		"metadata:\n  name: n1\n  labels:\n":             "metadata:\n  name: n1\n  labels:\n    b: v\n    d: v\n" + added,
+		"metadata: {name: n1, labels: {b: old}}\n":       "metadata: {name: n1, labels: {b: v, d: v}, annotations: {a: v, c: v}}\nspec:\n  x: v\n",
+	} {
+		f, err := Open("f.yaml", []byte(head+text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var settings []Setting
+		for _, path := range paths {
+			settings = append(settings, Setting{docOf(f, 0), path, "v"})
+		}
+		if err := f.Set(settings...); err != nil || string(f.text) != head+want {
+			t.Errorf("got %v\n%s\nwant\n%s", err, f.text, want)
+		}
+	}
+}
+
 func TestSetKeepsTheEncoding(t *testing.T) {
 	for name, e := range map[string]encoding.Encoding{"BOM": unicode.UTF8BOM, "UTF-16": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)} {
 		before, _ := e.NewEncoder().String(without(cases[0].text, "«", "»"))
@@ -134,9 +156,9 @@ func TestDiffShowsNoLineOfASecret(t *testing.T) {
 			}
 			var settings []Setting
 			for i := range f.docs {
-				settings = append(settings, Setting{docOf(f, i), "z"})
+				settings = append(settings, Setting{docOf(f, i), label, "z"})
 			}
-			if err := f.Set(label, settings...); err != nil {
+			if err := f.Set(settings...); err != nil {
 				t.Fatal(err)
 			}
 			if change, _ := f.Change(); change.Diff() != test.want {

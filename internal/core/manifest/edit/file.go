@@ -27,6 +27,7 @@ type File struct {
 	docs     []manifest.Doc
 	// starts are the objects' first lines before any edit.
 	starts []int
+	index  map[docKey]int
 }
 
 // Open reads a file's bytes. The name labels errors.
@@ -90,54 +91,70 @@ func With(o object.Object, path object.Path, value any) object.Object {
 	return o
 }
 
-// Setting is a value, nil for null, for the object that Doc was read from.
+// Setting is a value, nil for null, for a field of the object that Doc was read from.
 type Setting struct {
 	Doc   manifest.Doc
+	Path  object.Path
 	Value any
 }
 
-// Set writes each value at path in its object; no object may come twice. It
-// changes nothing unless the new text reads as those changes alone.
-func (f *File) Set(path object.Path, settings ...Setting) error {
-	want := objects(f.docs)
+// Set writes the values in one pass. It changes nothing unless the new text reads as those changes alone.
+func (f *File) Set(settings ...Setting) error {
+	want, paths := objects(f.docs), make([][]object.Path, len(f.docs))
 	for _, s := range settings {
 		i := f.find(s.Doc)
-		if i < 0 || len(path) == 0 {
+		if i < 0 || len(s.Path) == 0 {
 			return fmt.Errorf("%s: %s is not written at line %d", f.name, s.Doc.Object.ID(), s.Doc.Line)
+		}
+		if old, ok := want[i].At(s.Path); ok && finding.Text(old) == finding.Text(s.Value) {
+			continue
 		}
 		if s.Value == nil {
 			s.Value = null{}
 		}
-		want[i] = want[i].WithAt(path, s.Value)
+		want[i], paths[i] = want[i].WithAt(s.Path, s.Value), append(paths[i], s.Path)
 	}
-	// Going from the last object to the first keeps the positions of one parse valid.
 	src := newSource(f.text)
-	for i, doc := range slices.Backward(f.docs) {
-		if finding.Text(want[i]) == finding.Text(doc.Object) {
+	var splices []splice
+	for i, doc := range f.docs {
+		if len(paths[i]) == 0 {
 			continue
 		}
-		text, err := newSplicer(src, doc.Node()).set(doc.Object, want[i], path)
+		more, err := newSplicer(src, doc.Node()).setAll(doc.Object, want[i], paths[i])
 		if err != nil {
-			return fmt.Errorf("%s: cannot write %s: %w", f.name, path, err)
+			return fmt.Errorf("%s: %w", f.name, err)
 		}
-		src.text = text
+		splices = append(splices, more...)
 	}
-	docs, err := parse(src.text)
+	if len(splices) == 0 {
+		return nil
+	}
+	text := src.apply(splices)
+	docs, err := parse(text)
 	if err != nil || finding.Text(objects(docs)) != finding.Text(want) {
-		return fmt.Errorf("%s: writing %s would change other fields too, as a YAML anchor or the layout ties them together", f.name, path)
+		return fmt.Errorf("%s: writing %s would change other fields too, as a YAML anchor or the layout ties them together", f.name, settings[0].Path)
 	}
-	f.text, f.docs = src.text, docs
+	f.text, f.docs = text, docs
 	return nil
 }
 
 // find tells objects that start on one line, as in compact JSON, apart by name.
 func (f *File) find(doc manifest.Doc) int {
-	for i, start := range f.starts {
-		if o := f.docs[i].Object; start == doc.Line && o.Kind() == doc.Object.Kind() && o.Name() == doc.Object.Name() {
-			return i
+	if f.index == nil {
+		f.index = map[docKey]int{}
+		for i, start := range slices.Backward(f.starts) {
+			f.index[docKey{start, f.docs[i].Object.Kind(), f.docs[i].Object.Name()}] = i
 		}
 	}
+	if i, ok := f.index[docKey{doc.Line, doc.Object.Kind(), doc.Object.Name()}]; ok {
+		return i
+	}
 	return -1
+}
+
+type docKey struct {
+	line       int
+	kind, name string
 }
 
 func objects(docs []manifest.Doc) []object.Object {

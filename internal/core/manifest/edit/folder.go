@@ -32,7 +32,7 @@ func (d *Folder) path(name string) string { return filepath.Join(d.dir, filepath
 func Generated(doc manifest.Doc) bool { return doc.Origin != nil || doc.Node() == nil }
 
 // Set is File.Set, in the files that the objects were read from.
-func (d *Folder) Set(path object.Path, settings ...Setting) error {
+func (d *Folder) Set(settings ...Setting) error {
 	byFile := map[string][]Setting{}
 	for _, s := range settings {
 		if Generated(s.Doc) {
@@ -45,7 +45,7 @@ func (d *Folder) Set(path object.Path, settings ...Setting) error {
 		if err != nil {
 			return err
 		}
-		if err := file.Set(path, byFile[name]...); err != nil {
+		if err := file.Set(byFile[name]...); err != nil {
 			return err
 		}
 	}
@@ -109,14 +109,15 @@ func Stream(objects []object.Object) ([]byte, error) {
 // Changes joins the changes of several folders. A file that two of them hold is listed once.
 func Changes(folders []*Folder) ([]Change, error) {
 	var all []Change
+	listed := map[string]bool{}
 	for _, folder := range folders {
 		changes, err := folder.Changes()
 		if err != nil {
 			return nil, err
 		}
 		for _, change := range changes {
-			if !slices.ContainsFunc(all, func(other Change) bool { return other.Path == change.Path }) {
-				all = append(all, change)
+			if !listed[change.Path] {
+				all, listed[change.Path] = append(all, change), true
 			}
 		}
 	}

@@ -11,16 +11,24 @@ import (
 // source finds where nodes lie in the text. The parser tells only where they start.
 type source struct {
 	text []byte
+	// masked is the text as the parser saw it.
+	masked []byte
 	// lines are the offsets at which lines start.
-	lines []int
+	lines   []int
+	newline string
 }
 
 func newSource(text []byte) source {
-	s := source{text: text, lines: []int{0}}
+	s := source{text: text, masked: mask(text), lines: []int{0}, newline: "\n"}
 	for i, c := range text {
 		if c == '\n' || c == '\r' && !bytes.HasPrefix(text[i:], []byte("\r\n")) {
 			s.lines = append(s.lines, i+1)
 		}
+	}
+	if bytes.Contains(text, []byte("\r\n")) {
+		s.newline = "\r\n"
+	} else if bytes.ContainsRune(text, '\r') {
+		s.newline = "\r"
 	}
 	return s
 }
@@ -58,17 +66,15 @@ func (s source) end(node *yaml.Node) int {
 		start = s.lineEnd(start)
 	}
 	// Unquoted text has no escapes, so its words appear as they are, but for masked placeholders.
-	masked := source{text: mask(s.text[start:])}
-	length := 0
 	for word := range strings.FieldsSeq(node.Value) {
-		length = masked.after(length, word)
+		start = s.after(start, word)
 	}
-	return start + length
+	return start
 }
 
 // after returns the offset behind the next occurrence of text.
 func (s source) after(offset int, text string) int {
-	if i := bytes.Index(s.text[offset:], []byte(text)); i >= 0 {
+	if i := bytes.Index(s.masked[offset:], []byte(text)); i >= 0 {
 		return offset + i + len(text)
 	}
 	return len(s.text)
