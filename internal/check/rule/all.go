@@ -36,6 +36,7 @@ func hopRules() []Rule {
 		crdIncompatible(),
 		hookCannotStart(),
 		webhookNotReady(),
+		ingressRouteHeld(),
 		immutableFieldVaries(),
 		claimNamedAnew(),
 	}

@@ -191,7 +191,10 @@ func TestHopsThatInterruptService(t *testing.T) {
 		return hopCase{from + " to " + to, web(from, "", "", ""), web(to, "", "", ""), want}
 	}
 	const back = "medium image-downgraded web edit"
-	webhook := example("webhook-not-ready")
+	webhook, ingress := example("webhook-not-ready"), example("ingress-route-held")
+	renamedIngress := func(name, old, with, want string) hopCase {
+		return hopCase{name, strings.Replace(ingress.Fresh, old, with, 1), strings.Replace(ingress.Failing, old, with, 1), want}
+	}
 	runHopCases(t, []hopCase{
 		{"a reserved address", service("a", public+"loadBalancerIP: 192.0.2.1"), service("b", public+"loadBalancerIP: 192.0.2.1"), ""},
 		{"a second load balancer", service("a", public), service("a", public) + service("b", public), ""},
@@ -204,6 +207,9 @@ func TestHopsThatInterruptService(t *testing.T) {
 		rolling("the host's network", "", "hostNetwork: true", "ports: [{containerPort: 80}]", "low rollout-stalls web edit?"),
 		{"a webhook's new path", webhook.Fresh, strings.Replace(webhook.Passing, "service: {", "service: {path: /carts, ", 1), "low upgrade-blocked shop?"},
 		{"a webhook that fails open", webhook.Fresh, strings.Replace(webhook.Failing, "  rules:", "  failurePolicy: Ignore\n  rules:", 1), ""},
+		renamedIngress("a renamed Ingress of the default class", "ingressClassName: nginx", "", "medium upgrade-blocked storefront edit?"),
+		renamedIngress("one of another controller", "nginx", "traefik", ""),
+		renamedIngress("a canary", "metadata: {", `metadata: {annotations: {nginx.ingress.kubernetes.io/canary: "true"}, `, ""),
 		tags("docker.io/library/web:16", "web:15", back),
 		tags("web:2.0.0", "web:2.0.0-rc.1", back),
 		tags("web:1.2.3-debian-11-r5", "web:1.2.2-debian-12-r0", back),
@@ -241,18 +247,28 @@ func TestHopsThatCannotEnd(t *testing.T) {
 
 func TestHopsDependOnTheTool(t *testing.T) {
 	scaled, password, revised := example("replicas-reset"), example("secret-regenerated"), example("immutable-field-varies")
+	ingress := example("ingress-route-held")
 	for _, c := range []struct{ tool, before, after, want, says string }{
 		{"kubectl", scaled.Failing, scaled.Failing, "medium replicas-reset web edit", "sets it to 2"},
 		{"helm4", scaled.Failing, scaled.Failing, "medium replicas-reset web edit", "conflict"},
 		{"helm3", scaled.Failing, scaled.Passing, "low replicas-reset web", "once"},
 		{"kubectl", password.Passing, password.Passing, "high secret-regenerated login", "each sync"},
 		{"helm3", password.Failing, password.Failing, "high secret-regenerated login", "lookup"},
+		{"argocd", ingress.Fresh, ingress.Failing, "medium upgrade-blocked storefront edit?", "ingress-nginx"},
 		{"kubectl", revised.Failing, revised.Failing, "", ""},
 	} {
 		findings := replayChart(t, scenario.Options{Appliers: []string{c.tool}}, c.before, c.after)
 		if got := summary(findings); got != c.want || !strings.Contains(finding.Text(findings), c.says) {
 			t.Errorf("%s: got %q, want %q with %q in %s", c.tool, got, c.want, c.says, finding.Text(findings))
 		}
+	}
+}
+
+func TestAToolThatPrunesFirstCanRenameAnIngress(t *testing.T) {
+	ingress, o := example("ingress-route-held"), scenario.Options{Appliers: []string{"argocd"}}
+	o.Prune = true
+	if got := summary(replayChart(t, o, ingress.Fresh, ingress.Failing)); got != "" {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -31,7 +31,7 @@ func hasOwnAddress(o object.Object) bool {
 	case id.Is("", "Service"):
 		return o.Text("spec", "type") == "LoadBalancer"
 	case id.Is("networking.k8s.io", "Ingress"):
-		class := cmp.Or(o.Text("spec", "ingressClassName"), o.Annotation("kubernetes.io/ingress.class"))
+		class := ingressClass(o)
 		return class == "gce" || class == "alb" && o.Annotation("alb.ingress.kubernetes.io/group.name") == ""
 	default:
 		return id.Is("gateway.networking.k8s.io", "Gateway")
