@@ -19,7 +19,7 @@ func TestProcess(t *testing.T) {
 	t.Run("stops its servers on an interrupt", func(t *testing.T) { testInterruptedVerify(t, binary) })
 }
 
-func write(t *testing.T, path, text string, size int64) {
+func write(t testing.TB, path, text string, size int64) {
 	t.Helper()
 	err := os.MkdirAll(filepath.Dir(path), 0o755)
 	if err == nil {

@@ -3,7 +3,7 @@ package history
 import (
 	"errors"
 	"fmt"
-	"io/fs"
+	"io/fs" //nolint:depguard // only for its error type
 	"path"
 	"strings"
 

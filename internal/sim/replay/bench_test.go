@@ -55,7 +55,9 @@ func BenchmarkCorpus(b *testing.B) {
 	binary := testenv.Vestige(b)
 	for b.Loop() {
 		base := testenv.Median(5, func() testenv.Usage { return floor(b, dirs) })
-		whole := testenv.Median(5, func() testenv.Usage { return testenv.Measure(b, binary, append([]string{"replay"}, dirs...)...) })
+		whole := testenv.Median(5, func() testenv.Usage {
+			return testenv.Measure(b, binary, append([]string{"replay", "-o", "json"}, dirs...)...)
+		})
 		b.ReportMetric(base.Wall.Seconds(), "floor-s")
 		b.ReportMetric(whole.Wall.Seconds(), "replay-s")
 		b.ReportMetric(whole.Wall.Seconds()/base.Wall.Seconds(), "x-floor")

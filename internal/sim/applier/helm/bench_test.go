@@ -21,15 +21,6 @@ import (
 	"github.com/vestige-k8s/vestige/internal/testenv/planetest"
 )
 
-func buildVestige(b *testing.B) string {
-	b.Helper()
-	binary := filepath.Join(b.TempDir(), "vestige")
-	if out, err := exec.CommandContext(b.Context(), "go", "build", "-o", binary, filepath.Join(testenv.Root(), "cmd", "vestige")).CombinedOutput(); err != nil {
-		b.Fatalf("%v\n%s", err, out)
-	}
-	return binary
-}
-
 // timedReplay measures the whole process, its start included.
 func timedReplay(b *testing.B, binary string, args ...string) (report finding.Report, elapsed time.Duration, process *os.ProcessState) {
 	b.Helper()
@@ -92,7 +83,7 @@ func (h *realHelm) chain(dir string, releases []string) {
 
 // BenchmarkPodinfoAgainstHelm runs the chain from every birth both ways, and requires the same refusals.
 func BenchmarkPodinfoAgainstHelm(b *testing.B) {
-	dir, binary := testenv.Shared(b, "corpus", "helm", "podinfo"), buildVestige(b)
+	dir, binary := testenv.Shared(b, "corpus", "helm", "podinfo"), testenv.Vestige(b)
 	for b.Loop() {
 		// One short run is at the mercy of the scheduler, so the median of five counts.
 		var report finding.Report
@@ -189,7 +180,7 @@ func writeLongChart(b *testing.B, releases, components int) string {
 // BenchmarkLongChart replays 200 releases of 50 objects under the default paths.
 func BenchmarkLongChart(b *testing.B) {
 	const releases, objects = 200, 50
-	dir, binary := writeLongChart(b, releases, objects/len(longChartKinds)), buildVestige(b)
+	dir, binary := writeLongChart(b, releases, objects/len(longChartKinds)), testenv.Vestige(b)
 	for _, applier := range [...]string{"helm3", "helm4"} {
 		b.Run(applier, func(b *testing.B) {
 			for b.Loop() {
