@@ -109,7 +109,7 @@ func (h *Hop) keepRandom() string {
 		return "Keep it with lookup, or take it from values."
 	}
 	return "Take it from values, or from a Secret that is made once outside the chart: " + h.Tool.Traits().Name +
-		" renders without the cluster, so each sync draws it anew."
+		" renders without the cluster, so each sync generates it again."
 }
 
 func setField(path object.Path, value any) *finding.Edit {

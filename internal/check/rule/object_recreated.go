@@ -62,7 +62,7 @@ func checkObjectRecreated(h *Hop) (hits []Hit) {
 		if len(users) > 0 {
 			hits = append(hits, Hit{
 				Subject: id, Path: path(id), Certain: true, Fix: finding.Fix{Edit: setField(annotationPath(helmHook), "pre-install")},
-				Message: "it is a hook, so the upgrade creates it anew, and the API server refuses the tokens of the running pods of " + strings.Join(ownerNames(users), ", "),
+				Message: "it is a hook, so the upgrade deletes and creates it, and the API server refuses the tokens of the running pods of " + strings.Join(ownerNames(users), ", "),
 			})
 		}
 	}

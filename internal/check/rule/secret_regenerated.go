@@ -100,11 +100,11 @@ func (h *Hop) redrawnKey(id object.ID, key string) []Hit {
 	switch {
 	case stateful >= 0 && !certificate && !rotated:
 		hit.Severity, hit.Detail = finding.High, key+" with storage"
-		hit.Message = fmt.Sprintf("the upgrade draws %s anew, while the data of %s keeps the old value", what, readers[stateful].id)
+		hit.Message = fmt.Sprintf("the upgrade generates %s again, while the data of %s keeps the old value", what, readers[stateful].id)
 	case stale >= 0:
-		hit.Message = fmt.Sprintf("the upgrade draws %s anew, while the running pods of %s keep the old value", what, readers[stale].id)
+		hit.Message = fmt.Sprintf("the upgrade generates %s again, while the running pods of %s keep the old value", what, readers[stale].id)
 	case len(readers) == 0 || stateful >= 0:
-		hit.Message = fmt.Sprintf("the upgrade draws %s anew, so whatever holds the old value stops matching", what)
+		hit.Message = fmt.Sprintf("the upgrade generates %s again, so whatever holds the old value stops matching", what)
 	default:
 		// Every reader restarts with the new value, and has stored nothing.
 		return nil
@@ -125,7 +125,7 @@ func (h *Hop) redrawnVariables(id object.ID, random []object.Path) (hits []Hit) 
 		name := strings.TrimPrefix(path[n-2], "name=")
 		hits = append(hits, Hit{
 			Subject: id, Path: path, Detail: name, Certain: true,
-			Message: fmt.Sprintf("the upgrade draws the variable %s anew, while the data on its claims keeps the old value", name),
+			Message: fmt.Sprintf("the upgrade generates the variable %s again, while the data on its claims keeps the old value", name),
 			Fix:     finding.Fix{Summary: "Move it to a Secret. " + h.keepRandom()},
 		})
 	}

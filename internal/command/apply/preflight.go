@@ -21,6 +21,9 @@ func (r *Runner) preflight(ctx context.Context) error {
 	r.Plan.TakesOver = r.stored == nil && slices.ContainsFunc(r.Plan.Steps, func(s *Step) bool {
 		return s.live != nil && s.Action != Await && !s.IsNamespace()
 	})
+	if r.Plan.TakesOver && len(r.past) == 0 {
+		r.note("another tool applied these objects; to also remove what its releases left, give them with --history")
+	}
 	r.checkIdentity()
 	r.checkHop()
 	unchecked := map[string][]string{}
