@@ -25,7 +25,8 @@ var notRun = map[string]string{
 // standIns replace what differs for each reader, and what needs a person or a node.
 func standIns() *strings.Replacer {
 	return strings.NewReplacer(
-		"go run ./cmd/vestige", "vestige",
+		// The program under test is on PATH already.
+		"go install ./cmd/vestige", `test -f "$ROOT/cmd/vestige/main.go"`,
 		// This test is part of make test, so make only prints its recipes.
 		"make ", `make -n -C "$ROOT" `,
 		"https://charts.example.com", "http://$CHARTS",

@@ -6,6 +6,7 @@ vestige admit -f examples/admit/fixed-uid.yaml
 vestige admit -f examples/admit/fixed-uid.yaml -o json
 vestige admit -f examples/admit/host-network.yaml
 vestige admit -f examples/admit/run-level.yaml --image-user registry.example.com/shop/controller:3.0=0
+vestige apply site.yaml --release-name storefront -n store --release-version 3.0.0
 vestige audit
 vestige audit --from examples/audit/cluster.yaml
 vestige audit --from must-gather.tar.gz --history ./payloads
@@ -25,7 +26,6 @@ vestige replay ./releases --applier kubectl --applier 2.0.0=ssa
 vestige replay examples/helm
 vestige replay examples/helm --also helm4,argocd,flux --prune
 vestige replay examples/helm --applier helm4 --set cache=true
-vestige replay examples/helm --ci-values
 vestige replay examples/helm --explore none
 vestige replay examples/helm --explore toggles,ci
 vestige replay examples/helm --verify
