@@ -49,12 +49,12 @@ func Page() string {
 	var b strings.Builder
 	b.WriteString(`# Rules
 
-A rule looks at a whole cluster. ` + "`replay`" + ` reports one as a consequence where it holds on an upgraded cluster and not on the
-fresh install, under the findings whose reversal ends it, and raises their severity to its own. ` + "`audit`" + ` reports one as a
-finding. The SCC rules run where the history is OpenShift's or holds SCCs, or with ` + "`--openshift`" + `.
+Most rules check a whole cluster. ` + "`audit`" + ` reports a broken rule as a finding. ` + "`replay`" + ` reports one only if an upgraded cluster
+breaks it and a fresh install does not. It is then a consequence of the findings that cause it, and they take on its severity.
+The SCC rules run where the history is OpenShift's or holds SCCs, or with ` + "`--openshift`" + `.
 
-Other rules look at what one hop does on the way. Their hits are findings of their own, and their examples are a chart's template
-in two releases. [Findings about a hop](hops.md) says which hops they see.
+Other rules check [what one upgrade does on the way](hops.md), and give findings of their own. Their examples show a chart's
+template in two releases.
 
 ` + "`make docs`" + ` generates this page from the text that ` + "`vestige explain RULE`" + ` prints.
 
