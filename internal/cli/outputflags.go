@@ -13,6 +13,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/report"
+	"github.com/vestige-k8s/vestige/internal/source/gitrepo"
 )
 
 // outputFlags say how a report is shown, and when it fails the run.
@@ -49,7 +50,7 @@ func addFailOn(flags *pflag.FlagSet, floor *finding.Severity) {
 func (f *outputFlags) write(cmd *cobra.Command, r *finding.Report) error {
 	r.FailOn, r.AllowIncomplete = f.failOn, f.incomplete.allow
 	options := terminal(cmd.OutOrStdout())
-	options.All = f.all
+	options.All, options.Checkout = f.all, gitrepo.Checkout()
 	if err := report.Write(cmd.OutOrStdout(), masked(cmd, r), f.output, options); err != nil {
 		return fmt.Errorf("cannot write the report: %w", err)
 	}

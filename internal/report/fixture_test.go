@@ -70,13 +70,58 @@ func audited() *finding.Report {
 	return r
 }
 
+// varied is an incomplete run on a chart, whose findings each need something: values, an applier, a rollback or a failure.
+func varied() *finding.Report {
+	deployment := func(name string) object.ID {
+		return object.ID{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: name}
+	}
+	r := &finding.Report{
+		Target: "1.1.0", Releases: []string{"1.0.0", "1.1.0"}, Births: []string{"1.0.0"}, Explored: "tried 4 other configurations",
+		VersionBump: &finding.VersionBump{From: "1.0.0", To: "1.1.0", Declared: finding.MinorBump, Breaking: finding.MajorBump},
+		FailOn:      finding.Critical, Unread: []finding.Unread{{What: "release 0.9.0", Why: "it needs values"}},
+		Findings: []finding.Finding{{
+			Key: "values", Type: "data-stranded", Severity: finding.High, ID: deployment("a"), At: "1.1.0", Message: "it no longer mounts claim data",
+			BornIn: []string{"1.0.0"}, Via: []string{"1.0.0", "1.1.0"}, Values: map[string]any{"persistence": map[string]any{"enabled": true}},
+		}, {
+			Key: "applier", Type: finding.Orphan, Severity: finding.Medium, ID: deployment("b"), BornIn: []string{"1.0.0"}, Appliers: []string{"argocd"},
+			Fix: finding.Fix{Summary: "Delete it.", Command: "kubectl delete deployment.apps/b"},
+		}, {
+			Key: "rollback", Type: finding.UpgradeBlocked, Severity: finding.Medium, ID: deployment("c"), At: "1.0.0", Error: "field is immutable",
+			BornIn: []string{"1.0.0"}, Via: []string{"1.0.0", "1.1.0", "1.0.0 (rollback)"}, Detour: finding.Rollback,
+			Fix: finding.Fix{Summary: "Delete it first.", Command: "kubectl delete deployment.apps/c"},
+		}, {
+			Key: "failed", Type: finding.Orphan, Severity: finding.Low, ID: deployment("d"), BornIn: []string{"1.0.0"},
+			Via: []string{"1.0.0", "1.1.0 (failed)", "1.1.0"}, Detour: finding.FailedUpgrade,
+		}},
+	}
+	r.Normalize()
+	return r
+}
+
+// installed is an audit of two installs, with a finding that explains another and two objects of one kind and name.
+func installed() *finding.Report {
+	r := audited()
+	web := object.ID{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "web"}
+	r.Installs = []finding.Install{{Name: "db", Namespace: "shop", Tool: finding.Flux}, {Name: "web", Namespace: "shop", Tool: finding.Helm, Chart: "nginx", Version: "2.1.0"}}
+	r.Findings[0].Fix = finding.Fix{Command: "vestige fix cluster fff", ReadOnly: true}
+	r.Findings[0].Consequences = []finding.Consequence{{Rule: "pod-will-not-start", ID: web, Severity: finding.High, Certain: true}}
+	r.Findings = append(r.Findings, finding.Finding{Key: "pod", Rule: "pod-will-not-start", Severity: finding.High, ID: web, Install: "shop/web", ExplainedBy: []string{"fff"}})
+	for _, group := range []string{"config.openshift.io", "operator.openshift.io"} {
+		r.Findings = append(r.Findings, finding.Finding{Key: group, Rule: "drift", Severity: finding.Low, ID: object.ID{Group: group, Kind: "Network", Name: "cluster"}})
+	}
+	r.Normalize()
+	return r
+}
+
 // attacked has hostile text wherever a manifest or a waiver can put any.
 func attacked() *finding.Report {
 	r := sample()
 	r.Target, r.Releases[0], r.Births[0], r.Notices[0], r.Unknown[0].What = hostile, hostile, hostile, hostile, hostile
 	r.Objects["old"] = r.Objects["old"].With(hostile, "metadata", "labels", hostile)
+	r.Installs, r.Unread = []finding.Install{{Name: hostile, Chart: hostile}}, []finding.Unread{{What: hostile, Why: hostile}}
 	for i := range r.Findings {
 		f := &r.Findings[i]
+		f.Install, f.Appliers, f.ReleaseName, f.Via = "/"+hostile, []string{hostile}, hostile, []string{hostile}
 		f.Name, f.Kind, f.Path, f.Value, f.Error, f.BornIn = hostile, hostile, object.Path{"metadata", "labels", hostile}, hostile, hostile, []string{hostile}
 		f.Cause, f.Fix = finding.Cause{Summary: hostile, Why: hostile}, finding.Fix{Summary: hostile, Command: hostile}
 		f.Location, f.Consequences = &object.Position{File: hostile}, []finding.Consequence{{Severity: finding.High, Message: hostile}}

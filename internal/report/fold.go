@@ -6,23 +6,20 @@ import (
 	"slices"
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
-	"github.com/vestige-k8s/vestige/internal/core/history"
 )
 
-// foldCRDs returns the report with one finding for all the ways in which a CRD differs. A CRD
+// foldCRDs leaves one finding for all the ways in which a CRD differs. A CRD
 // that is never upgraded differs in another way for each birth, and one fix mends them all.
-func foldCRDs(r *finding.Report) *finding.Report {
-	all := make([]*finding.Finding, len(r.Findings))
+func (o *outline) foldCRDs() {
+	all := make([]*finding.Finding, len(o.Findings))
 	for i := range all {
-		all[i] = &r.Findings[i]
+		all[i] = &o.Findings[i]
 	}
-	folded := *r
-	folded.Findings = make([]finding.Finding, 0, len(all))
-	axis := history.NewAxis(r.Releases)
+	o.Findings, o.folded = make([]finding.Finding, 0, len(all)), map[string][]string{}
 	for _, alike := range partition(all, foldKey) {
 		// The one that stands for the rest is the one that counts most.
 		weight := func(f *finding.Finding) int {
-			return slices.Index([]bool{f.Suppressed == nil && (f.Severity != finding.Info || r.FailOn == finding.Info), f.Severity != finding.Info, true}, true)
+			return slices.Index([]bool{f.Suppressed == nil && (f.Severity != finding.Info || o.FailOn == finding.Info), f.Severity != finding.Info, true}, true)
 		}
 		one := *slices.MinFunc(alike, func(a, b *finding.Finding) int {
 			return cmp.Or(weight(a)-weight(b), a.Severity.Rank()-b.Severity.Rank())
@@ -31,15 +28,16 @@ func foldCRDs(r *finding.Report) *finding.Report {
 			var births []string
 			for _, f := range alike {
 				births = append(births, f.BornIn...)
+				if f.Key != one.Key {
+					o.folded[one.Key] = append(o.folded[one.Key], f.Key)
+				}
 			}
-			slices.SortFunc(births, func(a, b string) int { return cmp.Or(axis[a]-axis[b], cmp.Compare(a, b)) })
+			slices.SortFunc(births, func(a, b string) int { return cmp.Or(o.releases[a]-o.releases[b], cmp.Compare(a, b)) })
 			one.BornIn = slices.Compact(births)
-			one.Cause.Summary = fmt.Sprintf("%s It stands for %d findings about this CRD, which --all lists.", one.Cause.Summary, len(alike))
 		}
-		folded.Findings = append(folded.Findings, one)
+		o.Findings = append(o.Findings, one)
 	}
-	slices.SortStableFunc(folded.Findings, func(a, b finding.Finding) int { return a.Severity.Rank() - b.Severity.Rank() })
-	return &folded
+	slices.SortStableFunc(o.Findings, func(a, b finding.Finding) int { return a.Severity.Rank() - b.Severity.Rank() })
 }
 
 // foldKey is shared by the differences of one CRD. Those that the user has accepted stay apart from the rest.

@@ -72,7 +72,7 @@ func openTab(browser context.Context, t *testing.T, r *finding.Report, fragment 
 		mu.Lock()
 		defer mu.Unlock()
 		requests = slices.DeleteFunc(requests, func(url string) bool { return strings.HasPrefix(url, "data:") })
-		if len(faults) > 0 || len(requests) != 1 {
+		if len(faults) > 0 || len(slices.Compact(requests)) != 1 {
 			t.Errorf("console: %v; requests, of which the page itself is one: %v", faults, requests)
 		}
 	})
@@ -106,20 +106,57 @@ func (p tab) expect(selector, want string) {
 	}
 }
 
+func (p tab) is(script, want string) {
+	p.Helper()
+	if got := p.eval(script); got != want {
+		p.Errorf("%s is %q, want %q", script, got, want)
+	}
+}
+
+// await waits for what follows a change of address. While a page loads, a script can fail.
+func (p tab) await(condition string) {
+	p.Helper()
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		if met, _ := chromedp.Run(p.ctx, chromedp.Evaluate[bool](condition)); met {
+			return
+		}
+	}
+	p.Fatalf("never true: %s", condition)
+}
+
+func (p tab) awaitFinding(name string) {
+	p.Helper()
+	p.await(`document.querySelector("#detail h2")?.textContent === "` + name + `"`)
+}
+
+func (p tab) choose(menu, keys string) {
+	p.Helper()
+	p.do(chromedp.Focus(chromedp.CSS(menu)))
+	p.press(keys)
+}
+
 func (p tab) click(selector string) { p.Helper(); p.do(chromedp.Click(chromedp.CSS(selector))) }
 func (p tab) press(keys string)     { p.Helper(); p.do(chromedp.KeyEvent(keys)) }
 
 // toSearch deletes the slash again: chromedp types a key's character even if the page took the key.
 const toSearch = "/" + kb.Backspace
 
+type pageTest struct {
+	name     string
+	report   *finding.Report
+	fragment string
+	check    func(tab)
+}
+
 func TestHTMLInABrowser(t *testing.T) {
 	browser := startBrowser(t)
-	tests := []struct {
-		name     string
-		report   *finding.Report
-		fragment string
-		check    func(tab)
-	}{
+	for _, test := range slices.Concat(basicTests(), addressTests(), filterTests(), layoutTests(), detailTests()) {
+		t.Run(test.name, func(t *testing.T) { test.check(openTab(browser, t, test.report, test.fragment)) })
+	}
+}
+
+func basicTests() []pageTest {
+	return []pageTest{
 		{"opens on the worst finding", sample(), "", func(p tab) {
 			p.expect("#count", "4 of 5")
 			p.expect("#detail h2", "Namespace shop")
@@ -134,9 +171,10 @@ func TestHTMLInABrowser(t *testing.T) {
 			p.click("#row-2")
 			p.expect("#detail", "field is immutable")
 			p.click("#severities .info")
-			p.expect("#count", "5 of 5")
-			p.do(chromedp.Focus(chromedp.CSS("#birth")))
-			p.press("3")
+			p.expect("#count", "1 of 5")
+			p.expect("#detail", "9007199254740993")
+			p.click("#clear")
+			p.choose("#birth", "3")
 			p.expect("#count", "1 of 5")
 			p.expect("#detail h2", "Secret shop/db")
 			p.do(chromedp.SendKeys(chromedp.CSS("#search"), "nothing"))
@@ -158,7 +196,7 @@ func TestHTMLInABrowser(t *testing.T) {
 			}
 		}},
 		{"keeps hostile text as text", attacked(), "", func(p tab) {
-			for _, selector := range []string{"h1", "#notices", "#row-0", "#detail h2", ".chain", ".fix", ".compare"} {
+			for _, selector := range []string{"h1", "#notices", "#unread", "#installs", ".snippet", "#row-0", "#detail h2", ".chain", ".fix", ".compare"} {
 				p.expect(selector, "</script><img src=x onerror=alert(1)>")
 			}
 			if got := p.eval("[document.images.length, document.scripts.length]"); got != "0,2" {
@@ -176,8 +214,5 @@ func TestHTMLInABrowser(t *testing.T) {
 		}},
 		{"shows an audit", audited(), "", func(p tab) { p.expect("#detail", "Written by kubectl (Update)") }},
 		{"shows a clean run", &finding.Report{}, "", func(p tab) { p.expect("#detail", "No findings.") }},
-	}
-	for _, test := range tests {
-		t.Run(test.name, func(t *testing.T) { test.check(openTab(browser, t, test.report, test.fragment)) })
 	}
 }

@@ -8,14 +8,14 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 )
 
-// installRows returns the table of installs with its heading. Those with the worst findings come first.
+// installRows returns the rows of the table of installs. Those with the worst findings come first.
 func (o *outline) installRows() [][]string {
 	found, worst := map[string][]*finding.Finding{}, map[string]int{}
 	for _, f := range o.open {
 		found[f.Install] = append(found[f.Install], f)
 		worst[f.Install] = max(worst[f.Install], len(finding.Severities())-f.Severity.Rank())
 	}
-	rows := [][]string{{"INSTALL", "TOOL", "CHART", "VERSION", "BORN IN", "STATE", "FINDINGS"}}
+	var rows [][]string
 	for _, in := range slices.SortedStableFunc(slices.Values(o.Installs), func(a, b finding.Install) int { return worst[b.String()] - worst[a.String()] }) {
 		// A commit is known by its start.
 		const longest = 24
@@ -31,7 +31,7 @@ func (o *outline) installRows() [][]string {
 func (t *textReport) installs() {
 	if len(t.Installs) > 0 {
 		t.Line()
-		t.Table("", t.installRows())
+		t.Table("", slices.Insert(t.installRows(), 0, []string{"INSTALL", "TOOL", "CHART", "VERSION", "BORN IN", "STATE", "FINDINGS"}))
 	}
 }
 
@@ -40,7 +40,7 @@ func (m *markdownReport) installs() {
 		return
 	}
 	all := m.installRows()
-	rows, more := first(all[1:], markdownRows, m.all)
+	rows, more := first(all, markdownRows, m.all)
 	m.printf("\n| Install | Tool | Chart | Version | Born in | State | Findings |\n|%s\n", strings.Repeat(" --- |", len(all[0])))
 	for _, row := range rows {
 		for _, cell := range row {

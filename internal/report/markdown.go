@@ -21,16 +21,18 @@ const (
 type markdownReport struct {
 	strings.Builder
 	*outline
-	all bool
 }
 
-func writeMarkdown(w io.Writer, r *finding.Report, options Options) error {
-	m := markdownReport{outline: newOutline(r), all: options.All}
-	m.printf("### vestige: %s\n\n%s %s\n", prose(m.headline()), prose(m.verdict()), prose(scope(r)))
+func writeMarkdown(w io.Writer, o *outline) error {
+	m := markdownReport{outline: o}
+	m.printf("### vestige: %s\n\n%s %s\n", prose(m.headline()), prose(m.verdict()), prose(scope(o.Report)))
+	if advice := m.bumpAdvice(); advice != "" {
+		m.printf("\n%s\n", prose(advice))
+	}
 	m.installs()
 	m.unread()
 	var listed []*finding.Finding
-	for _, g := range byCause(m.listed(m.all)) {
+	for _, g := range byCause(m.listed()) {
 		listed = append(listed, g.findings...)
 	}
 	full := listed
@@ -45,10 +47,10 @@ func writeMarkdown(w io.Writer, r *finding.Report, options Options) error {
 		m.folded(fmt.Sprint(len(m.suppressed[by]), " ", suppressorText(by)), m.rows(m.suppressed[by]))
 	}
 	var unknown, notices []string
-	for _, u := range r.Unknown {
+	for _, u := range o.Unknown {
 		unknown = append(unknown, prose(u.What+": "+u.Why))
 	}
-	for _, notice := range r.Notices {
+	for _, notice := range o.Notices {
 		notices = append(notices, prose(notice))
 	}
 	m.folded(fmt.Sprint(len(unknown), " unknown"), unknown)
@@ -70,16 +72,22 @@ func (m *markdownReport) finding(f *finding.Finding) {
 		item("Where", code(position.String()))
 	}
 	item("Install", code(f.Install))
+	item("With", code(f.Flags()))
 	item("Error", code(f.Error))
 	item("Born in", prose(m.releases.Ranges(f.BornIn)))
+	item("Route", prose(route(f.Via, m.releases)))
 	item("Cause", prose(cause(f)))
-	item("Note", prose(strings.Join(notes(f), " ")))
+	item("Note", prose(strings.Join(m.notes(f), " ")))
 	if n := len(f.Consequences); n == 1 {
 		item("Consequence", prose(consequenceText(f.Consequences[0])))
 	} else if n > 1 {
 		item(fmt.Sprint("First of ", n, " consequences"), prose(consequenceText(f.Consequences[0])))
 	}
 	item("Fix", prose(f.Fix.Summary))
+	// A command that is cut short is worse than none.
+	if len(Safe(f.Fix.Command)) <= markdownText {
+		item("Command, which "+commandEffect(f.Fix), code(f.Fix.Command))
+	}
 	item("ID", code(tag(f)))
 }
 
@@ -89,6 +97,15 @@ func (m *markdownReport) rows(findings []*finding.Finding) []string {
 		row := fmt.Sprintf("**%s** %s %s", f.Severity, code(subject(f)), prose(difference(f, valueLimit)))
 		if len(f.BornIn) > 0 {
 			row += prose("; born in " + m.releases.Ranges(f.BornIn))
+		}
+		if f.Install != "" {
+			row += "; install " + code(f.Install)
+		}
+		if flags := f.Flags(); flags != "" {
+			row += "; with " + code(flags)
+		}
+		if condition := only(f); condition != "" {
+			row += prose("; " + condition)
 		}
 		if f.Suppressed != nil && f.Suppressed.By == finding.Waiver {
 			row += prose("; reason: " + f.Suppressed.Reason)

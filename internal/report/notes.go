@@ -18,28 +18,40 @@ type upgradeNotes struct {
 	*outline
 }
 
-func writeNotes(w io.Writer, r *finding.Report, options Options) error {
-	n := upgradeNotes{outline: newOutline(r)}
-	var noted []*finding.Finding
-	for i := range r.Findings {
+func writeNotes(w io.Writer, o *outline) error {
+	n := upgradeNotes{outline: o}
+	var noted, ahead, behind, rollback, failed []*finding.Finding
+	for i := range o.Findings {
 		// Users meet a finding whether or not it fails the run.
-		if f := &r.Findings[i]; options.All || isNoteworthy(f) {
-			noted = append(noted, f)
+		f := &o.Findings[i]
+		switch {
+		case !o.all && !isNoteworthy(f):
+			continue
+		case f.Detour == finding.Rollback:
+			rollback = append(rollback, f)
+		case f.Detour == finding.FailedUpgrade:
+			failed = append(failed, f)
+		case isLeftBehind(f):
+			behind = append(behind, f)
+		default:
+			ahead = append(ahead, f)
 		}
+		noted = append(noted, f)
 	}
 	fmt.Fprintf(&n, "## %s\n", prose(n.title()))
 	n.introduction(noted)
-	ahead := slices.DeleteFunc(slices.Clone(noted), isLeftBehind)
 	for _, findings := range n.byRange(ahead) {
 		n.section("From "+cmp.Or(n.releases.Ranges(findings[0].BornIn), "any version"), "Before you upgrade, run:", findings)
 	}
-	for _, findings := range n.byRange(slices.DeleteFunc(noted, func(f *finding.Finding) bool { return !isLeftBehind(f) })) {
+	for _, findings := range n.byRange(behind) {
 		heading := "Afterwards"
 		if born := n.releases.Ranges(findings[0].BornIn); born != "" {
 			heading += ", if you first installed " + born
 		}
 		n.section(heading, "After you upgrade, run:", findings)
 	}
+	n.section("If an earlier upgrade failed", "Only in that case, run:", failed)
+	n.section("If you roll back", "Only in that case, run:", rollback)
 	_, err := io.WriteString(w, n.String())
 	return err
 }
@@ -101,13 +113,16 @@ func (n *upgradeNotes) byRange(findings []*finding.Finding) [][]*finding.Finding
 }
 
 func (n *upgradeNotes) section(heading, lead string, findings []*finding.Finding) {
+	if len(findings) == 0 {
+		return
+	}
 	fmt.Fprintf(n, "\n### %s\n", prose(heading))
 	var commands []string
 	for _, alike := range partition(findings, func(f *finding.Finding) string { return f.Cause.Why + "\n" + generalFix(f) }) {
 		n.WriteString("\n")
 		for _, f := range alike {
 			fmt.Fprintf(n, "- %s\n", noteOn(f))
-			if command := Safe(f.Fix.Command); command != "" && !slices.Contains(commands, command) {
+			if command := scriptLine(f); command != "" && !slices.Contains(commands, command) {
 				commands = append(commands, command)
 			}
 		}
@@ -124,14 +139,28 @@ func (n *upgradeNotes) section(heading, lead string, findings []*finding.Finding
 	}
 }
 
+// scriptLine is a finding's command, below a comment if it is not for everyone.
+func scriptLine(f *finding.Finding) string {
+	needs := strings.TrimSpace(strings.Join(f.Appliers, " or ") + " " + cmp.Or(f.Flags(), strings.Join(f.ValuesFiles, ", ")))
+	if needs == "" || f.Fix.Command == "" {
+		return Safe(f.Fix.Command)
+	}
+	return "# Only with " + Safe(needs) + "\n" + Safe(f.Fix.Command)
+}
+
 func noteOn(f *finding.Finding) string {
 	text := code(subject(f)) + " "
 	if f.Message != "" {
 		text = code(f.String()) + ": "
 	}
 	text += strings.TrimSuffix(prose(difference(f, valueLimit)), ".") + "."
-	if len(f.ValuesFiles) > 0 {
-		text += " This needs values like those of " + code(strings.Join(f.ValuesFiles, ", ")) + "."
+	if flags := f.Flags(); flags != "" {
+		text += " This happens with values such as " + code(flags) + "."
+	} else if len(f.ValuesFiles) > 0 {
+		text += " This happens with values like those of " + code(strings.Join(f.ValuesFiles, ", ")) + "."
+	}
+	if len(f.Appliers) > 0 {
+		text += prose(" This happens only with " + strings.Join(f.Appliers, " or ") + ".")
 	}
 	if f.Uncertain {
 		text += " Not every cluster meets this."

@@ -25,6 +25,7 @@ func breaking(declared finding.BumpSize) *finding.Report {
 
 func TestNotesWording(t *testing.T) {
 	matchFile(t, "testdata/notes.md", render(t, breaking(finding.MinorBump), Notes, Options{}))
+	matchFile(t, "testdata/varied-notes.md", render(t, varied(), Notes, Options{}))
 }
 
 func TestHostileTextStaysTextInNotes(t *testing.T) {
@@ -42,12 +43,12 @@ func TestTheSummaryAsksForALargerBump(t *testing.T) {
 		"major version bump, but 4.0 to 4.1 is a minor bump": breaking(finding.MinorBump),
 		"but the version is still 4.1":                       breaking(finding.NoBump),
 	} {
-		if got := newOutline(r).bumpAdvice(); !strings.Contains(got, want) || !strings.Contains(render(t, r, Text, Options{}), "calls for") {
+		if got := newOutline(r, false).bumpAdvice(); !strings.Contains(got, want) || !strings.Contains(render(t, r, Text, Options{}), "calls for") {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 	for _, r := range []*finding.Report{breaking(finding.MajorBump), released} {
-		if got := newOutline(r).bumpAdvice(); got != "" {
+		if got := newOutline(r, false).bumpAdvice(); got != "" {
 			t.Errorf("got %q", got)
 		}
 	}

@@ -16,16 +16,24 @@ import (
 type outline struct {
 	*finding.Report
 	releases history.Axis
+	// all lifts the limits on what is shown.
+	all bool
+	// folded holds, by a finding's ID, the IDs of the others that it stands for.
+	folded map[string][]string
 	// open are the findings that count, bookkeeping aside.
 	open        []*finding.Finding
 	bookkeeping []*finding.Finding
 	suppressed  map[finding.Suppressor][]*finding.Finding
 }
 
-func newOutline(r *finding.Report) *outline {
-	o := &outline{Report: r, releases: history.NewAxis(r.Releases), suppressed: map[finding.Suppressor][]*finding.Finding{}}
-	for i := range r.Findings {
-		switch f := &r.Findings[i]; {
+func newOutline(r *finding.Report, all bool) *outline {
+	o := &outline{Report: new(*r), releases: history.NewAxis(r.Releases), all: all, suppressed: map[finding.Suppressor][]*finding.Finding{}}
+	o.Findings = withGroups(r.Findings)
+	if !all {
+		o.foldCRDs()
+	}
+	for i := range o.Findings {
+		switch f := &o.Findings[i]; {
 		case f.Severity == finding.Info:
 			o.bookkeeping = append(o.bookkeeping, f)
 		case f.Suppressed != nil:
@@ -35,6 +43,32 @@ func newOutline(r *finding.Report) *outline {
 		}
 	}
 	return o
+}
+
+// withGroups returns a copy in which objects of one kind and name are told apart as kubectl does, by KIND.GROUP.
+func withGroups(findings []finding.Finding) []finding.Finding {
+	findings = slices.Clone(findings)
+	namesakes := map[object.ID][]*object.ID{}
+	note := func(id *object.ID) {
+		name := object.ID{Kind: id.Kind, Name: id.Name}
+		namesakes[name] = append(namesakes[name], id)
+	}
+	for i := range findings {
+		f := &findings[i]
+		note(&f.ID)
+		f.Consequences = slices.Clone(f.Consequences)
+		for j := range f.Consequences {
+			note(&f.Consequences[j].ID)
+		}
+	}
+	for _, ids := range namesakes {
+		if slices.ContainsFunc(ids, func(id *object.ID) bool { return id.Group != ids[0].Group }) {
+			for _, id := range ids {
+				id.Kind = strings.TrimSuffix(id.Kind+"."+id.Group, ".")
+			}
+		}
+	}
+	return findings
 }
 
 func suppressors() []finding.Suppressor {
@@ -51,6 +85,14 @@ func suppressorText(by finding.Suppressor) string {
 	return "already released"
 }
 
+// noun is the word for a finding that counts.
+func (o *outline) noun() string {
+	if len(o.suppressed) > 0 {
+		return "new finding"
+	}
+	return "finding"
+}
+
 // headline counts the findings in one sentence.
 func (o *outline) headline() string {
 	var aside []string
@@ -59,13 +101,9 @@ func (o *outline) headline() string {
 			aside = append(aside, fmt.Sprint(n, " ", suppressorText(by)))
 		}
 	}
-	noun := "finding"
-	if len(aside) > 0 {
-		noun = "new finding"
-	}
-	text := "No " + noun + "s"
+	text := "No " + o.noun() + "s"
 	if len(o.open) > 0 {
-		text = Count(len(o.open), noun) + ": " + tally(o.open)
+		text = Count(len(o.open), o.noun()) + ": " + tally(o.open)
 	}
 	if n := len(o.bookkeeping); n > 0 {
 		aside = append(aside, fmt.Sprint(n, " bookkeeping"))
@@ -95,20 +133,20 @@ func (o *outline) verdict() string {
 	}
 	switch o.Verdict() {
 	case finding.Passed:
-		return fmt.Sprintf("Passed: nothing counts at or above %s.", floor)
+		return fmt.Sprintf("Passed: no %s at or above %s.", o.noun(), floor)
 	case finding.Incomplete:
 		unread := Count(len(o.Unread), "thing") + " could not be read"
 		if o.AllowIncomplete {
 			unread += ", which --allow-incomplete accepts"
 		}
-		return fmt.Sprintf("Incomplete: %s. In the rest, nothing counts at or above %s.", unread, floor)
+		return fmt.Sprintf("Incomplete: %s. The rest has no %s at or above %s.", unread, o.noun(), floor)
 	}
 	return fmt.Sprintf("Failed: %s at or above %s.", Count(failing, "finding"), floor)
 }
 
 // listed returns the findings that get an entry of their own.
-func (o *outline) listed(all bool) []*finding.Finding {
-	if all || o.FailOn == finding.Info {
+func (o *outline) listed() []*finding.Finding {
+	if o.all || o.FailOn == finding.Info {
 		return slices.Concat(o.open, o.bookkeeping)
 	}
 	return o.open

@@ -1,9 +1,10 @@
-// Package report renders a finding.Report for people and for tools. Every format
-// is a pure function of the report, so saved JSON renders as the run itself did.
+// Package report renders a finding.Report for people and for tools. No format
+// needs more of the run than the report, so saved JSON renders as the run itself did.
 package report
 
 import (
 	"io"
+	"io/fs"
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 )
@@ -31,24 +32,25 @@ type Options struct {
 	// Color and Width describe the terminal; a Width of 0 means none.
 	Color bool
 	Width int
+	// Checkout holds the files that SARIF's results point at, for their fingerprints. It may be nil.
+	Checkout fs.FS
 }
 
 // Write renders a normalized report.
 func Write(w io.Writer, r *finding.Report, format Format, options Options) error {
-	if format != JSON && !options.All {
-		r = foldCRDs(r)
-	}
-	switch format {
-	case JSON:
+	if format == JSON {
 		return WriteJSON(w, r)
-	case SARIF:
-		return writeSARIF(w, r, options)
-	case Markdown:
-		return writeMarkdown(w, r, options)
-	case Notes:
-		return writeNotes(w, r, options)
-	case HTML:
-		return writeHTML(w, r, options)
 	}
-	return writeText(w, r, options)
+	o := newOutline(r, options.All)
+	switch format {
+	case SARIF:
+		return writeSARIF(w, o, options.Checkout)
+	case Markdown:
+		return writeMarkdown(w, o)
+	case Notes:
+		return writeNotes(w, o)
+	case HTML:
+		return writeHTML(w, o)
+	}
+	return writeText(NewPage(w, options), o)
 }

@@ -36,6 +36,30 @@ func TestBookkeepingIsListedOnlyIfAskedForOrFailing(t *testing.T) {
 	}
 }
 
+func TestEveryFormatSaysWhatAFindingNeeds(t *testing.T) {
+	for _, format := range []Format{Text, Markdown, SARIF} {
+		got := strings.Join(strings.Fields(render(t, varied(), format, Options{})+render(t, installed(), format, Options{})), " ")
+		for _, want := range []string{
+			"--set persistence.enabled=true", "only with argocd", "only on a rollback", "blocks the rollback to 1.0.0", "only after a failed upgrade", "1.1.0 (failed)",
+			"release 0.9.0", "calls for a major version bump", "Network.config.openshift.io cluster", "Network.operator.openshift.io cluster",
+		} {
+			if !strings.Contains(got, want) {
+				t.Errorf("%s lacks %q", format, want)
+			}
+		}
+		if !regexp.MustCompile(`(?i)install\W+shop/web`).MatchString(got) {
+			t.Errorf("%s lacks the finding's install", format)
+		}
+	}
+}
+
+func TestALongRouteKeepsItsDetour(t *testing.T) {
+	axis := history.NewAxis([]string{"1", "2", "3", "4", "5"})
+	if got, want := route([]string{"1", "2", "3 (failed)", "4", "5"}, axis), "1 → 2 → 3 (failed) → 4 → 5"; got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestColourOnlyAddsEscapes(t *testing.T) {
 	coloured := render(t, sample(), Text, Options{Color: true})
 	bare := regexp.MustCompile("\x1b\\[[0-9;]*m").ReplaceAllString(coloured, "")
@@ -55,7 +79,7 @@ func TestHostileTextStaysTextInATerminal(t *testing.T) {
 
 func TestHostileTextStaysTextInMarkdown(t *testing.T) {
 	page := string(blackfriday.Run([]byte(render(t, attacked(), Markdown, Options{All: true}))))
-	allowed := regexp.MustCompile(`</?(h3|p|ul|li|strong|details|summary)>|<code>[^<]*</code>`)
+	allowed := regexp.MustCompile(`</?(h3|p|ul|li|strong|details|summary|table|thead|tbody|tr|th|td)>|<code>[^<]*</code>`)
 	if rest := allowed.ReplaceAllString(page, ""); strings.ContainsAny(rest, "<@\x1b") || !strings.Contains(page, "&lt;img src=x") {
 		t.Errorf("got\n%s", rest)
 	}
@@ -99,7 +123,7 @@ func TestALongTimelineKeepsASingleRelease(t *testing.T) {
 }
 
 func TestSavedJSONRendersAsTheRunDid(t *testing.T) {
-	for _, r := range []*finding.Report{sample(), audited()} {
+	for _, r := range []*finding.Report{sample(), audited(), varied(), installed()} {
 		saved, err := Parse("r.json", []byte("\ufeff"+render(t, r, JSON, Options{})))
 		if err != nil {
 			t.Fatal(err)

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"io"
 	"slices"
 	"strings"
 
@@ -21,14 +20,13 @@ const (
 type textReport struct {
 	*Page
 	*outline
-	all bool
 }
 
-func writeText(w io.Writer, r *finding.Report, options Options) error {
-	t := textReport{NewPage(w, options), newOutline(r), options.All}
+func writeText(page *Page, o *outline) error {
+	t := textReport{page, o}
 	t.header()
 	t.installs()
-	shown := t.listed(t.all)
+	shown := t.listed()
 	for _, g := range byCause(shown) {
 		t.group(g, t.all || len(shown) <= fewFindings || g.severity.AtLeast(finding.High) && len(g.findings) <= maxItems)
 	}
@@ -37,11 +35,11 @@ func writeText(w io.Writer, r *finding.Report, options Options) error {
 	}
 	if n := len(t.bookkeeping); n > 0 && len(shown) == len(t.open) {
 		t.Line()
-		t.Wrap("", Dim, "Bookkeeping: "+Count(n, "difference")+" with no effect to be seen, as in tools' own annotations and descriptions; --all lists them.")
+		t.Wrap("", Dim, "Bookkeeping: "+Count(n, "difference")+" with no effect, such as a tool's own annotation or a description; --all lists them.")
 	}
 	t.unknowns()
 	t.notices()
-	t.Page.Unread(r.Unread)
+	t.Page.Unread(o.Unread)
 	t.footer()
 	return t.Flush()
 }
@@ -105,7 +103,11 @@ func (t *textReport) suppressedList(by finding.Suppressor) {
 		if len(f.BornIn) > 0 {
 			text += "; born in " + t.releases.Ranges(f.BornIn)
 		}
+		if condition := only(f); condition != "" {
+			text += "; " + condition
+		}
 		t.Wrap(indent, Plain, text)
+		t.flags(indent+"with ", f)
 		if by == finding.Waiver {
 			t.Wrap(indent+"reason: ", Plain, f.Suppressed.Reason)
 		}
@@ -121,7 +123,7 @@ func (t *textReport) unknowns() {
 		return
 	}
 	t.Line()
-	t.Line(t.Paint(Bold, "UNKNOWN"), "  ", Count(len(t.Unknown), "thing"), " could not be decided", t.Paint(Dim, "; unknown is not clean"))
+	t.Line(t.Paint(Bold, "UNKNOWN"), "  ", Count(len(t.Unknown), "thing"), " could not be decided", t.Paint(Dim, ", and may hide a problem"))
 	reasons, subjects := byReason(t.Unknown)
 	reasons, more := first(reasons, maxListed, t.all)
 	for _, why := range reasons {

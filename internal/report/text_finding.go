@@ -67,13 +67,16 @@ func (t *textReport) rows(findings []*finding.Finding) {
 		t.Line(lead, t.Paint(Bold, f.String()), "  ", t.Paint(Dim, tag(f)))
 		const indent = "        "
 		t.flags(indent+"with ", f)
+		t.Wrap(indent+"install ", Dim, f.Install)
 		t.Wrap(indent, Red, f.Error)
 		if f.Severity.AtLeast(finding.High) {
 			t.Wrap(indent, Dim, story(f))
 		}
 		t.Wrap(indent+"→ ", Red, victims(f))
 		if f.Severity.AtLeast(finding.Medium) {
-			t.Wrap(indent, Plain, strings.Join(remarks(f), " "))
+			t.Wrap(indent, Plain, strings.Join(t.notes(f), " "))
+		} else {
+			t.Wrap(indent, Dim, only(f))
 		}
 	}
 }
@@ -120,7 +123,7 @@ func (t *textReport) finding(f *finding.Finding) {
 	}
 	t.field("route", Plain, route(f.Via, t.releases))
 	t.field("cause", Plain, story(f))
-	for _, note := range remarks(f) {
+	for _, note := range t.notes(f) {
 		t.field("note", Plain, note)
 	}
 	consequences, more := first(worstFirst(f.Consequences), maxItems, t.all)

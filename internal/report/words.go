@@ -97,13 +97,7 @@ func story(f *finding.Finding) string {
 	return strings.Join(strings.Fields(text), " ")
 }
 
-func cause(f *finding.Finding) string {
-	text := story(f)
-	for _, w := range f.WrittenBy {
-		text += " Written by " + writerText(w) + "."
-	}
-	return strings.TrimSpace(text + " " + f.Cause.Why)
-}
+func cause(f *finding.Finding) string { return strings.TrimSpace(story(f) + " " + f.Cause.Why) }
 
 func writerText(w finding.Writer) string {
 	text := w.Manager
@@ -116,27 +110,54 @@ func writerText(w finding.Writer) string {
 	return text
 }
 
-// notes are the sentences about a finding that have no place of their own.
-func notes(f *finding.Finding) []string {
-	if flags := f.Flags(); flags != "" {
-		return append(remarks(f), "To see it, replay with "+flags)
+// only gives the route and the appliers that a finding needs, as in "only on a rollback, with helm4"; "" if any will do.
+func only(f *finding.Finding) string {
+	var phrases []string
+	switch f.Detour {
+	case finding.Rollback:
+		phrases = append(phrases, "on a rollback")
+	case finding.FailedUpgrade:
+		phrases = append(phrases, "after a failed upgrade")
 	}
-	return remarks(f)
+	if len(f.Appliers) > 0 {
+		phrases = append(phrases, "with "+strings.Join(f.Appliers, " or "))
+	}
+	if len(phrases) == 0 {
+		return ""
+	}
+	return "only " + strings.Join(phrases, ", ")
 }
 
-// remarks are the notes without the flags, which text keeps on one line so that they can be copied.
-func remarks(f *finding.Finding) []string {
+// notes are the sentences about a finding that have no place of their own.
+func (o *outline) notes(f *finding.Finding) []string {
 	var sentences []string
+	if text := only(f); text != "" {
+		sentences = append(sentences, "It happens "+text+".")
+	}
+	if len(f.ValuesFiles) > 0 {
+		sentences = append(sentences, "It shows with "+strings.Join(f.ValuesFiles, ", ")+".")
+	}
 	for _, w := range f.WrittenBy {
 		sentences = append(sentences, "Written by "+writerText(w)+".")
 	}
 	if len(f.ExplainedBy) > 0 {
 		sentences = append(sentences, "Explained by finding "+strings.Join(f.ExplainedBy, ", ")+".")
 	}
+	if n := len(o.folded[f.Key]); n > 0 {
+		sentences = append(sentences, "This CRD has "+Count(n, "more finding")+", which --all lists.")
+	}
 	if f.Verified != nil {
 		sentences = append(sentences, verifiedText(f.Verified))
 	}
 	return sentences
+}
+
+// commandEffect says whether a fix's command is safe to try.
+func commandEffect(fix finding.Fix) string {
+	if fix.ReadOnly {
+		return "changes nothing"
+	}
+	return "changes the cluster"
 }
 
 func verifiedText(v *finding.Verification) string {

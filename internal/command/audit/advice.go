@@ -20,7 +20,7 @@ func (a *auditor) advise() {
 		case f.Rule == rule.Residue:
 			f.Fix = a.residueFix(f)
 		case f.Rule == rule.Drift && f.Fix.Summary == removeIt:
-			f.Fix.Command = a.fixCluster(f)
+			f.Fix = a.fixCluster(f.Fix, f)
 		}
 	}
 }
@@ -33,9 +33,10 @@ func forOneCluster(summary string) string {
 	return strings.NewReplacer("Have users apply", "Apply", "before they upgrade", "before you upgrade", " on each cluster", "").Replace(summary)
 }
 
-// fixCluster returns the command that plans a finding's repair, with the flags under which it has that ID.
-func (a *auditor) fixCluster(f *finding.Finding, flags ...string) string {
-	return finding.Command(slices.Concat([]string{"vestige", "fix", "cluster", f.Key}, flags, a.options.Flags)...)
+// fixCluster gives a fix the command that plans a finding's repair, with the flags under which it has that ID.
+func (a *auditor) fixCluster(fix finding.Fix, f *finding.Finding, flags ...string) finding.Fix {
+	fix.Command, fix.ReadOnly = finding.Command(slices.Concat([]string{"vestige", "fix", "cluster", f.Key}, flags, a.options.Flags)...), true
+	return fix
 }
 
 func (a *auditor) residueFix(f *finding.Finding) finding.Fix {
@@ -46,20 +47,23 @@ func (a *auditor) residueFix(f *finding.Finding) finding.Fix {
 	case f.Type == finding.Orphan && live.HoldsData():
 		fix.Summary = "It holds data, so vestige never deletes it. Once nothing needs that data, delete it with kubectl."
 	case f.Type == finding.Orphan:
-		fix.Summary, fix.Command = "If nothing needs it, delete it."+plans, a.fixCluster(f, "--delete-orphans")
+		fix.Summary = "If nothing needs it, delete it." + plans
+		return a.fixCluster(fix, f, "--delete-orphans")
 	case Removable(f):
-		fix.Summary, fix.Command = "Remove the field."+plans, a.fixCluster(f)
+		fix.Summary = "Remove the field." + plans
+		return a.fixCluster(fix, f)
 	case f.IsCRD() && strings.Contains(f.Fix.Command, "--filename="):
 		fix.Summary, fix.Command = "Apply the CRD from the chart's crds/, as Helm does not on an upgrade.", f.Fix.Command
 	case f.Type == finding.MissingObject:
 		fix.Summary = "Create it from the release's manifest, as no upgrade will."
 		if in := a.claimed[f.ID]; in != nil && in.helm != nil {
-			fix.Summary, fix.Command = fix.Summary+" The command prints the release's hooks.", in.helm.helm("get hooks")
+			fix.Summary, fix.Command, fix.ReadOnly = fix.Summary+" The command prints the release's hooks.", in.helm.helm("get hooks"), true
 		}
 	case f.Type == finding.UpgradeBlocked:
 		fix.Summary, fix.Command = forOneCluster(f.Fix.Summary), f.Fix.Command
 	case !f.Redacted && !f.IsCRD():
-		fix.Summary, fix.Command = "Give the field the value that a fresh install has."+plans, a.fixCluster(f)
+		fix.Summary = "Give the field the value that a fresh install has." + plans
+		return a.fixCluster(fix, f)
 	case f.Redacted:
 		fix.Summary = "Give the field the value in the release's manifest, with kubectl edit."
 		fix.Command = finding.Kubectl("edit", f.ID)

@@ -193,7 +193,7 @@ func (a *auditor) addBreakage(ctx context.Context, u *upgrade, after object.Set)
 		hit.Detail += " at " + u.target.Name
 		hit.Message = "after the upgrade to " + u.target.Name + ", " + hit.Message
 		f := a.finding(hit)
-		f.At, f.Via, f.Fix.Command = u.target.Name, u.route.Names(), ""
+		f.At, f.Via, f.Fix.Command, f.Fix.ReadOnly = u.target.Name, u.route.Names(), "", false
 		a.report.Findings = append(a.report.Findings, f)
 	}
 	return nil

@@ -208,14 +208,14 @@ func (a *auditor) stuck(in *install) []finding.Finding {
 	f.Cause = finding.Cause{Summary: f.Message, Why: a.rules[f.Rule].Why}
 	switch {
 	case in.Tool == finding.Flux:
-		f.Fix = finding.Fix{Summary: "Mend what its HelmRelease reports, and have Flux try again with flux reconcile helmrelease --force.", Command: r.helm("history")}
+		f.Fix = finding.Fix{Summary: "Mend what its HelmRelease reports, and have Flux try again with flux reconcile helmrelease --force.", Command: r.helm("history"), ReadOnly: true}
 	case newest.Status == "uninstalling":
 		f.Fix.Summary, f.Fix.Command = f.Fix.Summary+"Then finish the uninstall.", r.helm("uninstall")
 	case r.deployed.Succeeded():
 		f.Fix.Summary += "Roll back to the last revision that succeeded, and then upgrade again. The rollback deletes what only the newest revision added, claims included."
 		f.Fix.Command = r.rollback()
 	case newest.Status == "failed":
-		f.Fix = finding.Fix{Summary: "No revision has succeeded. Mend the cause, which the command shows, and run helm upgrade again.", Command: r.helm("history")}
+		f.Fix = finding.Fix{Summary: "No revision has succeeded. Mend the cause, which the command shows, and run helm upgrade again.", Command: r.helm("history"), ReadOnly: true}
 	default:
 		f.Fix.Summary += "No revision has succeeded, so apply this one again by a rollback to it."
 		f.Fix.Command = r.rollback()

@@ -25,7 +25,7 @@ func (a *auditor) blameUntracked(f *finding.Finding, operator object.ID) {
 	if len(clues) == 1 {
 		f.Fix = finding.Fix{
 			Summary: fmt.Sprintf("Adopt it for its writer. That seems to be %s, as %s. If it is not, adopt it again for the right one.", clues[0].manager, clues[0].evidence),
-			Command: finding.Command("vestige", "fix", "cluster", "--adopt", Reference(f.ID), "--manager", clues[0].manager),
+			Command: finding.Command("vestige", "fix", "cluster", "--adopt", Reference(f.ID), "--manager", clues[0].manager), ReadOnly: true,
 		}
 		return
 	}

@@ -131,7 +131,7 @@ func (a *auditor) finding(hit rule.Hit) finding.Finding {
 	a.report.Unknown = append(a.report.Unknown, hit.Unknown...)
 	f.Cause.Summary = cmp.Or(a.attribute(&f), f.Message)
 	if Removable(&f) {
-		f.Fix.Command = a.fixCluster(&f)
+		f.Fix = a.fixCluster(f.Fix, &f)
 	}
 	return f
 }

@@ -114,7 +114,7 @@ func (a *auditor) examineRecord(in *install) {
 			Message: "its last apply, of " + r.Version() + ", failed, and may have been applied in part",
 			Fix: finding.Fix{
 				Summary: "Mend the cause, which the command shows, and run vestige apply again.",
-				Command: finding.Command("vestige", "status", "--release-name="+r.Name, "--namespace="+r.Namespace),
+				Command: finding.Command("vestige", "status", "--release-name="+r.Name, "--namespace="+r.Namespace), ReadOnly: true,
 			},
 		}
 		f.Cause = finding.Cause{Summary: f.Message, Why: a.rules[f.Rule].Why}

@@ -41,7 +41,6 @@ func (r runner) addAppliers(ctx context.Context, s *scenario.Scenario, merged *f
 	for i := range merged.Findings {
 		if f := &merged.Findings[i]; len(shownBy[f.Key]) < len(names) {
 			f.Appliers = shownBy[f.Key]
-			f.Cause.Summary += " It shows only with " + strings.Join(f.Appliers, ", ") + "."
 		}
 	}
 	if len(names) > 1 {

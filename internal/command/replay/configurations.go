@@ -75,11 +75,6 @@ func mergeConfiguration(into, from *finding.Report, file string) {
 }
 
 func conclude(report *finding.Report, found int, replayed []string) {
-	for i := range report.Findings {
-		if f := &report.Findings[i]; f.ValuesFiles != nil {
-			f.Cause.Summary += " It shows with " + strings.Join(f.ValuesFiles, ", ") + "."
-		}
-	}
 	if found == 0 {
 		report.Notices = append(report.Notices, "The target has no ci/*-values.yaml, so --ci-values added nothing.")
 	} else if len(replayed) > 0 {

@@ -21,6 +21,7 @@ func (r runner) addFailures(ctx context.Context, s *scenario.Scenario, merged *f
 		return nil
 	}
 	_, err := r.addDetour(ctx, failures, merged, func(_ *replay.Engine, f *finding.Finding) bool {
+		f.Detour = finding.FailedUpgrade
 		// The hop rules have seen each hop already, and an ID can differ here, where a release may occur twice.
 		return !f.FromHopRule() && !hasLike(merged, f)
 	})
@@ -84,7 +85,7 @@ func (r runner) addDetour(
 // retellForRollback points a finding at the target, since the release that the rollback
 // reaches is out and cannot be mended. The manifests are the target's.
 func retellForRollback(f *finding.Finding, target string, manifests []history.Manifest) {
-	f.Key, f.Location = finding.NewKey(f.Key, scenario.RollbackPath), nil
+	f.Key, f.Location, f.Detour = finding.NewKey(f.Key, scenario.RollbackPath), nil, finding.Rollback
 	path, storedVersion := f.Path, f.Path.HasPrefix("status", "storedVersions")
 	if storedVersion {
 		path = object.Path{"spec", "versions"}

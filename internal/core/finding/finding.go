@@ -71,6 +71,8 @@ type Finding struct {
 
 	// Appliers are those of the run that show the finding, if not all do.
 	Appliers []string `json:"appliers,omitempty"`
+	// Detour is set if upgrades that succeed do not show the finding.
+	Detour Detour `json:"detour,omitempty"`
 
 	// Suppressed is set if the finding does not count towards the exit status.
 	Suppressed *Suppression `json:"suppressed,omitempty"`
@@ -83,9 +85,18 @@ func (f *Finding) FromHopRule() bool {
 	return f.Type != "" && f.At != "" && f.Message != "" && f.Error == ""
 }
 
-// Hop names the operation that reaches At: "rollback" if the route ends with one, else "upgrade".
+// Detour is what a route holds besides upgrades that succeed.
+type Detour string
+
+// The detours, named as in --paths.
+const (
+	Rollback      Detour = "rollback"
+	FailedUpgrade Detour = "failed"
+)
+
+// Hop names the operation that reaches At: "rollback" or "upgrade".
 func (f *Finding) Hop() string {
-	if n := len(f.Via); n > 0 && f.Via[n-1] == f.At+" (rollback)" {
+	if f.Detour == Rollback {
 		return "rollback"
 	}
 	return "upgrade"
@@ -157,6 +168,8 @@ type Fix struct {
 	Edit *Edit `json:"edit,omitempty"`
 	// Command repairs one cluster. Its arguments are quoted for a POSIX shell.
 	Command string `json:"command,omitempty"`
+	// ReadOnly means that Command only shows something, such as a plan, and changes no cluster.
+	ReadOnly bool `json:"readOnly,omitempty"`
 }
 
 // Edit is a change to an object's manifest.

@@ -32,27 +32,49 @@ function timeline(f) {
     el("div", "legend", used.map((state) => legendItem(state, meanings[state]))));
 }
 
-function consequenceStep(c) {
-  return el("li", c.severity,
-    el("span", "badge", c.rule), " ", el("strong", "", `${c.kind} ${objectName(c)}`),
-    !c.certain && el("span", "muted", " (not certain)"), el("div", "", sentence(c.message)));
+const anchor = (f) => `#${encodeURIComponent(f.id)}`;
+
+// link leads to another finding.
+function link(f) {
+  const node = el("a", "", `${f.kind} ${objectName(f)}`);
+  node.href = anchor(f);
+  return node;
 }
 
-// chain goes from the change in the manifests to what it does to a cluster.
-function chain(f) {
+function consequenceStep(c, f) {
+  const asFinding = findings.find((other) => other.explainedBy?.includes(f.id) && other.rule === c.rule && other.kind === c.kind && objectName(other) === objectName(c));
+  return el("li", c.severity,
+    el("span", "badge", c.rule), " ", el("strong", "", asFinding ? link(asFinding) : `${c.kind} ${objectName(c)}`),
+    c.born !== f.born && el("span", "muted", ` if born in ${c.born}`), !c.certain && el("span", "muted", " (not certain)"),
+    el("div", "", sentence(c.message)));
+}
+
+// snippet is a line to paste into a shell.
+const snippet = (caption, text) => el("div", "snippet", el("div", "caption", caption, copyButton("Copy", text)), el("pre", "", text));
+
+// chain goes from the change in the manifests to what it does to a cluster of that birth, or of any.
+function chain(f, birth) {
+  const causes = findings.filter((other) => f.explainedBy?.includes(other.id));
+  const consequences = f.consequences.filter((c) => !birth || (c.bornIn?.includes(birth) ?? true));
+  const others = f.consequences.length - consequences.length;
   const steps = [
-    [f.story, ...(f.notes ?? []), f.cause.why].filter(Boolean).map((text) => el("li", "step", text)),
-    f.born && el("li", "", "Clusters born in ", el("strong", "", f.born), " are affected.", f.route && el("div", "muted", `For example: ${f.route}`)),
-    f.error && el("li", "", `The upgrade to ${f.at} fails:`, el("pre", "", f.error)),
-    f.consequences.map(consequenceStep),
+    causes.map((cause) => el("li", cause.severity, el("span", "badge", cause.rule ?? cause.type), " ", el("strong", "", link(cause)))),
+    [f.story, f.cause.why, ...(f.notes ?? [])].filter(Boolean).map((text) => el("li", "step", text)),
+    f.flags && el("li", "step", snippet("It needs these values. To see it, replay with:", f.flags)),
+    f.born && el("li", "", f.at && !f.error ? "Clusters that come from " : "Clusters born in ", el("strong", "", f.born), " are affected.",
+      f.route && el("div", "muted", `For example: ${f.route}`)),
+    !f.born && f.route && el("li", "step", `Route: ${f.route}`),
+    f.error && el("li", "", f.at ? `The ${f.hop} to ${f.at} fails:` : "The error is:", el("pre", "", f.error)),
+    consequences.map((c) => consequenceStep(c, f)),
+    others > 0 && el("li", "step muted", `Clusters that were not born in ${birth} have ${count(others, "other consequence")}.`),
   ].flat().filter(Boolean);
   return steps.length ? el("ol", "chain", steps) : null;
 }
 
 function fix(f) {
-  if (!f.fix.summary && !f.fix.command) return null;
-  const command = f.fix.command && el("pre", "", f.fix.command);
-  return el("div", "fix", el("p", "", f.fix.summary), f.where && el("p", "muted", el("code", "", f.where)), command);
+  if (!f.fix.summary && !f.fix.command && !f.where) return null;
+  const caption = el("span", f.fix.readOnly ? "badge passed" : "badge high", `This command ${f.effect}`);
+  return el("div", "fix", el("p", "", f.fix.summary), f.where && el("p", "muted", el("code", "", f.where)), f.fix.command && snippet(caption, f.fix.command));
 }
 
 function details(f) {
@@ -60,23 +82,31 @@ function details(f) {
   return f.details?.length && el("pre", "", f.details.map((d) => `${d.path.join(".")}: ${text(d.value)}, fresh ${text(d.freshValue)}`).join("\n"));
 }
 
-function showDetail(f) {
+function fillPane(className, ...children) {
   const pane = byId("detail");
-  pane.className = f?.severity ?? "";
+  // A link that is replaced must not take the keyboard's place with it.
+  if (pane.contains(document.activeElement)) pane.focus({ preventScroll: true });
+  pane.className = className;
   pane.scrollTop = 0;
-  if (!f) {
-    pane.replaceChildren(el("p", "empty", groups.length ? "No finding matches the filters." : "No findings."));
-    return;
-  }
+  pane.replaceChildren(el("div", "", ...children));
+}
+
+const showMessage = (...parts) => fillPane("", el("p", "empty", parts));
+
+function showFinding(f, birth) {
   const section = (title, body) => body && [el("h3", "", title), body];
-  const tags = [f.rule ?? f.type, f.status !== "open" && f.status, f.uncertain && "uncertain"].filter(Boolean);
-  pane.replaceChildren(el("div", "",
-    el("div", "tags", el("span", "badge", f.severity), tags.map((tag) => el("span", "badge plain", tag)), el("code", "", f.id)),
+  const tags = [f.rule ?? f.type, f.install && `install ${f.install}`, f.only, f.status !== "open" && f.status, f.uncertain && "uncertain"].filter(Boolean);
+  const back = button("↑ Back to the list", () => byId("list").focus());
+  back.id = "back";
+  fillPane(f.severity, back,
+    el("div", "tags", el("span", "badge", f.severity), tags.map((tag) => el("span", "badge plain", tag)),
+      el("span", "link", el("code", "", f.id), copyButton("Copy link", new URL(anchor(f), location.href).href))),
     el("h2", "", el("span", "muted", `${f.kind} `), objectName(f)),
-    el("p", "", f.field && el("code", "", f.field), " ", f.field && !f.message ? f.difference : sentence(f.difference)),
+    f.message ? [f.field && el("p", "", el("code", "", f.field)), el("p", "", f.message)] :
+      el("p", "", f.field ? el("code", "", f.field) : "It", ` ${f.difference}`),
     f.suppressed?.reason && el("p", "muted", `${sentence(f.status)}: ${f.suppressed.reason}`),
     section("What each release ships", timeline(f)),
-    section("From cause to consequence", chain(f)),
+    section("From cause to consequence", chain(f, birth)),
     section("Fix", fix(f)),
-    section("Upgraded and fresh", compareObjects(f) ?? details(f))));
+    section("The object", compareObjects(f) ?? details(f)));
 }

@@ -5,6 +5,7 @@ const data = JSON.parse(byId("data").textContent);
 const releases = data.releases ?? [];
 const births = data.births ?? [];
 const groups = data.groups ?? [];
+const findings = groups.flatMap((group) => group.findings);
 
 // Control characters and direction overrides are shown, not obeyed.
 const visible = (text) => text.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, (c) => `\\u{${c.codePointAt(0).toString(16)}}`);
@@ -26,6 +27,23 @@ function button(label, onClick) {
   return node;
 }
 
+// copyButton copies text as the page shows it. The clipboard API would not work on a CI server's plain HTTP.
+function copyButton(label, text) {
+  const node = button(label, () => {
+    const source = el("textarea", "", text);
+    node.after(source);
+    source.select();
+    node.textContent = document.execCommand("copy") ? "Copied" : "Cannot copy";
+    source.remove();
+    node.focus();
+    setTimeout(() => { node.textContent = label; }, 2000);
+  });
+  node.className = "copy";
+  node.setAttribute("aria-live", "polite");
+  return node;
+}
+
+const count = (n, noun) => `${n} ${noun}${n === 1 ? "" : "s"}`;
 const objectName = (id) => (id.namespace ? `${id.namespace}/${id.name}` : id.name);
 const sentence = (text) => text && text[0].toUpperCase() + text.slice(1);
 

@@ -49,21 +49,28 @@ function alignChildren(lines, sides, indent, path) {
   });
 }
 
+// align adds one field or item. A line's heads is the range of lines that it names, which cannot be read without it.
 function align(lines, label, sides, indent, path) {
   const focus = path?.length === 0;
   const start = lines.length;
   if (label !== "-" || !sides.every((v) => v === undefined || isFilled(v))) {
     const texts = sides.map((v) => (v === undefined ? "" : indent + label + (isFilled(v) ? "" : ` ${scalar(v)}`)));
-    lines.push({ texts, focus, parent: path !== null });
+    lines.push({ texts, focus, label, indent });
     alignChildren(lines, sides, `${indent}  `, path);
+    lines[start].heads = [start, lines.length];
     return;
   }
   // An item's dash goes on its first line, on each side.
   alignChildren(lines, sides, `${indent}  `, path);
+  const item = lines.slice(start);
+  const heads = item.filter((line) => line.label === "name:" && line.indent === `${indent}  `);
   for (const side of [0, 1]) {
-    const first = lines.slice(start).find((line) => line.texts[side]);
-    if (first) first.texts[side] = `${indent}- ${first.texts[side].slice(indent.length + 2)}`;
+    const first = item.find((line) => line.texts[side]);
+    if (!first) continue;
+    first.texts[side] = `${indent}- ${first.texts[side].slice(indent.length + 2)}`;
+    heads.push(first);
   }
+  for (const line of heads) line.heads = [start, lines.length];
 }
 
 function lineRow(line) {
@@ -88,10 +95,11 @@ function foldRow(lines) {
   return row;
 }
 
-// foldedRows shows the finding's field, its parents and a line on either side.
+// foldedRows shows what differs in the finding's field, the lines that name it, and a line on either side.
 function foldedRows(lines) {
-  const differs = (line) => line?.focus && line.texts[0] !== line.texts[1];
-  const wanted = lines.some(differs) ? differs : (line) => line?.focus;
+  const differs = (line) => line.texts[0] !== line.texts[1];
+  const wanted = [(line) => line.focus && differs(line), (line) => line.focus].find((test) => lines.some(test)) ?? differs;
+  const anyWanted = ([from, to]) => lines.slice(Math.max(from, 0), to).some(wanted);
   const rows = [];
   let hidden = [];
   const flush = () => {
@@ -99,8 +107,7 @@ function foldedRows(lines) {
     hidden = [];
   };
   lines.forEach((line, i) => {
-    const shown = lines.length <= 6 || (line.parent && !line.focus) || [-1, 0, 1].some((d) => wanted(lines[i + d]));
-    if (shown && rows.length < 60) {
+    if (rows.length < 60 && (lines.length <= 6 || anyWanted([i - 1, i + 2]) || (line.heads && anyWanted(line.heads)))) {
       flush();
       rows.push(lineRow(line));
     } else {
@@ -116,7 +123,7 @@ function compareObjects(f) {
   if (!sides[0] && !sides[1]) return null;
   const lines = [];
   alignChildren(lines, sides, "", f.path);
-  const titles = [f.type === "upgrade-blocked" ? "Before the upgrade" : "Upgraded cluster", "Fresh install"];
+  const titles = [f.at ? `Before the ${f.hop}` : `After the ${f.hop}`, "Fresh install"];
   const heads = titles.map((title, i) => el("th", "", title, !sides[i] && el("span", "muted", ": no such object")));
   return el("table", "compare", el("thead", "", el("tr", "", heads)), el("tbody", "", foldedRows(lines)));
 }

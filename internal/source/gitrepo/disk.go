@@ -2,7 +2,9 @@ package gitrepo
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -34,6 +36,12 @@ func WithNeighbours(entry medium.Entry) medium.Entry {
 func PathInRepository(path string) string {
 	_, inside := locate(path)
 	return inside
+}
+
+// Checkout returns the files of the working tree that holds the current folder, or else those of that folder.
+func Checkout() fs.FS {
+	top, _ := locate(".")
+	return os.DirFS(cmp.Or(top, "."))
 }
 
 func locate(path string) (top, inside string) {

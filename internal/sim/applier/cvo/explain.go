@@ -11,7 +11,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/sim/applier/merge"
 )
 
-const noRepair = "No manifest change can repair this in place; change it on each cluster, as `vestige fix cluster` does."
+const noRepair = "No manifest change can repair this in place; change it on each cluster, as vestige fix cluster does."
 
 // Explain implements applier.Applier.
 func (a Applier) Explain(c applier.Case) applier.Explanation {

@@ -12,7 +12,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/sim/applier/merge"
 )
 
-const noRepair = "No manifest change can repair this; change it in the operator's code, or on each cluster, as `vestige fix cluster` does."
+const noRepair = "No manifest change can repair this; change it in the operator's code, or on each cluster, as vestige fix cluster does."
 
 // Explain implements applier.Applier.
 func (a Applier) Explain(c applier.Case) applier.Explanation {
