@@ -26,4 +26,16 @@ status=0
 ./vestige replay releases >replay.txt || status=$?
 test "$status" = 1
 grep -q pod-will-not-start replay.txt
+
+# Helm's plugin, from the unpacked archive.
+"$root/hack/tools.sh" helm helm3
+cp -R "$root/examples/preflight" preflight
+for helm in helm3 helm; do
+  export HELM_DATA_HOME=$work/data-$helm
+  "$root/.tools/bin/$helm" plugin install "$work" >/dev/null
+  status=0
+  "$root/.tools/bin/$helm" vestige upgrade shop preflight/chart -n shop --atomic --from preflight/cluster.yaml >preflight.txt 2>&1 || status=$?
+  test "$status" = 1
+  grep -q data-loss preflight.txt
+done
 echo "The archive works outside the checkout."

@@ -14,8 +14,6 @@ type entry struct {
 	name string
 	data []byte
 	mode fs.FileMode
-	// sameAs names an earlier entry with the same data, which tar links to.
-	sameAs string
 }
 
 // modified is fixed so that one commit always gives the same checksums.
@@ -27,14 +25,10 @@ func tarArchive(files []entry) ([]byte, error) {
 	archive := tar.NewWriter(compressed)
 	for _, file := range files {
 		header := &tar.Header{Name: file.name, Mode: int64(file.mode), ModTime: modified(), Size: int64(len(file.data))}
-		if file.sameAs != "" {
-			// krew skips hard links, and its manifest names the original.
-			header.Typeflag, header.Linkname, header.Size = tar.TypeLink, file.sameAs, 0
-		}
 		if err := archive.WriteHeader(header); err != nil {
 			return nil, err
 		}
-		if _, err := archive.Write(file.data[:header.Size]); err != nil {
+		if _, err := archive.Write(file.data); err != nil {
 			return nil, err
 		}
 	}

@@ -1,15 +1,18 @@
 package main
 
 import (
-	"archive/zip"
 	"bytes"
-	"io/fs"
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/vestige-k8s/vestige/internal/testenv"
 )
 
 func TestVersionsFitKrew(t *testing.T) {
@@ -26,17 +29,32 @@ func TestVersionsFitKrew(t *testing.T) {
 	}
 }
 
-func TestAZipHoldsBothNamesInFull(t *testing.T) {
-	packed, err := zipArchive([]entry{{name: "a.exe", data: []byte("code")}, {name: "b.exe", data: []byte("code"), sameAs: "a.exe"}})
+func TestBothHelmsInstallAnArchive(t *testing.T) {
+	archive, err := tarArchive([]entry{
+		{name: "plugin.yaml", data: helmPlugin("v1.2.3", platform{os: "linux"}), mode: 0o644},
+		{name: "vestige", data: []byte("#!/bin/sh\necho \"$HELM_PLUGIN_NAME $HELM_NAMESPACE ${HELM_CONTENT_CACHE:+4} $*\"\n"), mode: 0o755},
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	files, err := zip.NewReader(bytes.NewReader(packed), int64(len(packed)))
-	if err != nil {
-		t.Fatal(err)
-	}
-	if data, err := fs.ReadFile(files, "b.exe"); string(data) != "code" {
-		t.Errorf("the second name holds %q (%v)", data, err)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(archive) }))
+	defer server.Close()
+	for helm, c := range map[string]struct{ flags, want string }{
+		"helm3": {"", "vestige shop  upgrade web ./chart -f a.yaml\n"},
+		"helm":  {" --verify=false", "vestige shop 4 upgrade web ./chart -f a.yaml\n"},
+	} {
+		home := filepath.Join(t.TempDir(), "a home")
+		var out []byte
+		for _, args := range []string{"plugin install " + server.URL + "/vestige_v1.2.3_linux_amd64.tar.gz" + c.flags, "vestige upgrade web ./chart -n shop -f a.yaml"} {
+			cmd := exec.CommandContext(t.Context(), testenv.Binary(t, helm), strings.Fields(args)...)
+			cmd.Env = []string{"HOME=" + home}
+			if out, err = cmd.CombinedOutput(); err != nil {
+				t.Fatalf("%s %s: %v\n%s", helm, args, err, out)
+			}
+		}
+		if string(out) != c.want {
+			t.Errorf("%s ran the plugin with %q, want %q", helm, out, c.want)
+		}
 	}
 }
 

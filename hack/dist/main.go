@@ -1,4 +1,4 @@
-// Command dist builds the release archives, their checksums and the krew manifest, into dist/.
+// Command dist builds the release archives, which are Helm plugins too, their checksums and the krew manifest, into dist/.
 package main
 
 import (
@@ -132,7 +132,9 @@ func build(target, version, ldflags string, common []entry) (platform, error) {
 	}
 	files := append([]entry{
 		{name: p.executable("vestige"), data: binary, mode: 0o755},
-		{name: p.executable("kubectl-vestige"), data: binary, mode: 0o755, sameAs: p.executable("vestige")},
+		// A copy, as Helm refuses to install an archive that has a link.
+		{name: p.executable("kubectl-vestige"), data: binary, mode: 0o755},
+		{name: "plugin.yaml", data: helmPlugin(version, p), mode: 0o644},
 		{name: "THIRD_PARTY_LICENSES", data: licences, mode: 0o644},
 	}, common...)
 	pack, extension := zipArchive, ".zip"

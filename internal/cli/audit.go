@@ -67,8 +67,8 @@ refuse, break or leave behind.`,
 	cmd.Flags().StringArrayVar(&subject.from, "from", nil, "read the dump at this `PATH`, a directory, archive, file or - for stdin (repeatable)")
 	cmd.Flags().BoolVar(&printRBAC, "print-rbac", false, "print the least ClusterRole that an audit needs, and exit")
 	cmd.Flags().BoolVar(&records, "records", false, "with --print-rbac, print the wider role that may read Helm's records, and so every Secret")
-	cmd.Flags().BoolVar(&subject.options.ResetValues, "reset-values", false, "with --to, take only the values given, as helm upgrade --reset-values does")
-	cmd.Flags().BoolVar(&subject.options.ResetThenReuseValues, "reset-then-reuse-values", false, "with --to, lay the values given over the recorded ones")
+	cmd.Flags().BoolVar(&subject.options.Upgrade.ResetValues, "reset-values", false, "with --to, take only the values given, as helm upgrade --reset-values does")
+	cmd.Flags().BoolVar(&subject.options.Upgrade.ResetThenReuseValues, "reset-then-reuse-values", false, "with --to, lay the values given over the recorded ones")
 	subject.add(cmd)
 	cmd.Flags().Lookup("kube-version").Usage = "report the APIs in use that Kubernetes `[VERSION=]KUBE` no longer serves (default the server's)"
 	cmd.Flags().Lookup("to").Usage = "say what an upgrade of the live objects to this `VERSION` would refuse or break"

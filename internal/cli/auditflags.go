@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/url"
@@ -16,6 +17,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/cluster/live"
 	"github.com/vestige-k8s/vestige/internal/command/audit"
 	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/core/progress"
 	"github.com/vestige-k8s/vestige/internal/core/snapshot"
 )
@@ -71,28 +73,50 @@ func (f *auditFlags) run(cmd *cobra.Command) (*audit.Result, error) {
 			return f.history.readSources(cmd, names)
 		}}
 	}
-	read := func(options snapshot.Options) (*snapshot.Snapshot, error) {
-		defer progress.Begin(cmd.Context(), "Reading the cluster", 0).End()
-		if len(f.from) > 0 {
-			return dump.Read(cmd.Context(), f.from, cmd.InOrStdin(), options)
-		}
-		return live.Read(cmd.Context(), f.client, options)
-	}
 	only := f.namespace
 	if f.allNamespaces {
 		only = ""
 	}
 	f.options.Replay, f.options.Mask, f.options.Flags = f.history.replay, maskOf(cmd), repeatedFlags(cmd)
-	s, err := audit.Read(cmd.Context(), read, sources, only, &f.options)
+	f.options.Lookup = f.lookup()
+	s, err := audit.Read(cmd.Context(), f.reader(cmd), sources, only, &f.options)
 	for _, rendered := range f.options.Scenarios() {
-		if err == nil {
+		if err == nil && len(rendered.Operations) > 0 {
 			err = announce(cmd, rendered)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
+	maskTargets(cmd, &f.options)
 	return audit.Run(cmd.Context(), s, f.options)
+}
+
+func (f *auditFlags) reader(cmd *cobra.Command) audit.Reader {
+	return func(options snapshot.Options) (*snapshot.Snapshot, error) {
+		defer progress.Begin(cmd.Context(), "Reading the cluster", 0).End()
+		if len(f.from) > 0 {
+			return dump.Read(cmd.Context(), f.from, cmd.InOrStdin(), options)
+		}
+		return live.Read(cmd.Context(), f.client, options)
+	}
+}
+
+// lookup is nil for a dump.
+func (f *auditFlags) lookup() func(context.Context, object.ID) ([]object.Object, error) {
+	if f.client == nil {
+		return nil
+	}
+	return live.Lookup(f.client)
+}
+
+// maskTargets tells the mask what each chart ahead holds by itself. Of one that needs the cluster to render, all stays hidden.
+func maskTargets(cmd *cobra.Command, options *audit.Options) {
+	for _, s := range options.Targets() {
+		if releases, err := s.Installs(); err == nil {
+			addRelease(maskOf(cmd), releases[0], s.Env(s.Operations[0]))
+		}
+	}
 }
 
 // repeatedFlags returns the flags that fix cluster needs to reach the same cluster and findings. Those that may hold a password are left out.

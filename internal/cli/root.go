@@ -109,6 +109,7 @@ input could not be read or the command failed, and 0 if the check passed.`,
 		newReplayCommand(),
 		newAdmitCommand(),
 		newAuditCommand(),
+		newPreflightCommand(),
 		newFixCommand(),
 		newExplainCommand(),
 		newAllocateCommand(),
@@ -119,6 +120,12 @@ input could not be read or the command failed, and 0 if the check passed.`,
 		newStatusCommand(),
 		newVersionCommand(),
 	)
+	if isHelmPlugin() {
+		// Helm keeps -n and --kube-context from a plugin's arguments, so any other command would reach the wrong cluster.
+		root.ResetCommands()
+		root.AddCommand(newPreflightCommand(), newExplainCommand(), newVersionCommand())
+		root.Annotations, root.Example = map[string]string{cobra.CommandDisplayNameAnnotation: "helm vestige"}, "  helm vestige upgrade RELEASE CHART"
+	}
 	addBuiltIns(root)
 	root.SetUsageFunc(withHeadings(root.UsageFunc()))
 	return root

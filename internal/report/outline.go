@@ -131,6 +131,9 @@ func (o *outline) verdict() string {
 			failing++
 		}
 	}
+	if text := o.upgradeVerdict(failing); text != "" {
+		return text
+	}
 	switch o.Verdict() {
 	case finding.Passed:
 		return fmt.Sprintf("Passed: no %s at or above %s.", o.noun(), floor)

@@ -179,6 +179,8 @@ func scope(r *finding.Report) string {
 	switch {
 	case r.Checked != "":
 		return r.Checked
+	case r.Upgrade != nil:
+		return upgradeScope(r.Upgrade)
 	case r.Cluster == nil && len(r.Releases) > 0:
 		text = fmt.Sprintf("Replayed %s (%s) and %s", Count(len(r.Releases), "release"), Ranges(r.Releases, r.Releases), Count(r.ObjectCount, "object"))
 	case r.Cluster != nil && r.Cluster.BornIn != "":

@@ -13,6 +13,9 @@ import (
 	"github.com/vestige-k8s/vestige/internal/sim/applier"
 )
 
+// RefusedAtInstall starts the message of install-blocked for an object that the API server refuses.
+const RefusedAtInstall = "even a fresh install is refused: "
+
 func installBlocked() Rule {
 	mounting := exampleWeb()
 	mounting.container = "volumeMounts: [{name: cache, mountPath: /cache}]"
@@ -74,6 +77,6 @@ func (h *Hop) installFault(id object.ID) []Hit {
 	default:
 		return nil
 	}
-	hit.Message = "even a fresh install is refused: " + strings.TrimSuffix(why, ".")
+	hit.Message = RefusedAtInstall + strings.TrimSuffix(why, ".")
 	return []Hit{hit}
 }

@@ -57,7 +57,7 @@ func Read(ctx context.Context, client *kube.Client, options snapshot.Options) (*
 			return nil, err
 		}
 	}
-	err := r.listAll(ctx, slices.Collect(maps.Keys(client.Kinds)))
+	err := r.listAll(ctx, slices.DeleteFunc(slices.Collect(maps.Keys(client.Kinds)), r.isBeside))
 	if err == nil {
 		err = r.getWanted(ctx)
 	}
@@ -67,7 +67,11 @@ func Read(ctx context.Context, client *kube.Client, options snapshot.Options) (*
 	if len(r.forbidden) > 0 {
 		slices.Sort(r.forbidden)
 		kinds := slices.Compact(r.forbidden)
-		r.builder.Unknown(fmt.Sprintf("field managers of %d further kinds", len(kinds)), "listing them is forbidden: "+strings.Join(kinds, ", "))
+		what := "field managers of %d further kinds"
+		if options.Release != "" {
+			what = "the effect on %d further kinds"
+		}
+		r.builder.Unknown(fmt.Sprintf(what, len(kinds)), "listing them is forbidden: "+strings.Join(kinds, ", "))
 	}
 	s := r.builder.Snapshot()
 	if r.listed == 0 && len(s.Objects) == 0 {
@@ -75,6 +79,12 @@ func Read(ctx context.Context, client *kube.Client, options snapshot.Options) (*
 	}
 	s.Live, s.Stripped = true, false
 	return s, nil
+}
+
+// isBeside reports a kind that one release's upgrade needs no list of.
+func (r *reader) isBeside(kind schema.GroupKind) bool {
+	_, known := snapshot.KindOf(kind)
+	return r.options.Release != "" && !r.options.WholeKinds[kind] && (!known || kind.Kind == "Event" || kind.Kind == object.CRDKind)
 }
 
 func describe(ctx context.Context, client *kube.Client) snapshot.Server {
@@ -100,9 +110,13 @@ func (r *reader) revise(ctx context.Context) (err error) {
 		kind, _ := snapshot.KindOf(schema.GroupKind{Kind: all.Resource.Kind})
 		for _, query := range queries(kind) {
 			query.Resource, query.Namespace = all.Resource, all.Namespace
+			list := recordList{kind.Kind, query.Namespace, query.Labels}
+			if query.Labels == snapshot.HelmSelector && r.options.Release != "" {
+				query.Labels += ",name=" + r.options.Release
+			}
 			// A list that fails is tried again, and reported, with the rest of its kind.
 			if query.Labels != "" && r.client.List(ctx, query, r.builder.Add) == nil {
-				r.recordsRead[recordList{kind.Kind, query.Namespace, query.Labels}] = true
+				r.recordsRead[list] = true
 			}
 		}
 	}
@@ -129,7 +143,7 @@ func (r *reader) lists(kinds []schema.GroupKind) (lists []kube.Query) {
 			continue
 		}
 		resource, namespaces := versions[0], r.options.Namespaces
-		if len(namespaces) == 0 || !resource.Namespaced && kind != (schema.GroupKind{Kind: "Namespace"}) {
+		if len(namespaces) == 0 || r.options.WholeKinds[kind] || !resource.Namespaced && kind != (schema.GroupKind{Kind: "Namespace"}) {
 			namespaces = []string{""}
 		}
 		for _, namespace := range namespaces {
@@ -216,9 +230,11 @@ func (r *reader) listFailed(ctx context.Context, query kube.Query, kind snapshot
 		what += " in " + query.Namespace
 	}
 	if r.options.WholeKinds[kind.GroupKind] {
-		return r.unreadable(ctx, "whether "+what+" fit their new CRD", !apierrors.IsForbidden(err), err)
+		return r.unreadable(ctx, "whether "+what+" fit their new CRD", r.options.Release != "" || !apierrors.IsForbidden(err), err)
 	}
-	if kind.Resource != "" || !apierrors.IsForbidden(err) {
+	// Whoever may upgrade a release need not be allowed to see beyond its namespace, or who has which rights.
+	optional := r.options.Release != "" && (!query.Resource.Namespaced || kind.Group == "rbac.authorization.k8s.io")
+	if kind.Resource != "" && !optional || !apierrors.IsForbidden(err) {
 		return r.unreadable(ctx, what, needed(kind, err), err)
 	}
 	r.mu.Lock()
@@ -269,8 +285,23 @@ func (r *reader) getWanted(ctx context.Context) error {
 			targets = append(targets, kube.Target{ID: id, APIVersion: version})
 		}
 	}
+	targets = append(targets, r.unlistedCRDs()...)
 	// One by one: a list would bring every Secret and ConfigMap whole, and one refusal would spoil it.
 	return parallel.Each(ctx, parallelReads, targets, r.get)
+}
+
+// unlistedCRDs names the definitions of the wanted objects, where the CRDs were not listed.
+func (r *reader) unlistedCRDs() (targets []kube.Target) {
+	for id := range r.options.Whole {
+		versions := r.client.Kinds[schema.GroupKind{Group: id.Group, Kind: id.Kind}]
+		if r.options.Release == "" || !r.options.Schemas[id.Group] || len(versions) == 0 {
+			continue
+		}
+		if crd := (kube.Target{ID: object.ID{Group: object.CRDGroup, Kind: object.CRDKind, Name: versions[0].String()}}); !slices.Contains(targets, crd) {
+			targets = append(targets, crd)
+		}
+	}
+	return targets
 }
 
 func (r *reader) get(ctx context.Context, target kube.Target) error {
@@ -279,7 +310,11 @@ func (r *reader) get(ctx context.Context, target kube.Target) error {
 		kind, _ := snapshot.KindOf(schema.GroupKind{Group: target.Group, Kind: target.Kind})
 		_, wanted := r.options.Whole[target.ID]
 		// Any other object is read only to see whether it is empty.
-		return r.unreadable(ctx, target.String(), (wanted || target.IsNamespace()) && needed(kind, err), err)
+		isNeeded := (wanted || target.IsNamespace()) && needed(kind, err)
+		if r.options.Release != "" {
+			isNeeded = wanted
+		}
+		return r.unreadable(ctx, target.String(), isNeeded, err)
 	case o == nil:
 		r.builder.Absent(target.ID)
 	default:

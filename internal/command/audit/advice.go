@@ -15,6 +15,10 @@ import (
 func (a *auditor) advise() {
 	for i := range a.report.Findings {
 		switch f := &a.report.Findings[i]; {
+		case f.At != "" && hopAdvice[f.Type] != "":
+			f.Fix.Summary = hopAdvice[f.Type]
+		case f.Type == finding.UpgradeBlocked && f.FromHopRule():
+			f.Fix.Summary = "Look for a value that avoids it, or stay on the installed version. Whoever ships the release can mend it so: " + f.Fix.Summary
 		case f.At != "":
 			f.Fix.Summary = forOneCluster(f.Fix.Summary)
 		case f.Rule == rule.Residue:
@@ -25,12 +29,29 @@ func (a *auditor) advise() {
 	}
 }
 
+// hopAdvice is what an admin can do about each kind of harm, without a new release.
+var hopAdvice = map[finding.Type]string{
+	"install-blocked":     "Check the values that you give it, or choose another version.",
+	"data-stranded":       "Keep the old name or folder through the values or manifests, as with a chart's fullnameOverride or existingClaim. Otherwise stop the workload, upgrade, and copy the data before it starts again.",
+	"data-unreadable":     "Back up the data first. Keep the old image, user and volume settings through the values or manifests, or migrate the files before the new pods start.",
+	"identity-lost":       "Keep the old name through the values or manifests. Otherwise be ready to point DNS records or cloud roles at the new one.",
+	"traffic-dropped":     "Upgrade when a gap in traffic is acceptable, or keep the Service's selector and ports through the values or manifests.",
+	"replicas-reset":      "Upgrade at a quiet time, or raise the autoscaler's minReplicas until it is done. If a value leaves replicas out, as autoscaling.enabled often does, set it.",
+	"secret-regenerated":  "Read the present value from the cluster, and give it to the release in its values or as an existing Secret.",
+	"object-recreated":    "Upgrade when an outage is acceptable, and afterwards restart the pods that use it.",
+	"config-not-reloaded": "Restart the pods after the upgrade.",
+	"rollout-stalls":      "Have the old pod go first: set maxSurge to 0 and maxUnavailable to 1, or scale the Deployment to 0 before the upgrade.",
+	"image-downgraded":    "Set the image in the values or manifests to the tag that runs now, unless the step back is meant.",
+	"crd-incompatible":    "Change the resources that it hits, and the manifests that they come from, to fit the new CRD before it is applied.",
+}
+
 // forOneCluster keeps, of the advice for a release that is not out yet, the part for a cluster that has to take it as it is.
 func forOneCluster(summary string) string {
 	if _, step, found := strings.Cut(summary, "Otherwise each cluster must "); found {
 		summary = strings.ToUpper(step[:1]) + step[1:]
 	}
-	return strings.NewReplacer("Have users apply", "Apply", "before they upgrade", "before you upgrade", " on each cluster", "").Replace(summary)
+	summary, _, _ = strings.Cut(summary, " For the chart's authors: ")
+	return strings.NewReplacer(", or leave the field out of the chart", ", which takes the field from that manager", ", or apply it from a pre-upgrade hook", "", "Have users apply", "Apply", "before they upgrade", "before you upgrade", " on each cluster", "").Replace(summary)
 }
 
 // fixCluster gives a fix the command that plans a finding's repair, with the flags under which it has that ID.

@@ -26,7 +26,9 @@ type upgrade struct {
 	past  *scenario.Routes
 	// converges means that vestige apply is the tool.
 	converges bool
-	before    object.Set
+	// recorded means that the route starts with a stored manifest, which has the real values of Secrets.
+	recorded      bool
+	before, after object.Set
 	// assumed marks the objects that were not read, and are taken to be as a fresh install has them.
 	assumed map[object.ID]bool
 	wanted  map[object.ID]string
@@ -58,7 +60,15 @@ func (a *auditor) lookAhead(ctx context.Context) error {
 		!s.Complete("", "Secret", a.options.Replay.Namespace) {
 		a.unread("Helm's Secrets in "+a.options.Replay.Namespace, "they say how the upgrade would be applied; allow them to be listed, or pass --applier")
 	}
-	return a.addUpgrade(ctx, u)
+	known := len(a.report.Findings)
+	err = a.addUpgrade(ctx, u)
+	a.noteUpgrade(u.route[0].Name, u.target.Name, known)
+	return err
+}
+
+// noteUpgrade counts the findings after the first known.
+func (a *auditor) noteUpgrade(from, to string, known int) {
+	a.notice(fmt.Sprintf("Findings about the upgrade from %s to %s: %d.", from, to, len(a.report.Findings)-known))
 }
 
 // addUpgrade takes the live objects along the route, with every hop rule.
@@ -72,7 +82,7 @@ func (a *auditor) addUpgrade(ctx context.Context, u *upgrade) error {
 	if err != nil {
 		return err
 	}
-	known := len(a.report.Findings)
+	u.after = outcome.Objects
 	if err := a.addRefusals(u, outcome); err != nil {
 		return err
 	}
@@ -83,7 +93,6 @@ func (a *auditor) addUpgrade(ctx context.Context, u *upgrade) error {
 		return err
 	}
 	a.report.Unknown = append(a.report.Unknown, outcome.Unknown...)
-	a.notice(fmt.Sprintf("Findings about the upgrade from %s to %s: %d.", u.route[0].Name, u.target.Name, len(a.report.Findings)-known))
 	return nil
 }
 
@@ -100,6 +109,12 @@ func (a *auditor) startUpgrade(ctx context.Context, u *upgrade) error {
 	for id := range u.wanted {
 		switch model := fresh.Objects[id]; {
 		case a.snapshot.Gone(id):
+		case a.snapshot.Whole(id) && id.IsSecret() && u.recorded:
+			known := []object.Object{model}
+			if m := history.Last(u.engine.Shipped(u.target)[id]); m.Object != nil {
+				known = append(known, a.comparer.version(u.before[id], m.Object).Stored)
+			}
+			u.before[id] = a.withKnownValues(u.before[id], known...)
 		case a.snapshot.Whole(id) && id.IsSecret():
 			u.before[id] = u.before[id].WithAt(object.Path{"data"}, model["data"]).
 				WithAt(object.Path{"metadata", "annotations", object.LastApplied}, model.Get("metadata", "annotations", object.LastApplied))
@@ -152,7 +167,14 @@ func (a *auditor) addRefusals(u *upgrade, outcome *replay.Outcome) error {
 		a.report.Findings = append(a.report.Findings, f)
 	}
 	for _, loss := range outcome.Lost {
-		a.report.Findings = append(a.report.Findings, a.hopFinding(u, finding.DataLoss, loss.ID, loss.At, nil))
+		f := a.hopFinding(u, finding.DataLoss, loss.ID, loss.At, nil)
+		if u.recorded && len(u.engine.Shipped(u.target)[loss.ID]) == 0 {
+			f.Fix = finding.Fix{
+				Summary: "If it is still needed, set the chart's values so that it stays. Otherwise back up its data, or have Helm leave it behind, which the command does.",
+				Command: finding.Kubectl("annotate", loss.ID, "--overwrite", "helm.sh/resource-policy=keep"),
+			}
+		}
+		a.report.Findings = append(a.report.Findings, f)
 	}
 	return nil
 }

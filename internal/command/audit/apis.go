@@ -74,14 +74,14 @@ func (a *auditor) removedAPI(id object.ID, apiVersion, source, who string, fate 
 }
 
 // storedAPIs checks the manifest that Helm reads before an upgrade. It does not read the hooks.
-func (a *auditor) storedAPIs(r *helmRelease) (findings []finding.Finding) {
-	for _, id := range slices.SortedFunc(maps.Keys(r.deployed.shipped), object.ID.Compare) {
-		m := history.Last(r.deployed.shipped[id])
+func (a *auditor) storedAPIs(r *helmRelease, rev *revision) (findings []finding.Finding) {
+	for _, id := range slices.SortedFunc(maps.Keys(rev.shipped), object.ID.Compare) {
+		m := history.Last(rev.shipped[id])
 		fate := a.fateOf(id, m.Object.APIVersion())
 		if m.Role != history.Regular || fate == served {
 			continue
 		}
-		f := a.removedAPI(id, m.Object.APIVersion(), "helm", fmt.Sprintf("the stored manifest of revision %d has it", r.deployed.Number), fate)
+		f := a.removedAPI(id, m.Object.APIVersion(), "helm", fmt.Sprintf("the stored manifest of revision %d has it", rev.Number), fate)
 		switch {
 		case fate == removedAhead:
 			f.Fix.Summary = "Before you upgrade Kubernetes, upgrade the release to a chart that uses the newer API version, so that Helm's record has that."

@@ -17,6 +17,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/report/mask"
 	"github.com/vestige-k8s/vestige/internal/sim/replay"
 	"github.com/vestige-k8s/vestige/internal/sim/scenario"
+	"github.com/vestige-k8s/vestige/internal/source/chart"
 )
 
 // Options are the settings of an audit. Mask must be set.
@@ -32,8 +33,11 @@ type Options struct {
 	NoLookahead bool
 	// Release picks one among several; either part may be empty.
 	Release Release
-	// These are Helm's flags, for the upgrade to Replay.To.
-	ResetValues, ResetThenReuseValues bool
+	// Upgrade holds Helm's flags for a look-ahead, and Install and CreateNamespace those that only Preflight takes.
+	Upgrade                  chart.UpgradeFlags
+	Install, CreateNamespace bool
+	// Lookup answers a chart's lookups from a live cluster. It is nil for a dump.
+	Lookup func(context.Context, object.ID) ([]object.Object, error)
 	// Flags are those that another command needs to see the same findings.
 	Flags []string
 	// Mask is told of the values that are read.

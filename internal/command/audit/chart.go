@@ -1,11 +1,8 @@
 package audit
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/history"
@@ -20,9 +17,8 @@ type chartHistory struct {
 	history *history.History
 	// crds holds the crds/ of each revision whose chart renders as Helm recorded.
 	crds map[int][]history.Manifest
-	// older are the versions that the release may have been born in before its oldest record, and next is the upgrade of --to.
+	// older are the versions that the release may have been born in before its oldest record.
 	older scenario.Route
-	next  *scenario.Operation
 	// rendered lists every rendering, as a scenario without tools.
 	rendered *scenario.Scenario
 
@@ -31,7 +27,7 @@ type chartHistory struct {
 }
 
 // addChart renders the chart's versions that bear on the release.
-func (o *Options) addChart(r *helmRelease, h *history.History, server snapshot.Server, looksAhead bool) error {
+func (o *Options) addChart(r *helmRelease, h *history.History, server snapshot.Server, looksAhead bool) {
 	r.site.APIVersions = slices.Concat(server.APIVersions(), o.Replay.APIVersions)
 	c := &chartHistory{history: h, crds: map[int][]history.Manifest{}, rendered: new(r.site)}
 	r.chart = c
@@ -42,36 +38,6 @@ func (o *Options) addChart(r *helmRelease, h *history.History, server snapshot.S
 		c.addOlder(r, server.KubeVersion)
 	}
 	c.addCRDs(r, server.KubeVersion, looksAhead)
-	if !looksAhead {
-		return nil
-	}
-	to, err := h.Find(o.Replay.To)
-	if err != nil {
-		return fmt.Errorf("--to: %w", err)
-	}
-	kubeVersion, err := o.kubeVersion()
-	if err != nil {
-		return err
-	}
-	c.next = &scenario.Operation{Release: h.Releases[to], Values: o.nextValues(r.deployed.HelmRevision), KubeVersion: cmp.Or(kubeVersion, server.KubeVersion)}
-	if _, err := c.render(c.next); err != nil {
-		return fmt.Errorf("the upgrade of %s to %s: %w", r.revisions.Name(), c.next.Name, c.next.Locate(err))
-	}
-	return nil
-}
-
-// nextValues follows reuseValues in Helm's action/upgrade.go.
-func (o *Options) nextValues(deployed snapshot.HelmRevision) history.Values {
-	switch given := o.Replay.Values; {
-	case o.ResetValues:
-		return given
-	case o.Replay.ReuseValues:
-		return loader.MergeMaps(loader.MergeMaps(deployed.Defaults(), deployed.Values()), given)
-	case o.ResetThenReuseValues, len(given) == 0:
-		return loader.MergeMaps(deployed.Values(), given)
-	default:
-		return given
-	}
 }
 
 func (c *chartHistory) render(op *scenario.Operation) (*history.Rendering, error) {

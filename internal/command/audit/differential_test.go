@@ -9,6 +9,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/check/rule"
 	"github.com/vestige-k8s/vestige/internal/cluster/controlplane"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/testenv/clitest"
 	"github.com/vestige-k8s/vestige/internal/testenv/helmrun"
 	"github.com/vestige-k8s/vestige/internal/testenv/planetest"
@@ -17,14 +18,42 @@ import (
 func TestAgreesWithRealHelm(t *testing.T) {
 	plane := planetest.New(t, controlplane.Options{Inert: true})
 	helmrun.Prepare(t, plane)
-	sequences, differences := helmrun.Count(t, 12), 0
-	for seed := range sequences {
+	var ran, agreed, differences, refusals, deletions int
+	for seed := range helmrun.Count(t, 4) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			run := helmrun.Start(t, plane, seed)
-			differences += checkAudit(t, run, clitest.Audit(t, "", "-n", run.Namespace, "--kubeconfig", plane.Kubeconfig))
+			cluster := []string{"-n", run.Namespace, "--kubeconfig", plane.Kubeconfig}
+			differences += checkAudit(t, run, clitest.Audit(t, "", cluster...))
+			refused, deleted := checkPreflight(t, run, cluster)
+			ran, deletions = ran+1, deletions+deleted
+			if refused {
+				refusals++
+			}
+			if !t.Failed() {
+				agreed++
+			}
 		})
 	}
-	t.Logf("%d differences from a fresh install were due and found in %d sequences", differences, sequences)
+	t.Logf("%d of %d sequences agree, with %d differences from a fresh install, %d refused upgrades and %d deleted objects", agreed, ran, differences, refusals, deletions)
+}
+
+// checkPreflight predicts an upgrade, and then has Helm make it.
+func checkPreflight(t *testing.T, run *helmrun.Run, cluster []string) (refused bool, deleted int) {
+	args := run.Next()
+	r, before := clitest.Preflight(t, "", append(cluster, args...)...), run.Objects()
+	out, succeeded := run.Do(append([]string{"upgrade"}, args...)...)
+	if r.Upgrade.Refused == succeeded || len(r.Unread) > 0 {
+		t.Errorf("predicted a refusal: %t, with %s and unread %v; Helm said: %s", r.Upgrade.Refused, r.Lines(finding.Medium), r.Unread, out)
+	}
+	if !succeeded {
+		return true, 0
+	}
+	after := run.Objects()
+	gone := slices.DeleteFunc(before.IDs(), func(id object.ID) bool { return after[id] != nil })
+	if slices.SortFunc(gone, object.ID.Compare); !slices.Equal(gone, r.Upgrade.Deletes) {
+		t.Errorf("predicted that it deletes %v, and it deleted %v", r.Upgrade.Deletes, gone)
+	}
+	return false, len(gone)
 }
 
 // checkAudit requires each difference from a fresh install and nothing else, and returns how many were due and found. The

@@ -15,9 +15,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/ownership"
 	"github.com/vestige-k8s/vestige/internal/sim/apiserver/builtin"
 	"github.com/vestige-k8s/vestige/internal/sim/applier"
-	helmtool "github.com/vestige-k8s/vestige/internal/sim/applier/helm"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/helm/hook"
-	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 )
 
 const whyHelmLeaves = "Helm removes only what the revision that it upgrades from held, and so not what a failed revision, a hook or the server added."
@@ -29,13 +27,13 @@ func (a *auditor) examineHelm(ctx context.Context, in *install) error {
 	if !r.readable() {
 		return nil
 	}
-	in.add(a.storedAPIs(r)...)
+	in.add(a.storedAPIs(r, r.deployed)...)
 	differences, gone := a.compareHelm(in)
 	strays := a.straysOf(r)
 	if len(differences)+len(gone)+len(strays) == 0 && r.chart == nil && !hasInstallHook(r.deployed) {
 		return nil
 	}
-	p, err := a.replayOf(in)
+	p, err := r.replayed(a.options.Replay)
 	if err != nil {
 		return err
 	}
@@ -54,15 +52,6 @@ func (a *auditor) examineHelm(ctx context.Context, in *install) error {
 		a.addDifference(in, d, p, source)
 	}
 	return ctx.Err()
-}
-
-// replayOf returns the scenario of an install's Helm records.
-func (a *auditor) replayOf(in *install) (*recordedReplay, error) {
-	tool := ""
-	if in.Tool == finding.Flux {
-		tool = helmtool.Flux
-	}
-	return in.helm.replayed(tool, a.options.Replay)
 }
 
 // hasInstallHook reports a hook whose object stays as the install made it.
@@ -229,29 +218,4 @@ func (r *helmRelease) rollback() string {
 		return r.helm("rollback", strconv.Itoa(r.deployed.Number), "--force-conflicts")
 	}
 	return r.helm("rollback", strconv.Itoa(r.deployed.Number))
-}
-
-// lookAheadOf reports what the upgrade of --to would do to a Helm release.
-func (a *auditor) lookAheadOf(ctx context.Context, in *install) error {
-	r := in.helm
-	if r.chart == nil || r.chart.next == nil {
-		return nil
-	}
-	p, err := a.replayOf(in)
-	if err != nil {
-		return err
-	}
-	u := &upgrade{engine: p.engine, target: p.next, route: scenario.Route{p.start, p.next}, past: p.routesTo(append(slices.Clone(p.route), p.next))}
-	known := len(a.report.Findings)
-	if newest := r.revisions[0]; !newest.Succeeded() && newest.Status != "failed" && newest.Status != "superseded" && in.Tool != finding.Flux {
-		f := a.hopFinding(u, finding.UpgradeBlocked, history.ReleaseID(newest.Namespace, newest.Release), p.next.Name, nil)
-		f.Error, f.Fix = "another operation (install/upgrade/rollback) is in progress", a.stuck(in)[0].Fix
-		f.Cause = finding.Cause{Summary: "Its newest revision is " + newest.Status + ".", Why: a.rules[rule.ReleaseStuck].Why}
-		a.report.Findings = append(a.report.Findings, f)
-	}
-	err = a.addUpgrade(ctx, u)
-	for i := known; i < len(a.report.Findings); i++ {
-		a.report.Findings[i].Install = in.String()
-	}
-	return err
 }

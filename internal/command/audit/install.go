@@ -52,7 +52,7 @@ func (r *Result) SubjectOf(f *finding.Finding) (*Subject, error) {
 		return in.subject, nil
 	}
 	release := cmp.Or(in.helm, in.former)
-	p, err := release.replayed("", r.replay)
+	p, err := release.replayed(r.replay)
 	if err != nil {
 		return nil, err
 	}

@@ -217,10 +217,8 @@ func (a *auditor) examineInstalls(ctx context.Context) error {
 			return a.examineSynced(in)
 		}
 		err := a.examineHelm(ctx, in)
-		// Only a repair or a look-ahead needs the replay again.
-		if in.helm.chart == nil {
-			in.helm.replay = nil
-		}
+		// Only a repair needs the replay again.
+		in.helm.replay = nil
 		return err
 	})
 	if err != nil {
@@ -231,11 +229,16 @@ func (a *auditor) examineInstalls(ctx context.Context) error {
 		a.collect(in, byHistory)
 	}
 	for _, in := range asked {
-		if in.helm != nil {
-			err = cmp.Or(err, a.lookAheadOf(ctx, in))
+		if in.helm == nil || in.helm.next == nil {
+			continue
 		}
+		known := len(a.report.Findings)
+		if _, err := a.lookAheadOf(ctx, in); err != nil {
+			return err
+		}
+		a.noteUpgrade(in.helm.base().Version, in.helm.next.op.Name, known)
 	}
-	return err
+	return nil
 }
 
 func (a *auditor) isAsked(in *install) bool {
@@ -294,20 +297,21 @@ func (a *auditor) seesSecrets() bool {
 	return !a.snapshot.Live || a.snapshot.Complete("", "Secret", a.options.only)
 }
 
+const widerRole = "'vestige audit --print-rbac --records' prints a role that may read them"
+
 // noteRecords says which of Helm's records were not seen. An answer about one release cannot do without them.
 func (a *auditor) noteRecords() {
 	needed := a.options.Release.Name != ""
-	const wider = "'vestige audit --print-rbac --records' prints a role that may read them"
 	forbidden := !a.seesSecrets()
 	if forbidden {
-		a.notice("Secrets cannot be listed, so none of Helm's records in them were seen, and their releases were not checked; " + wider + ".")
+		a.notice("Secrets cannot be listed, so none of Helm's records in them were seen, and their releases were not checked; " + widerRole + ".")
 	}
 	for _, in := range a.installs {
 		what, why := "the Helm release "+in.String(), ""
 		switch {
 		case !a.isAsked(in):
 		case in.Status == noRecord && forbidden:
-			why = "its records are Secrets, which cannot be listed; " + wider
+			why = "its records are Secrets, which cannot be listed; " + widerRole
 		case in.Status == noRecord:
 			why = "objects have its stamp, and its records were not seen; they may lie in another namespace, or the release was uninstalled"
 		case in.helm != nil && in.helm.err != nil:

@@ -7,11 +7,12 @@ import (
 	"github.com/vestige-k8s/vestige/internal/check/rule"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/sim/applier"
 )
 
 // addLeftovers reports the differences that these hops leave on a fresh install, and on the live objects too.
 func (a *auditor) addLeftovers(ctx context.Context, u *upgrade, after object.Set) error {
-	if u.converges {
+	if u.converges || u.target.Verb == applier.Install && u.recorded {
 		return nil
 	}
 	replayed, err := u.engine.ReportOn(ctx, u.past)

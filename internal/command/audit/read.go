@@ -15,7 +15,6 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/ownership"
 	"github.com/vestige-k8s/vestige/internal/core/record"
 	"github.com/vestige-k8s/vestige/internal/core/snapshot"
-	"github.com/vestige-k8s/vestige/internal/sim/apiserver/builtin"
 	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 )
 
@@ -82,7 +81,7 @@ func (o *Options) recordsElsewhere(s *snapshot.Snapshot) []string {
 
 // plan gives each history to its releases, and returns what a snapshot must keep.
 func (o *Options) plan(ctx context.Context, records *snapshot.Snapshot, histories []openedHistory) (keep snapshot.Options, err error) {
-	keep = snapshot.Options{Whole: map[object.ID]string{}, WholeKinds: map[schema.GroupKind]bool{}, Schemas: map[string]bool{}}
+	keep = newKeep()
 	anyTarget := slices.ContainsFunc(histories, func(h openedHistory) bool { return o.hasTarget(h.History) })
 	for _, h := range histories {
 		releases := o.releasesOf(h.History)
@@ -96,30 +95,42 @@ func (o *Options) plan(ctx context.Context, records *snapshot.Snapshot, historie
 			}
 		}
 		for _, r := range releases {
-			if err := o.addChart(r, h.History, records.Server, o.looksAhead() && (o.hasTarget(h.History) || !anyTarget)); err != nil {
+			looksAhead := o.looksAhead() && (o.hasTarget(h.History) || !anyTarget)
+			o.addChart(r, h.History, records.Server, looksAhead)
+			if err := o.keepFor(&keep, r.chart.rendered); err != nil {
 				return keep, err
 			}
-			if err := o.keepFor(&keep, r.chart.rendered); err != nil {
+			if !looksAhead {
+				continue
+			}
+			to, err := h.Find(o.Replay.To)
+			if err != nil {
+				return keep, fmt.Errorf("--to: %w", err)
+			}
+			if err := o.planNext(ctx, &keep, r, h.Releases[to], records.Server); err != nil {
 				return keep, err
 			}
 		}
 	}
+	o.keepReleases(&keep)
+	return keep, nil
+}
+
+func newKeep() snapshot.Options {
+	return snapshot.Options{Whole: map[object.ID]string{}, WholeKinds: map[schema.GroupKind]bool{}, Schemas: map[string]bool{}}
+}
+
+// keepReleases comes last, as it settles the namespaces.
+func (o *Options) keepReleases(keep *snapshot.Options) {
 	keep.Namespaces = namespacesOf(keep.Whole, o.only)
 	for _, r := range o.releases {
 		if o.only != "" && !slices.Contains(keep.Namespaces, r.site.Namespace) {
 			keep.Namespaces = append(keep.Namespaces, r.site.Namespace)
 		}
 		for _, rev := range r.current() {
-			for id, manifests := range rev.shipped {
-				keep.Whole[id] = cmp.Or(keep.Whole[id], history.Last(manifests).Object.APIVersion())
-				if builtin.Lookup(manifests[0].Object.GVK()) == nil {
-					keep.Schemas[id.Group] = true
-				}
-			}
+			keepShipped(keep, rev.shipped)
 		}
-		o.keepChangingKinds(&keep, r)
 	}
-	return keep, nil
 }
 
 func (o *Options) keepFor(keep *snapshot.Options, s *scenario.Scenario) error {
@@ -131,18 +142,6 @@ func (o *Options) keepFor(keep *snapshot.Options, s *scenario.Scenario) error {
 	kinds, err := changingKinds(s)
 	maps.Copy(keep.WholeKinds, kinds)
 	return err
-}
-
-// keepChangingKinds sets the target's CRDs against the stored ones, as the installed chart need not be among the sources.
-func (o *Options) keepChangingKinds(keep *snapshot.Options, r *helmRelease) {
-	if r.chart == nil || r.chart.next == nil {
-		return
-	}
-	s := r.site
-	s.Operations = scenario.Route{{Release: &history.Release{Manifests: r.deployed.manifests}}, r.chart.next}
-	// The target has been rendered, so this cannot fail.
-	kinds, _ := changingKinds(&s)
-	maps.Copy(keep.WholeKinds, kinds)
 }
 
 // prepare makes the scenario of a history that no Helm records stand for. The audit plans its own routes.
@@ -188,7 +187,7 @@ func (o *Options) followWriter(ctx context.Context, s *snapshot.Snapshot, source
 			if err != nil {
 				return err
 			}
-			h, r.chart, o.handedOver, o.Release = whole, nil, true, Release{r.site.Namespace, r.site.Name}
+			h, r.chart, r.next, o.handedOver, o.Release = whole, nil, nil, true, Release{r.site.Namespace, r.site.Name}
 			o.followHelm(s, h)
 		case o.Scenario != nil && in.record == nil && newest(o.Scenario.History).Format != history.Payload && a.writesMostOf(in):
 			h, o.handedOver = o.Scenario.History, r != nil
@@ -251,6 +250,18 @@ func (o *Options) Scenarios() (all []*scenario.Scenario) {
 	for _, r := range o.releases {
 		if r.chart != nil {
 			all = append(all, r.chart.rendered)
+		}
+	}
+	return all
+}
+
+// Targets returns the charts that Read has looked ahead to, each as a scenario of its own.
+func (o *Options) Targets() (all []*scenario.Scenario) {
+	for _, r := range o.releases {
+		if r.next != nil {
+			s := r.site
+			s.Operations = scenario.Route{r.next.op}
+			all = append(all, &s)
 		}
 	}
 	return all

@@ -21,7 +21,7 @@ type helmRelease struct {
 	revisions snapshot.HelmRelease
 	// site has the release's name and place, and no operations.
 	site scenario.Scenario
-	// deployed is the revision that Helm upgrades from, and attempts are the failed or pending ones since.
+	// deployed is the last revision that succeeded, and attempts are the failed or pending ones since.
 	deployed *revision
 	attempts []*revision
 	// takenOver means that vestige apply keeps a release of the same name.
@@ -31,6 +31,8 @@ type helmRelease struct {
 
 	// chart is what --history adds, or nil.
 	chart *chartHistory
+	// next is the upgrade to look ahead to, or nil.
+	next *nextRevision
 	// replay is nil until a difference needs the older revisions.
 	replay *recordedReplay
 }
@@ -50,8 +52,6 @@ type recordedReplay struct {
 	births int
 	// deployed is the index in route of the revision that Helm upgrades from.
 	deployed int
-	// start is that revision under the apply method of the newest, and next the upgrade of --to. Both are nil without one.
-	start, next *scenario.Operation
 }
 
 func newHelmRelease(revisions snapshot.HelmRelease, server snapshot.Server) *helmRelease {
@@ -80,16 +80,38 @@ func newHelmRelease(revisions snapshot.HelmRelease, server snapshot.Server) *hel
 
 func (r *helmRelease) read(record snapshot.HelmRevision) (*revision, error) {
 	manifests, err := record.Manifests()
-	read := &revision{HelmRevision: record, manifests: manifests, shipped: shipped{}}
+	return &revision{HelmRevision: record, manifests: manifests, shipped: r.place(manifests)}, err
+}
+
+// place sorts manifests by their object, in the namespace that Helm would give it.
+func (r *helmRelease) place(manifests []history.Manifest) shipped {
 	var scopes schema.Scopes
 	for _, m := range manifests {
 		scopes.Learn(m.Object)
 	}
+	placed := shipped{}
 	for _, m := range manifests {
 		m.Object = r.site.Place(&scopes, history.Chart, m.Object)
-		read.shipped[m.Object.ID()] = append(read.shipped[m.Object.ID()], m)
+		placed[m.Object.ID()] = append(placed[m.Object.ID()], m)
 	}
-	return read, err
+	return placed
+}
+
+func (r *helmRelease) id() object.ID { return history.ReleaseID(r.site.Namespace, r.site.Name) }
+
+// base returns the revision that helm upgrade starts from, or nil. After a failed rollback none counts as deployed, and that is the newest.
+func (r *helmRelease) base() *revision {
+	if len(r.attempts) > 0 && r.deployed.Status != "deployed" && r.attempts[0].Number > r.deployed.Number {
+		return r.attempts[0]
+	}
+	return r.deployed
+}
+
+// sinceBase returns the base and the revisions after it, oldest first.
+func (r *helmRelease) sinceBase() []*revision {
+	since := slices.DeleteFunc(r.current(), func(rev *revision) bool { return rev.Number < r.base().Number })
+	slices.SortFunc(since, func(a, b *revision) int { return a.Number - b.Number })
+	return since
 }
 
 // readable is false for a release that is uninstalled, too.
@@ -134,8 +156,8 @@ func toolOf(record snapshot.HelmRevision) string {
 	return helmtool.V3
 }
 
-// replayed returns the scenario of the records. Tool, unless it is "", makes the upgrade of --to in the place of Helm's command.
-func (r *helmRelease) replayed(tool string, options scenario.Options) (*recordedReplay, error) {
+// replayed returns the scenario of the records.
+func (r *helmRelease) replayed(options scenario.Options) (*recordedReplay, error) {
 	if r.replay != nil {
 		return r.replay, nil
 	}
@@ -163,14 +185,6 @@ func (r *helmRelease) replayed(tool string, options scenario.Options) (*recorded
 			p.deployed = len(p.route)
 		}
 		p.route = append(p.route, add(op, toolOf(record)))
-	}
-	if r.chart != nil && r.chart.next != nil {
-		start, method := *p.route[p.deployed], toolOf(r.revisions[0])
-		if tool == helmtool.Flux {
-			options.Flux.InstallServerSide = new(r.revisions[0].ServerSide)
-		}
-		start.Attempt = applier.Attempt{}
-		p.start, p.next = add(start, cmp.Or(tool, method)), add(*r.chart.next, cmp.Or(tool, method))
 	}
 	if failure != nil {
 		return nil, failure

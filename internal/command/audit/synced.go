@@ -33,7 +33,7 @@ func applied(live object.Object, mark ownership.Mark) (manifest object.Object, w
 func (a *auditor) examineSynced(in *install) error {
 	var former *recordedReplay
 	if in.former != nil {
-		p, err := in.former.replayed("", a.options.Replay)
+		p, err := in.former.replayed(a.options.Replay)
 		if err != nil {
 			return err
 		}

@@ -22,7 +22,9 @@ type Report struct {
 	Cluster *Cluster `json:"cluster,omitempty"`
 	// Installs is set by an audit too.
 	Installs []Install `json:"installs,omitzero"`
-	Target   string    `json:"target,omitempty"`
+	// Upgrade is set by a preflight.
+	Upgrade *Upgrade `json:"upgrade,omitempty"`
+	Target  string   `json:"target,omitempty"`
 	// TargetRoot is the slash-separated folder that Locations are relative to:
 	// from the repository's root if there is one, else as the user gave it.
 	TargetRoot string `json:"targetRoot,omitempty"`
@@ -103,6 +105,9 @@ func (r *Report) Normalize() {
 	})
 	slices.SortFunc(r.Unknown, func(a, b Unknown) int { return cmp.Or(cmp.Compare(a.What, b.What), cmp.Compare(a.Why, b.Why)) })
 	r.Unknown, r.Unread = orEmpty(slices.Compact(r.Unknown)), SortUnread(r.Unread)
+	if u := r.Upgrade; u != nil {
+		u.Creates, u.Deletes = orEmpty(u.Creates), orEmpty(u.Deletes)
+	}
 	if r.Cluster != nil {
 		r.Cluster.History = orEmpty(r.Cluster.History)
 	}

@@ -46,6 +46,8 @@ type HelmRevision struct {
 type helmContent struct {
 	manifest, values, defaults unique.Handle[string]
 	hooks                      []unique.Handle[string]
+	// packed is the whole record, if an upgrade may start from it.
+	packed []byte
 }
 
 // Values returns those that the user gave, without the chart's defaults. They must not reach any output unmasked.
@@ -56,12 +58,24 @@ func (r HelmRevision) Values() object.Object {
 	return decodeValues(r.content.values)
 }
 
-// Defaults returns the chart's own values, without its subcharts'.
+// Defaults returns the chart's values, which after --reuse-values hold the user's too.
 func (r HelmRevision) Defaults() object.Object {
 	if r.content == nil {
 		return nil
 	}
-	return decodeValues(r.content.defaults)
+	if values := decodeValues(r.content.defaults); values != nil {
+		return values
+	}
+	return object.Object{}
+}
+
+// RecordedChart returns the chart as Helm's JSON, which has no subcharts. It is nil for a superseded revision.
+func (r HelmRevision) RecordedChart() json.RawMessage {
+	var record struct{ Chart json.RawMessage }
+	if r.content == nil || decodeRecord(r.content.packed, &record) != nil {
+		return nil
+	}
+	return record.Chart
 }
 
 // decodeValues makes every number a float64, as Helm does when it reads a record.
@@ -130,13 +144,17 @@ func helmRevision(o object.Object) (HelmRevision, bool) {
 		} `json:"hooks"`
 		ApplyMethod string `json:"apply_method"`
 	}
-	if text, err := helmPayload(o); err == nil && json.NewDecoder(io.LimitReader(text, manifest.MaxFileSize)).Decode(&record) == nil {
+	packed, err := helmPayload(o)
+	if err == nil && decodeRecord(packed, &record) == nil {
 		revision.Chart, revision.Version = record.Chart.Metadata.Name, record.Chart.Metadata.Version
 		revision.Time, revision.ServerSide = record.Info.LastDeployed, record.ApplyMethod == "ssa"
 		revision.Namespace = cmp.Or(record.Namespace, revision.Storage)
 		revision.describe(record.Info.Description)
 		revision.content = &helmContent{
 			manifest: unique.Make(record.Manifest), values: unique.Make(string(record.Config)), defaults: unique.Make(string(record.Chart.Values)),
+		}
+		if revision.Status != "superseded" {
+			revision.content.packed = packed
 		}
 		for _, hook := range record.Hooks {
 			revision.content.hooks = append(revision.content.hooks, unique.Make(hook.Manifest))
@@ -154,17 +172,21 @@ func (r *HelmRevision) describe(description string) {
 	r.unfinished = failure.MatchString(description)
 }
 
-func helmPayload(o object.Object) (io.Reader, error) {
+func helmPayload(o object.Object) ([]byte, error) {
 	data, err := base64.StdEncoding.DecodeString(o.Text("data", "release"))
 	if err == nil && o.ID().IsSecret() {
 		data, err = base64.StdEncoding.DecodeString(string(data))
 	}
-	if err != nil {
-		return nil, err
-	}
+	return data, err
+}
+
+func decodeRecord(packed []byte, into any) (err error) {
+	var text io.Reader = bytes.NewReader(packed)
 	// Old records are not compressed.
-	if bytes.HasPrefix(data, []byte("{")) {
-		return bytes.NewReader(data), nil
+	if !bytes.HasPrefix(packed, []byte("{")) {
+		if text, err = gzip.NewReader(text); err != nil {
+			return err
+		}
 	}
-	return gzip.NewReader(bytes.NewReader(data))
+	return json.NewDecoder(io.LimitReader(text, manifest.MaxFileSize)).Decode(into)
 }

@@ -86,7 +86,7 @@ func (s *Snapshot) Cut(id object.ID) bool { return s.cut[id] }
 type Options struct {
 	// Whole names the objects to keep uncut, each with the API version to read it in.
 	Whole map[object.ID]string
-	// WholeKinds are the custom kinds whose objects all keep their content.
+	// WholeKinds are the custom kinds whose objects all keep their content, in every namespace.
 	WholeKinds map[schema.GroupKind]bool
 	// Schemas are the API groups whose CRDs are kept uncut.
 	Schemas map[string]bool
@@ -94,6 +94,8 @@ type Options struct {
 	RecordNamespaces []string
 	// Namespaces, if any, are the only ones to read. Cluster-scoped objects are read all the same.
 	Namespaces []string
+	// Release, if set, names the one Helm release whose upgrade the snapshot is for. A live cluster is then read only as far as that needs.
+	Release string
 	// Revise, if set, is called once with the Helm and Records of those namespaces, and
 	// returns the options that count. So the records can say which objects to keep whole.
 	Revise func(records *Snapshot) (Options, error)
@@ -252,7 +254,7 @@ func (b *Builder) inScope(id object.ID) bool {
 	if id.IsNamespace() {
 		namespace = id.Name
 	}
-	return len(b.options.Namespaces) == 0 || namespace == "" || slices.Contains(b.options.Namespaces, namespace)
+	return len(b.options.Namespaces) == 0 || namespace == "" || slices.Contains(b.options.Namespaces, namespace) || b.options.WholeKinds[schema.GroupKind{Group: id.Group, Kind: id.Kind}]
 }
 
 // newer orders copies by resourceVersion, then by how much they hold, so that the order of reading does not matter.

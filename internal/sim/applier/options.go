@@ -29,6 +29,14 @@ type Options struct {
 
 	ArgoCD ArgoCD
 	Flux   Flux
+	Helm   Helm
+}
+
+// Helm holds the flags of one helm upgrade.
+type Helm struct {
+	ForceConflicts, ForceReplace, TakeOwnership, NoHooks, SkipCRDs bool
+	// ServerSide chooses Helm 4's method. If nil, an install is server-side, and an upgrade keeps the release's.
+	ServerSide *bool
 }
 
 // ArgoCD holds an Application's settings. The zero value is automated sync with Argo CD's defaults.

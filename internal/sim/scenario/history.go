@@ -48,6 +48,7 @@ type Options struct {
 	CVOVersion             string
 	ArgoCD                 applier.ArgoCD
 	Flux                   applier.Flux
+	Helm                   applier.Helm
 	// CRDs is "applied-first" if users apply a chart's crds/ before each upgrade.
 	CRDs string
 	// ValuesChanges lie over Values, each from its release on.
@@ -141,7 +142,7 @@ func (s *Scenario) addOperations(options Options) error {
 func (s *Scenario) Add(o *Operation, tool string, options Options) (err error) {
 	settings := applier.Options{
 		Release: o.Name, Format: o.Format, ChartName: o.ChartName, Namespace: s.Namespace, ReleaseName: s.Name, Prune: options.Prune, CVOVersion: options.CVOVersion,
-		ArgoCD: options.ArgoCD, Flux: options.Flux, CRDsFirst: options.CRDs == CRDsAppliedFirst,
+		ArgoCD: options.ArgoCD, Flux: options.Flux, Helm: options.Helm, CRDsFirst: options.CRDs == CRDsAppliedFirst,
 		Rendering: sync.OnceValue(func() *history.Rendering {
 			// A release that does not render is reported before it is replayed.
 			rendering, _ := o.Render(s.Env(o))

@@ -48,7 +48,17 @@ type Report struct{ finding.Report }
 // Audit runs an audit that must not fail to run.
 func Audit(t testing.TB, stdin string, args ...string) Report {
 	t.Helper()
-	out := Run(t, stdin, append([]string{"audit", "-o", "json"}, args...)...)
+	return reportOf(t, Run(t, stdin, append([]string{"audit", "-o", "json"}, args...)...))
+}
+
+// Preflight runs a preflight that must not fail to run.
+func Preflight(t testing.TB, stdin string, args ...string) Report {
+	t.Helper()
+	return reportOf(t, Run(t, stdin, append([]string{"preflight", "-o", "json"}, args...)...))
+}
+
+func reportOf(t testing.TB, out Output) Report {
+	t.Helper()
 	var r Report
 	if err := json.Unmarshal([]byte(out.Stdout), &r); err != nil {
 		t.Fatalf("exit status %d: %s", out.Status, out.Stderr)

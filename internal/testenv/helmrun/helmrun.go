@@ -137,6 +137,29 @@ func (r *Run) Upgrade() []string {
 	return args
 }
 
+// Next draws the arguments of a last upgrade, with the flags that change whether Helm refuses it. Someone may have made one of its objects first.
+func (r *Run) Next() []string {
+	args := r.Upgrade()
+	if r.random.IntN(4) == 0 {
+		args = append(args, "--set=account=true")
+		if r.Objects()[object.ID{Kind: "ServiceAccount", Namespace: r.Namespace, Name: "runner"}] == nil {
+			r.cluster.Add("kubectl-create", "{apiVersion: v1, kind: ServiceAccount, metadata: {name: runner, namespace: "+r.Namespace+"}}")
+			r.log = append(r.log, "by hand: ServiceAccount runner")
+		}
+	}
+	switch n := r.random.IntN(12); {
+	case n < 2:
+		args = append(args, "--set=fail="+[]string{"early", "late"}[n])
+	case n < 5:
+		args = append(args, "--take-ownership")
+	case n < 8 && r.Helm == "helm":
+		args = append(args, "--force-conflicts")
+	case n == 8 && r.Helm == "helm":
+		args = append(args, "--server-side=true")
+	}
+	return args
+}
+
 func (r *Run) step() {
 	if r.Helm == "helm3" && r.random.IntN(12) == 0 {
 		r.Helm = "helm"

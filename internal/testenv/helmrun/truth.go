@@ -1,6 +1,9 @@
 package helmrun
 
 import (
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,6 +30,25 @@ func (r *Run) records() []object.Object {
 		return n
 	}
 	return slices.SortedFunc(slices.Values(r.list("", "Secret", "owner=helm")), func(a, b object.Object) int { return number(a) - number(b) })
+}
+
+// decode stands in for helm get manifest and helm get hooks, which would cost two more processes.
+func (r *Run) decode(record object.Object) (manifest, hooks string) {
+	var release struct {
+		Manifest string
+		Hooks    []struct{ Manifest string }
+	}
+	text, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, base64.NewDecoder(base64.StdEncoding, strings.NewReader(record.Text("data", "release")))))
+	if err == nil {
+		err = json.NewDecoder(text).Decode(&release)
+	}
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	for _, hook := range release.Hooks {
+		hooks += "\n---\n" + hook.Manifest
+	}
+	return release.Manifest, hooks
 }
 
 // Stuck reports whether the newest revision did not succeed.
@@ -62,11 +84,7 @@ func (r *Run) Differences() ([]string, bool) {
 	if i < 0 {
 		return nil, false
 	}
-	stored := func(part string) object.Set {
-		text, ok := r.Do("get", part, Release, "--revision="+records[i].Label("version"))
-		if !ok {
-			r.t.Fatal(text)
-		}
+	stored := func(text string) object.Set {
 		objects := object.Set{}
 		for _, doc := range testenv.Docs(r.t, text) {
 			o := doc.Object.With(r.Namespace, "metadata", "namespace")
@@ -74,7 +92,8 @@ func (r *Run) Differences() ([]string, bool) {
 		}
 		return objects
 	}
-	manifests, hooks, live := stored("manifest"), stored("hooks"), r.Objects()
+	manifest, hookManifests := r.decode(records[i])
+	manifests, hooks, live := stored(manifest), stored(hookManifests), r.Objects()
 	var found []string
 	for id := range live {
 		if manifests[id] == nil && hooks[id] == nil {

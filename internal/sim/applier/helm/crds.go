@@ -14,7 +14,7 @@ import (
 
 // readsCRDs reports whether what is in crds/ reaches the cluster with this command.
 func (a Applier) readsCRDs(verb applier.Verb) bool {
-	return verb == applier.Install || a.crdsFirst && verb == applier.Upgrade
+	return verb == applier.Install && !a.skipCRDs || a.crdsFirst && verb == applier.Upgrade
 }
 
 // installCRDs creates what is in crds/. Client-side, Helm skips a CRD that exists; a user who applies them first replaces it.

@@ -24,8 +24,9 @@ type Applier struct {
 	// kubeMinor is the cluster's minor version; 0 if the user gave none.
 	kubeMinor int
 	crdsFirst bool
-	// These are Helm's flags, which only controllers set.
-	forceConflicts, forceReplace, takeOwnership, noHooks bool
+	// These are Helm's flags. A nil serverSide keeps the release's method.
+	forceConflicts, forceReplace, takeOwnership, noHooks, skipCRDs bool
+	serverSide                                                     *bool
 }
 
 // New3 returns Helm 3.
@@ -42,7 +43,11 @@ func New4(options applier.Options) (applier.Applier, error) {
 
 // Embedded returns Helm 3 inside another program, which has its own name and field manager.
 func Embedded(name, manager string, options applier.Options) Applier {
-	return Applier{name: name, manager: manager, namespace: options.Namespace, releaseName: options.ReleaseName, kubeMinor: options.KubeMinor, crdsFirst: options.CRDsFirst}
+	flags := options.Helm
+	return Applier{
+		name: name, manager: manager, namespace: options.Namespace, releaseName: options.ReleaseName, kubeMinor: options.KubeMinor, crdsFirst: options.CRDsFirst,
+		forceConflicts: flags.ForceConflicts, forceReplace: flags.ForceReplace, takeOwnership: flags.TakeOwnership, noHooks: flags.NoHooks, skipCRDs: flags.SkipCRDs, serverSide: flags.ServerSide,
+	}
 }
 
 // Traits implements applier.Applier.
@@ -56,7 +61,11 @@ func (a Applier) Begin(record applier.Record, attempt applier.Attempt) (applier.
 	if record.Keeper != manager || attempt.Verb == applier.Install {
 		return applier.Record{Keeper: manager, ServerSide: a.v4, Deployed: !attempt.Failed}, applier.Install
 	}
-	return applier.Record{Keeper: manager, ServerSide: record.ServerSide && a.v4, Deployed: record.Deployed || !attempt.Failed}, attempt.Verb
+	next := applier.Record{Keeper: manager, ServerSide: record.ServerSide && a.v4, Deployed: record.Deployed || !attempt.Failed}
+	if a.serverSide != nil {
+		next.ServerSide, next.Switched = *a.serverSide, *a.serverSide && !record.ServerSide
+	}
+	return next, attempt.Verb
 }
 
 // Phase implements applier.Applier.
