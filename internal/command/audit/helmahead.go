@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +13,8 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/sim/apiserver/builtin"
+	"github.com/vestige-k8s/vestige/internal/sim/apiserver/validation"
 	"github.com/vestige-k8s/vestige/internal/sim/applier"
 	helmtool "github.com/vestige-k8s/vestige/internal/sim/applier/helm"
 	"github.com/vestige-k8s/vestige/internal/sim/explore"
@@ -47,8 +50,14 @@ func (a *auditor) lookAheadOf(ctx context.Context, in *install) (u *upgrade, err
 	}
 	if u != nil {
 		err = a.addUpgrade(ctx, u)
+	}
+	if wrong, isWrong := errors.AsType[*builtin.TypeError](err); isWrong {
+		f := a.refusal(r, r.id(), wrong.Path.String(), err.Error())
+		f.Cause.Why, f.Fix.Summary = whyInvalid, mendInvalid
+		a.report.Findings, u, err = append(a.report.Findings, f), nil, nil
+	} else if u != nil && err == nil {
 		a.report.Findings = append(a.report.Findings[:known], a.onThisCluster(r, u, a.report.Findings[known:])...)
-		err = cmp.Or(err, a.addIgnoredValues(ctx, r, u))
+		err = a.addIgnoredValues(ctx, r, u)
 	}
 	for i := known; i < len(a.report.Findings); i++ {
 		a.report.Findings[i].Install = in.String()
@@ -209,15 +218,34 @@ func (a *auditor) onThisCluster(r *helmRelease, u *upgrade, found []finding.Find
 		case f.Type != "install-blocked" || f.ID == r.id():
 		case isInvalid && !refused[f.ID] && isSent(history.Last(r.next.shipped[f.ID])):
 			f.Type, f.Rule, f.Error, f.Message = finding.UpgradeBlocked, string(finding.UpgradeBlocked), why, ""
-			f.Cause.Summary, f.Cause.Why = strings.TrimSpace(strings.TrimSuffix(f.Cause.Summary, f.Cause.Why)), "The API server refuses the object as the chart renders it."
-			f.Fix = finding.Fix{Summary: "Change the value behind that field, or choose another version of the chart."}
+			f.Cause.Summary, f.Cause.Why = strings.TrimSpace(strings.TrimSuffix(f.Cause.Summary, f.Cause.Why)), whyInvalid
+			f.Fix = finding.Fix{Summary: mendInvalid}
 		case isInvalid || verb != applier.Install:
 			continue
 		}
-		kept = append(kept, f)
+		refused[f.ID], kept = refused[f.ID] || f.Error != "", append(kept, f)
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(r.next.shipped), object.ID.Compare) {
+		m := history.Last(r.next.shipped[id])
+		if refused[id] || !isSent(m) {
+			continue
+		}
+		// A cluster that has the same already has other rules.
+		had := validation.Values(u.before[id])
+		faults := slices.DeleteFunc(validation.Values(a.comparer.version(m.Object, m.Object).Stored), func(f validation.Fault) bool { return f.Among(had) })
+		if len(faults) > 0 {
+			f := a.hopFinding(u, finding.UpgradeBlocked, id, u.target.Name, faults[0].At)
+			f.Error, f.Cause.Why, f.Fix.Summary = faults[0].Error.Error(), whyInvalid, mendInvalid
+			kept = append(kept, f)
+		}
 	}
 	return kept
 }
+
+const (
+	whyInvalid  = "The API server refuses the object as the chart renders it."
+	mendInvalid = "Change the value behind that field, or choose another version of the chart."
+)
 
 // definesFirst reports whether the same command creates an object's CRD before it looks the kind up, as it does a hook's last.
 func definesFirst(all shipped, m history.Manifest, isSent func(history.Manifest) bool) bool {

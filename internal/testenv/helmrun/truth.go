@@ -86,6 +86,9 @@ func (r *Run) Differences() ([]string, bool) {
 	}
 	stored := func(text string) object.Set {
 		objects := object.Set{}
+		if text == "" {
+			return objects
+		}
 		for _, doc := range testenv.Docs(r.t, text) {
 			o := doc.Object.With(r.Namespace, "metadata", "namespace")
 			objects[o.ID()] = o
