@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/vestige-k8s/vestige/internal/cli/config"
 	"github.com/vestige-k8s/vestige/internal/report"
@@ -97,6 +98,17 @@ func TestSavedReportRendersAndFailsAsTheRunDid(t *testing.T) {
 func TestSARIFPointsAtTheTargetEvenForWhatItDropped(t *testing.T) {
 	got := newScratch(t).expect("replay storefront -o sarif", 1, `"ruleId": "orphan"`)
 	if strings.Count(got, `"uri": "storefront/2.0.0/web.yaml"`) != 2 {
+		t.Errorf("got\n%s", got)
+	}
+}
+
+func TestSARIFFromASubfolderIsAboutTheRepository(t *testing.T) {
+	s := newScratch(t)
+	if err := os.CopyFS(".git", fstest.MapFS{"HEAD": {Data: []byte("ref: refs/heads/main\n")}}); err != nil {
+		t.Fatal(err)
+	}
+	t.Chdir("storefront")
+	if got := s.expect("replay 1.0.0 1.1.0 2.0.0 -o sarif", 1, `"uri": "storefront/2.0.0/web.yaml"`); strings.Count(got, "primaryLocationLineHash") != 2 {
 		t.Errorf("got\n%s", got)
 	}
 }

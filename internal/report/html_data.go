@@ -30,6 +30,7 @@ type pageFinding struct {
 	Field        string            `json:"field"`
 	Difference   string            `json:"difference"`
 	Story        string            `json:"story"`
+	Origin       string            `json:"origin"`
 	Born         string            `json:"born"`
 	Route        string            `json:"route"`
 	Status       string            `json:"status"`
@@ -73,7 +74,7 @@ func (o *outline) pageData() pageData {
 
 func (o *outline) pageFinding(f *finding.Finding) pageFinding {
 	out := pageFinding{
-		Finding: f, Field: fieldOf(f), Story: story(f), Difference: difference(f, 2*valueLimit), Status: "open",
+		Finding: f, Field: fieldOf(f), Story: story(f), Difference: difference(f, 2*valueLimit), Status: "open", Origin: origin(f),
 		Born: o.releases.Ranges(f.BornIn), Route: route(f.Via, o.releases), Hop: f.Hop(), Flags: f.Flags(), Only: only(f),
 		Effect: commandEffect(f.Fix), Notes: o.notes(f), Folded: o.folded[f.Key], Consequences: []pageConsequence{},
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/vestige-k8s/vestige/internal/check/rule"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 )
@@ -153,7 +154,20 @@ func detailTests() []pageTest {
 		f.Path, r.Objects["old"], r.Objects["new"] = object.Path{"versions"}, spec("five"), spec("nine")
 	})
 	elsewhere := changed(func(r *finding.Report, _ *finding.Finding) { r.TargetRoot = "/home/someone/releases/5.0" })
+	// A rule's words are shown beside every finding of it, also one that is beyond doubt.
+	everyRule := &finding.Report{}
+	for _, r := range rule.All() {
+		everyRule.Findings = append(everyRule.Findings, finding.Finding{
+			Key: r.ID, Rule: r.ID, Severity: r.Severity, Message: "seen", Cause: finding.Cause{Why: r.Why}, Fix: finding.Fix{Summary: r.Fix},
+		})
+	}
+	everyRule.Normalize()
 	return []pageTest{
+		{"does not doubt a pod that is seen to fail, and shows no backticks", everyRule, "#" + rule.PodWillNotStart, func(p tab) {
+			p.expect("#detail", "runAsNonRoot")
+			p.is(`document.getElementById("detail").textContent.includes("certain")`, "false")
+			p.is(`findings.filter((f) => { show(f); return document.body.innerText.includes("\x60"); }).map((f) => f.id)`, "")
+		}},
 		{"copies a command and a link", sample(), "#aaa?kind=Namespace", func(p tab) {
 			p.expect(".fix .caption", "This command changes the cluster")
 			if got := p.pasted(".fix .copy"); got != sample().Findings[0].Fix.Command {
@@ -181,7 +195,7 @@ func detailTests() []pageTest {
 			p.expect("#bump", "calls for a major version bump")
 			p.expect(".scope", "tried 4 other configurations")
 			p.expect(".how .badge", "--set persistence.enabled=true|only with argocd|only on a rollback|only after a failed upgrade")
-			p.expect(".chain", "Clusters that come from 1.0.0")
+			p.expect(".chain", "Clusters from 1.0.0")
 			if got := p.pasted(".chain .copy"); got != "--set persistence.enabled=true" {
 				p.Errorf("copied %q", got)
 			}

@@ -61,20 +61,28 @@ func writeMarkdown(w io.Writer, o *outline) error {
 
 func (m *markdownReport) printf(format string, args ...any) { fmt.Fprintf(&m.Builder, format, args...) }
 
+func markdownHeading(f *finding.Finding) string {
+	name := code(subject(f))
+	if f.Message != "" {
+		name += ":"
+	}
+	return fmt.Sprintf("**%s** %s %s", f.Severity, name, prose(difference(f, valueLimit)))
+}
+
 func (m *markdownReport) finding(f *finding.Finding) {
 	item := func(label, markdown string) {
 		if markdown != "" {
 			m.printf("- **%s:** %s\n", label, markdown)
 		}
 	}
-	m.printf("\n**%s** %s %s\n\n", f.Severity, code(subject(f)), prose(difference(f, valueLimit)))
+	m.printf("\n%s\n\n", markdownHeading(f))
 	if position, ok := m.location(f); ok {
 		item("Where", code(position.String()))
 	}
 	item("Install", code(f.Install))
 	item("With", code(f.Flags()))
 	item("Error", code(f.Error))
-	item("Born in", prose(m.releases.Ranges(f.BornIn)))
+	item("Clusters", prose(m.affected(f)))
 	item("Route", prose(route(f.Via, m.releases)))
 	item("Cause", prose(cause(f)))
 	item("Note", prose(strings.Join(m.notes(f), " ")))
@@ -94,9 +102,9 @@ func (m *markdownReport) finding(f *finding.Finding) {
 func (m *markdownReport) rows(findings []*finding.Finding) []string {
 	var rows []string
 	for _, f := range findings {
-		row := fmt.Sprintf("**%s** %s %s", f.Severity, code(subject(f)), prose(difference(f, valueLimit)))
+		row := markdownHeading(f)
 		if len(f.BornIn) > 0 {
-			row += prose("; born in " + m.releases.Ranges(f.BornIn))
+			row += prose("; " + m.affected(f))
 		}
 		if f.Install != "" {
 			row += "; install " + code(f.Install)

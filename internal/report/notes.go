@@ -145,7 +145,7 @@ func scriptLine(f *finding.Finding) string {
 	if needs == "" || f.Fix.Command == "" {
 		return Safe(f.Fix.Command)
 	}
-	return "# Only with " + Safe(needs) + "\n" + Safe(f.Fix.Command)
+	return "# Run the next line only if you use " + Safe(needs) + "\n" + Safe(f.Fix.Command)
 }
 
 func noteOn(f *finding.Finding) string {

@@ -161,7 +161,7 @@ func (o *outline) describe(f *finding.Finding, neighbours string) string {
 	add("Install", f.Install)
 	add("With", f.Flags())
 	add("Error", f.Error)
-	add("Clusters born in", o.releases.Ranges(f.BornIn))
+	add("Clusters", o.affected(f))
 	add("Route", route(f.Via, o.releases))
 	add("Cause", cause(f))
 	for _, note := range o.notes(f) {

@@ -101,7 +101,7 @@ func (t *textReport) suppressedList(by finding.Suppressor) {
 		const indent = "           "
 		text := difference(f, valueLimit)
 		if len(f.BornIn) > 0 {
-			text += "; born in " + t.releases.Ranges(f.BornIn)
+			text += "; " + t.affected(f)
 		}
 		if condition := only(f); condition != "" {
 			text += "; " + condition

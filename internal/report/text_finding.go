@@ -54,7 +54,7 @@ func rowHeading(f *finding.Finding) string {
 func (t *textReport) rows(findings []*finding.Finding) {
 	width := 0
 	for _, f := range findings {
-		width = max(width, utf8.RuneCountInString(t.born(f)))
+		width = max(width, utf8.RuneCountInString(t.affected(f)))
 	}
 	for _, f := range findings {
 		lead := "    "
@@ -62,7 +62,7 @@ func (t *textReport) rows(findings []*finding.Finding) {
 			lead += t.Paint(severityStyle(f.Severity), cells) + "  "
 		}
 		if width > 0 {
-			lead += t.Paint(Plain, pad(t.born(f), width)) + "  "
+			lead += t.Paint(Plain, pad(t.affected(f), width)) + "  "
 		}
 		t.Line(lead, t.Paint(Bold, f.String()), "  ", t.Paint(Dim, tag(f)))
 		const indent = "        "
@@ -85,13 +85,6 @@ func (t *textReport) flags(lead string, f *finding.Finding) {
 	if flags := f.Flags(); flags != "" {
 		t.Line(t.Paint(Dim, lead), t.Paint(Bold, flags))
 	}
-}
-
-func (t *textReport) born(f *finding.Finding) string {
-	if len(f.BornIn) == 0 {
-		return ""
-	}
-	return "born in " + t.releases.Ranges(f.BornIn)
 }
 
 func (t *textReport) field(label string, s Style, text string) {
@@ -117,7 +110,7 @@ func (t *textReport) finding(f *finding.Finding) {
 	t.flags("    with     ", f)
 	t.field("install", Plain, f.Install)
 	t.field("error", Red, f.Error)
-	t.field("born in", Plain, t.releases.Ranges(f.BornIn))
+	t.field(origin(f), Plain, t.releases.Ranges(f.BornIn))
 	if cells := timeline(f, t.releases); cells != "" {
 		t.Line("    ", t.Paint(Dim, "timeline "+t.Releases[0]), " ", t.Paint(severityStyle(f.Severity), cells), " ", t.Paint(Dim, t.Releases[len(t.Releases)-1]))
 	}

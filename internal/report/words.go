@@ -82,6 +82,22 @@ func tag(f *finding.Finding) string {
 	return f.Key
 }
 
+// origin introduces a finding's BornIn. What a hop does depends on where it starts, however old the cluster.
+func origin(f *finding.Finding) string {
+	if f.FromHopRule() {
+		return "from"
+	}
+	return "born in"
+}
+
+// affected reads like "born in 1.0 to 1.2", and is "" if the finding names no releases.
+func (o *outline) affected(f *finding.Finding) string {
+	if len(f.BornIn) == 0 {
+		return ""
+	}
+	return origin(f) + " " + o.releases.Ranges(f.BornIn)
+}
+
 func fieldOf(f *finding.Finding) string { return f.Path.String() }
 
 // story is a finding's cause without the applier's behaviour, which its group shares.
@@ -140,7 +156,8 @@ func (o *outline) notes(f *finding.Finding) []string {
 	for _, w := range f.WrittenBy {
 		sentences = append(sentences, "Written by "+writerText(w)+".")
 	}
-	if len(f.ExplainedBy) > 0 {
+	// One explanation is already told as the cause.
+	if len(f.ExplainedBy) > 1 || len(f.ExplainedBy) == 1 && !strings.Contains(f.Cause.Summary, f.ExplainedBy[0]) {
 		sentences = append(sentences, "Explained by finding "+strings.Join(f.ExplainedBy, ", ")+".")
 	}
 	if n := len(o.folded[f.Key]); n > 0 {

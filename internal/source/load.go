@@ -86,6 +86,9 @@ func (l *loader) load(ctx context.Context, entry *medium.Entry) (release *histor
 	}
 	release.Name, release.Origin, release.Date = entry.Name, entry.Origin, entry.Date
 	release.Dir, release.RepoPath, release.WorkingTree = entry.Dir, entry.RepoPath, entry.WorkingTree
+	if release.RepoPath == "" && release.Dir != "" {
+		release.RepoPath = gitrepo.PathInRepository(release.Dir)
+	}
 	if entry.Previous != nil {
 		release.Previous = entry.Previous
 	}

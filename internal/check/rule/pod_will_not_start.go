@@ -13,8 +13,7 @@ func podWillNotStart() Rule {
 	return Rule{
 		ID: PodWillNotStart, Title: "The kubelet refuses to start an admitted pod", Severity: finding.High,
 		Why: "A container with runAsNonRoot and no runAsUser starts only if its image names a numeric user other than 0. SCC admission " +
-			"normally fills the UID in. Where it is bypassed, or picks an SCC that fills none, the pod waits in CreateContainerConfigError. " +
-			"The result is uncertain until --image-user says which user the image has.",
+			"normally fills the UID in. Where it is bypassed, or picks an SCC that fills none, the pod waits in CreateContainerConfigError.",
 		Fix:     "End the bypass, set runAsUser, or build the image with a numeric USER.",
 		Passing: documents(exampleNamespace(""), nonRoot),
 		Failing: documents(exampleNamespace(`openshift.io/run-level: "1"`), nonRoot),

@@ -28,7 +28,7 @@ function timeline(f) {
     return node;
   });
   const used = states.filter((state) => f.timeline.some((span) => span.state === state));
-  return el("div", "timeline", el("div", "appliers", owners), el("div", "cells", cells), axisLabels(columns, 90),
+  return el("div", "timeline", el("div", "appliers", owners), el("div", "cells", cells), axisLabels(columns, byId("detail").clientWidth / 8),
     el("div", "legend", used.map((state) => legendItem(state, meanings[state]))));
 }
 
@@ -61,7 +61,7 @@ function chain(f, birth) {
     causes.map((cause) => el("li", cause.severity, el("span", "badge", cause.rule ?? cause.type), " ", el("strong", "", link(cause)))),
     [f.story, f.cause.why, ...(f.notes ?? [])].filter(Boolean).map((text) => el("li", "step", text)),
     f.flags && el("li", "step", snippet("It needs these values. To see it, replay with:", f.flags)),
-    f.born && el("li", "", f.at && !f.error ? "Clusters that come from " : "Clusters born in ", el("strong", "", f.born), " are affected.",
+    f.born && el("li", "", `Clusters ${f.origin} `, el("strong", "", f.born), " are affected.",
       f.route && el("div", "muted", `For example: ${f.route}`)),
     !f.born && f.route && el("li", "step", `Route: ${f.route}`),
     f.error && el("li", "", f.at ? `The ${f.hop} to ${f.at} fails:` : "The error is:", el("pre", "", f.error)),

@@ -54,7 +54,7 @@ function findingRow(f) {
   node.id = `row-${f.position}`;
   const attributes = {
     "role": "option", "aria-selected": f === selected, "aria-posinset": f.position + 1, "aria-setsize": matching.length,
-    "aria-label": `${f.severity}: ${f.kind} ${objectName(f)} ${f.field} ${f.difference}${f.born && `; born in ${f.born}`}`,
+    "aria-label": `${f.severity}: ${f.kind} ${objectName(f)} ${f.field} ${f.difference}${f.born && `; ${f.origin} ${f.born}`}`,
   };
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
   node.addEventListener("click", () => openFinding(f));

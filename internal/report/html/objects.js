@@ -125,5 +125,8 @@ function compareObjects(f) {
   alignChildren(lines, sides, "", f.path);
   const titles = [f.at ? `Before the ${f.hop}` : `After the ${f.hop}`, "Fresh install"];
   const heads = titles.map((title, i) => el("th", "", title, !sides[i] && el("span", "muted", ": no such object")));
-  return el("table", "compare", el("thead", "", el("tr", "", heads)), el("tbody", "", foldedRows(lines)));
+  const table = el("table", "compare", el("thead", "", el("tr", "", heads)), el("tbody", "", foldedRows(lines)));
+  // A deep field scrolls sideways, rather than wrap at every few letters.
+  table.style.setProperty("--depth", lines.reduce((depth, line) => (line.focus && line.texts[0] !== line.texts[1] ? Math.max(depth, line.indent.length) : depth), 0));
+  return el("div", "sideways", table);
 }
