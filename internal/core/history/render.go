@@ -26,6 +26,8 @@ type Env struct {
 	// KubeVersion is "" for the default. APIVersions are served beside the built-in ones.
 	KubeVersion string
 	APIVersions []string
+	// SkipSchema leaves the values unchecked by values.schema.json.
+	SkipSchema bool
 	// Upgrade is unset for an install.
 	Upgrade bool
 	// Lookup returns the live objects that match; an empty Namespace or Name matches any. Nil finds nothing.

@@ -111,9 +111,9 @@ type Record struct {
 	Switched bool
 	// Failed means that the newest revision has, where the tool's next step depends on that.
 	Failed bool
-	// ChartName is the installed chart's, where the tool watches it. Reinstalls means that this operation uninstalls first.
-	ChartName  string
-	Reinstalls bool
+	// ChartName is the installed chart's, and Target its Flux.Target, where the tool watches them. Reinstalls means that this operation uninstalls first.
+	ChartName, Target string
+	Reinstalls        bool
 	// Synced is what a tool that acts only on a difference last brought the cluster to; nil if another has written since.
 	// Idle means that it sees no difference, and sends nothing in this operation.
 	Synced *history.Rendering

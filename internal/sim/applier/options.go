@@ -73,4 +73,6 @@ type Flux struct {
 	DisableTakeOwnership, DisableHooks   bool
 	// RenameInPlace is the chartNameChangeStrategy InPlaceUpdate.
 	RenameInPlace bool
+	// Target is the HelmRelease, with the name and namespaces of its release. If it changes, the release is installed anew.
+	Target string
 }

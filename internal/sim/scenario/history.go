@@ -53,6 +53,8 @@ type Options struct {
 	CRDs string
 	// ValuesChanges lie over Values, each from its release on.
 	ValuesChanges []history.ValuesChange
+	// Adjust, if set, gives each operation its own values, names and tool, and returns the options for that tool.
+	Adjust func(*Operation, Options) (tool string, settings Options)
 	// SkipUnrendered lists the old releases that fail in Unrendered, for the caller to report, and not as unread.
 	SkipUnrendered bool
 
@@ -131,7 +133,11 @@ func (s *Scenario) addOperations(options Options) error {
 	}
 	for _, r := range s.History.Releases {
 		o := &Operation{Release: r, Values: options.Values, ReuseValues: options.ReuseValues, KubeVersion: kubeVersions.At(r.Name)}
-		if err := s.Add(o, appliers.At(r.Name), options); err != nil {
+		tool, settings := appliers.At(r.Name), options
+		if options.Adjust != nil {
+			tool, settings = options.Adjust(o, options)
+		}
+		if err := s.Add(o, tool, settings); err != nil {
 			return err
 		}
 	}
@@ -141,7 +147,7 @@ func (s *Scenario) addOperations(options Options) error {
 // Add gives an operation the tool of that name, or for "" its format's default, and appends it to the scenario's.
 func (s *Scenario) Add(o *Operation, tool string, options Options) (err error) {
 	settings := applier.Options{
-		Release: o.Name, Format: o.Format, ChartName: o.ChartName, Namespace: s.Namespace, ReleaseName: s.Name, Prune: options.Prune, CVOVersion: options.CVOVersion,
+		Release: o.Name, Format: o.Format, ChartName: o.ChartName, Namespace: s.Env(o).Namespace, ReleaseName: s.Env(o).Name, Prune: options.Prune, CVOVersion: options.CVOVersion,
 		ArgoCD: options.ArgoCD, Flux: options.Flux, Helm: options.Helm, CRDsFirst: options.CRDs == CRDsAppliedFirst,
 		Rendering: sync.OnceValue(func() *history.Rendering {
 			// A release that does not render is reported before it is replayed.

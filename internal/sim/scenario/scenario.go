@@ -3,6 +3,7 @@
 package scenario
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -26,6 +27,8 @@ type Operation struct {
 	ReuseValues bool
 	// KubeVersion is the cluster's; "" if it is not known.
 	KubeVersion string
+	// ReleaseName and Namespace are set where they may differ from the scenario's.
+	ReleaseName, Namespace string
 	// Tool applies the release. Operator, if set, applies its operands.
 	Tool, Operator applier.Applier
 }
@@ -76,7 +79,9 @@ type Scenario struct {
 
 // Env returns what an operation's templates see in a fresh install.
 func (s *Scenario) Env(o *Operation) history.Env {
-	return history.Env{Name: s.Name, Namespace: s.Namespace, Values: o.Values, KubeVersion: o.KubeVersion, APIVersions: s.APIVersions}
+	return history.Env{
+		Name: cmp.Or(o.ReleaseName, s.Name), Namespace: cmp.Or(o.Namespace, s.Namespace), Values: o.Values, KubeVersion: o.KubeVersion, APIVersions: s.APIVersions,
+	}
 }
 
 // Installs returns each operation's release as a fresh install renders it.

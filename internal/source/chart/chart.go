@@ -71,6 +71,9 @@ type Chart struct {
 
 // Of returns a release's chart; nil if it is not one.
 func Of(release *history.Release) *Chart {
+	if wrapper, ok := release.Template.(interface{ Chart() *Chart }); ok {
+		return wrapper.Chart()
+	}
 	c, _ := release.Template.(*Chart)
 	return c
 }

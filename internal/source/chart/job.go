@@ -53,7 +53,9 @@ func (c *Chart) prepare(env history.Env) (*job, error) {
 	c.cache.Pool().Share(j.coalesced)
 	maps.Copy(j.coalesced, untouched)
 	j.enabled.Values, j.files = c.root.Values, templateFiles(j.enabled)
-	j.warnings, err = checkValues(j.enabled, j.coalesced, nil)
+	if !env.SkipSchema {
+		j.warnings, err = checkValues(j.enabled, j.coalesced, nil)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -64,7 +64,7 @@ func (c *Chart) settingFor(env history.Env) *setting {
 
 func sameEnv(a, b history.Env) bool {
 	return a.DefaultsFrom == b.DefaultsFrom && a.Name == b.Name && a.Namespace == b.Namespace &&
-		a.KubeVersion == b.KubeVersion && slices.Equal(a.APIVersions, b.APIVersions)
+		a.KubeVersion == b.KubeVersion && a.SkipSchema == b.SkipSchema && slices.Equal(a.APIVersions, b.APIVersions)
 }
 
 func (s *setting) render(env history.Env) (*history.Rendering, error) {

@@ -117,8 +117,7 @@ func (r *Repository) Close() error { return r.store.close() }
 // List names the releases: the chosen refs that hold the path, then any working tree.
 func (r *Repository) List(ctx context.Context) (medium.Listing, error) {
 	if r.shallow {
-		return medium.Listing{}, fmt.Errorf("%s is a shallow clone, which may lack releases; run: git fetch --unshallow --tags\n"+
-			"In GitHub Actions give actions/checkout 'fetch-depth: 0'; in GitLab CI set GIT_DEPTH to 0", r.location)
+		return medium.Listing{}, r.errShallow()
 	}
 	s := survey{Repository: r}
 	if r.checkout != nil {
@@ -167,4 +166,9 @@ func (r *Repository) entry(found *release) medium.Entry {
 func rootOf(found *release) string {
 	files, _ := medium.At(found.files, found.path)
 	return files.Root
+}
+
+func (r *Repository) errShallow() error {
+	return fmt.Errorf("%s is a shallow clone, which may lack releases; run: git fetch --unshallow --tags\n"+
+			"In GitHub Actions give actions/checkout 'fetch-depth: 0'; in GitLab CI set GIT_DEPTH to 0", r.location)
 }

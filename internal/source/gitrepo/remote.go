@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/Masterminds/semver/v3"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
@@ -123,7 +124,23 @@ func resolveRevision(refs map[string]string, revision string) string {
 	if revision == "" {
 		revision = "HEAD"
 	}
-	return cmp.Or(refs[revision], refs["refs/tags/"+revision], refs["refs/heads/"+revision])
+	return cmp.Or(refs[revision], refs["refs/tags/"+revision], refs["refs/heads/"+revision], newestTag(refs, revision))
+}
+
+// newestTag returns the hash of the newest tag in a range of versions, which Flux and Argo CD take for a revision.
+func newestTag(refs map[string]string, versions string) (hash string) {
+	wanted, err := semver.NewConstraint(versions)
+	if err != nil || !strings.ContainsAny(versions, "<>=~^*xX") {
+		return ""
+	}
+	var newest *semver.Version
+	for _, name := range slices.Sorted(maps.Keys(refs)) {
+		v, err := semver.NewVersion(strings.TrimPrefix(name, "refs/tags/"))
+		if err == nil && wanted.Check(v) && (newest == nil || v.GreaterThan(newest)) {
+			newest, hash = v, refs[name]
+		}
+	}
+	return hash
 }
 
 // refs returns the hash of each tag and branch by its full name.

@@ -179,8 +179,11 @@ func (f *fileSystem) label(name string) string {
 	if fetched, ok := f.download(name); ok {
 		return fetched.url
 	}
-	if m, _, inside, _ := f.split(name); m.url != "" {
+	switch m, at, inside, _ := f.split(name); {
+	case m.url != "":
 		return m.url + "//" + inside
+	case at == overlayMount:
+		return OverlayFile
 	}
 	relative, _ := filepath.Rel(f.root, name)
 	return filepath.ToSlash(relative)

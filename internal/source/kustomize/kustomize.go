@@ -68,26 +68,33 @@ func fileOf(t tree.Tree) string {
 }
 
 // Load builds the kustomization. Its bases may lie anywhere in the tree's FS.
-func Load(t tree.Tree, remote Remote) (*history.Release, error) {
+func Load(t tree.Tree, remote Remote) (*history.Release, error) { return loadWith(t, remote, nil) }
+
+// loadWith builds the overlay if there is one, and else the tree's own kustomization.
+func loadWith(t tree.Tree, remote Remote, overlay *mount) (*history.Release, error) {
 	hidden := newSchemas()
-	release, err := load(t, remote, hidden)
+	release, err := load(t, remote, overlay, hidden)
 	if hidden.needed && len(hidden.byName) > 0 {
-		return load(t, remote, nil)
+		return load(t, remote, overlay, nil)
 	}
 	return release, err
 }
 
-func load(t tree.Tree, remote Remote, hidden *schemas) (*history.Release, error) {
+func load(t tree.Tree, remote Remote, overlay *mount, hidden *schemas) (*history.Release, error) {
 	files := newFileSystem(t, remote)
 	files.schemas = hidden
 	defer files.close()
+	name := fileOf(t)
+	if overlay != nil {
+		files.mounts[overlayMount], name = *overlay, "kustomize"
+	}
 	text, err := build(files)
 	if err != nil {
-		return nil, files.explain(fileOf(t), err)
+		return nil, files.explain(name, err)
 	}
-	built, err := t.Cache.Parse(fileOf(t), text)
+	built, err := t.Cache.Parse(name, text)
 	if fault, ok := errors.AsType[*manifest.Error](err); ok {
-		return nil, fmt.Errorf("%s: in what it builds: %s", fileOf(t), fault.Cause)
+		return nil, fmt.Errorf("%s: in what it builds: %s", name, fault.Cause)
 	} else if err != nil {
 		return nil, err
 	}
@@ -117,8 +124,12 @@ func build(files *fileSystem) (text []byte, err error) {
 	}()
 	options := krusty.MakeDefaultOptions()
 	options.Reorder = krusty.ReorderOptionUnspecified
+	start := files.root
+	if _, ok := files.mounts[overlayMount]; ok {
+		start, options.LoadRestrictions = overlayMount, types.LoadRestrictionsNone
+	}
 	var resources resmap.ResMap
-	fetch.Divert(files.get, func() { resources, err = krusty.MakeKustomizer(options).Run(files, files.root) })
+	fetch.Divert(files.get, func() { resources, err = krusty.MakeKustomizer(options).Run(files, start) })
 	if err != nil {
 		return nil, err
 	}

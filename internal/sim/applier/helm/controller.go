@@ -56,17 +56,17 @@ func NewController(options applier.Options) (applier.Applier, error) {
 }
 
 // Begin implements applier.Applier. The controller rolls back only from a failure;
-// otherwise going back is a reverted commit, which it takes for an upgrade. A chart under a new name is installed anew.
+// otherwise going back is a reverted commit, which it takes for an upgrade. A chart or release under a new name is installed anew.
 func (c Controller) Begin(before applier.Record, attempt applier.Attempt) (applier.Record, applier.Verb) {
 	if attempt.Verb == applier.Rollback && !before.Failed {
 		attempt.Verb = applier.Upgrade
 	}
-	reinstalls := before.ChartName != "" && before.ChartName != c.chartName && !c.settings.RenameInPlace
+	reinstalls := before.ChartName != "" && (before.ChartName != c.chartName && !c.settings.RenameInPlace || before.Target != c.settings.Target)
 	if reinstalls {
 		attempt.Verb = applier.Install
 	}
 	record, verb := c.Applier.Begin(before, attempt)
-	record.Failed, record.ChartName, record.Reinstalls = attempt.Failed, c.chartName, reinstalls
+	record.Failed, record.ChartName, record.Target, record.Reinstalls = attempt.Failed, c.chartName, c.settings.Target, reinstalls
 	if method := c.settings.InstallServerSide; verb == applier.Install && method != nil {
 		record.ServerSide = *method
 	}
