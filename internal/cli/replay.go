@@ -7,9 +7,11 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/command/replay"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/report/mask"
 	"github.com/vestige-k8s/vestige/internal/sim/explore"
 	"github.com/vestige-k8s/vestige/internal/sim/scenario"
+	"github.com/vestige-k8s/vestige/internal/source/gitops"
 )
 
 func newReplayCommand() *cobra.Command {
@@ -19,6 +21,7 @@ func newReplayCommand() *cobra.Command {
 		options replay.Options
 		newOnly bool
 		kinds   []string
+		gitOps  replay.GitOps
 	)
 	cmd := &cobra.Command{
 		Use:   "replay SOURCE...",
@@ -28,7 +31,10 @@ result with a fresh install of the target. It contacts no cluster.
 
 A SOURCE is a directory with one subdirectory for each version, a path in a git
 repository with tags, a Helm repository or OCI chart, an OpenShift release image,
-or an OLM catalog. Several sources merge, in version order.`,
+or an OLM catalog. Several sources merge, in version order.
+
+A SOURCE can also be a file with a Flux HelmRelease or an Argo CD Application. Its
+commits are then the history, and replay says what the working tree's change will do.`,
 		Example: `  # Does the working tree break anyone who installed a tagged release?
   vestige replay ./charts/app
 
@@ -61,7 +67,13 @@ or an OLM catalog. Several sources merge, in version order.`,
 			if options.ExploreLimit < 0 {
 				return errors.New("--explore-limit cannot be negative; to try nothing, pass --explore none")
 			}
-			result, err := runReplay(cmd, &history, sources, options)
+			gitOps.Paths, gitOps.Source = sources, history.source
+			var result *finding.Report
+			if gitOps.Applies() {
+				result, err = runGitOps(cmd, &history, gitOps, options)
+			} else {
+				result, err = runReplay(cmd, &history, sources, options)
+			}
 			if err != nil {
 				return err
 			}
@@ -71,6 +83,7 @@ or an OLM catalog. Several sources merge, in version order.`,
 	history.addRoutes(cmd.Flags())
 	history.add(cmd.Flags())
 	cmd.Flags().BoolVar(&newOnly, "new-only", false, "fail only on findings that the release before the target lacked (default if the target is a working tree)")
+	cmd.Flags().StringVar(&gitOps.ChangedSince, "changed-since", "", "check each HelmRelease and Application in the given folders that has changed since this branch or commit `REF`")
 	cmd.Flags().StringSliceVar(&options.Also, "also", nil, "replay once more with each applier of this `LIST`, and report each finding once")
 	cmd.Flags().StringSliceVar(&kinds, "explore", []string{"all"}, "the other values to try a chart's last hop with: a `LIST` of ci, toggles, keys, reuse and name, or none")
 	cmd.Flags().IntVar(&options.ExploreLimit, "explore-limit", 0, "try at most `N` toggles, keys and ci files (default up to 500, by the chart's size)")
@@ -95,4 +108,22 @@ func runReplay(cmd *cobra.Command, history *historyFlags, sources []string, opti
 	}
 	maskOf(cmd).AddSource(mask.Source{Holds: func(text string) bool { return text == explore.Marker }})
 	return replay.Run(cmd.Context(), s, options)
+}
+
+func runGitOps(cmd *cobra.Command, flags *historyFlags, gitOps replay.GitOps, options replay.Options) (*finding.Report, error) {
+	if err := flags.readValues(cmd); err != nil {
+		return nil, err
+	}
+	options.Scenario, options.Progress, gitOps.Source.Progress = flags.replay, cmd.ErrOrStderr(), cmd.ErrOrStderr()
+	m := maskOf(cmd)
+	gitOps.Reading = func(revision *gitops.Revision, rendered *history.Release, env history.Env) {
+		for _, values := range revision.AllValues() {
+			m.AddValues(values)
+		}
+		m.AddSecrets(revision.Secrets...)
+		if rendered != nil {
+			addRelease(m, rendered, env)
+		}
+	}
+	return replay.RunGitOps(cmd.Context(), gitOps, options)
 }

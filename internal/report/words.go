@@ -200,6 +200,8 @@ func scope(r *finding.Report) string {
 		return upgradeScope(r.Upgrade)
 	case r.Cluster == nil && len(r.Releases) > 0:
 		text = fmt.Sprintf("Replayed %s (%s) and %s", Count(len(r.Releases), "release"), Ranges(r.Releases, r.Releases), Count(r.ObjectCount, "object"))
+	case r.Cluster == nil && r.Installs != nil:
+		text = fmt.Sprintf("Replayed %s and %s", Count(len(r.Installs), "changed install"), Count(r.ObjectCount, "object"))
 	case r.Cluster != nil && r.Cluster.BornIn != "":
 		text = fmt.Sprintf("Audited %s of a cluster born in %s and now at %s", Count(r.ObjectCount, "object"), r.Cluster.BornIn, cmp.Or(r.Cluster.Version, "an unknown version"))
 	default:

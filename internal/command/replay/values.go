@@ -62,20 +62,22 @@ func (r runner) verify(ctx context.Context, f *explore.Found, in *finding.Report
 
 // RunRefused is Run for a target that does not render with the user's values.
 func RunRefused(ctx context.Context, refused *scenario.RefusedError, options Options) (*finding.Report, error) {
-	return withRunner(options, func(r runner) (*finding.Report, error) {
-		s, from, to := refused.Scenario, refused.From, refused.To
-		found, err := explore.CheckValues(ctx, s, from, to)
-		if err != nil {
-			return nil, err
-		}
-		if len(found) == 0 {
-			return nil, refused
-		}
-		report := &finding.Report{
-			Target: to.Name, TargetRoot: cmp.Or(to.RepoPath, filepath.ToSlash(to.Dir)), TargetAnchor: to.Anchor(), Releases: []string{from.Name, to.Name}, Births: []string{from.Name},
-			Appliers: []finding.ApplierSpan{{From: from.Name, Name: to.Tool.Traits().Name}}, Notices: slices.Clone(s.Notices),
-			Unread: []finding.Unread{{What: "what else the upgrade to " + to.Name + " does", Why: "it cannot be replayed until that release renders with your values"}},
-		}
-		return report, r.addFound(ctx, found, report)
-	})
+	return withRunner(options, func(r runner) (*finding.Report, error) { return r.reportRefused(ctx, refused) })
+}
+
+func (r runner) reportRefused(ctx context.Context, refused *scenario.RefusedError) (*finding.Report, error) {
+	s, from, to := refused.Scenario, refused.From, refused.To
+	found, err := explore.CheckValues(ctx, s, from, to)
+	if err != nil {
+		return nil, err
+	}
+	if len(found) == 0 {
+		return nil, refused
+	}
+	report := &finding.Report{
+		Target: to.Name, TargetRoot: cmp.Or(to.RepoPath, filepath.ToSlash(to.Dir)), TargetAnchor: to.Anchor(), Releases: []string{from.Name, to.Name}, Births: []string{from.Name},
+		Appliers: []finding.ApplierSpan{{From: from.Name, Name: to.Tool.Traits().Name}}, Notices: slices.Clone(s.Notices),
+		Unread: []finding.Unread{{What: "what else the upgrade to " + to.Name + " does", Why: "it cannot be replayed until that release renders with your values"}},
+	}
+	return report, r.addFound(ctx, found, report)
 }

@@ -27,6 +27,8 @@ type Mask struct {
 	// live holds the literals of objects that were read from a cluster.
 	live    set
 	sources []*source
+	// secrets are values that a Secret gave to a chart, which may put them anywhere.
+	secrets set
 }
 
 // Source is a release, or other manifests that the user gave.
@@ -61,6 +63,28 @@ func (m *Mask) AddValues(values map[string]any) {
 		}
 		return leaf
 	})
+}
+
+// AddSecrets takes text from a Secret that went into a chart's values. Show does not show it.
+func (m *Mask) AddSecrets(texts ...string) {
+	for _, text := range texts {
+		if len(text) >= minWord {
+			m.secrets.add(text)
+		}
+	}
+}
+
+// withoutSecrets hides each secret that is all of a text, and each that is in it and cannot be taken for a word.
+func (m *Mask) withoutSecrets(text string) string {
+	if m.secrets[text] {
+		return Hidden
+	}
+	for _, secret := range m.secrets.sorted() {
+		for _, n := range spellings(secret, false) {
+			text = n.replace(text)
+		}
+	}
+	return text
 }
 
 // AddSource takes manifests. What they hold by themselves stays visible.

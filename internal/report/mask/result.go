@@ -159,6 +159,14 @@ func (w *walker) tree(tree any, at place) any {
 		}
 	}
 	masked, _ := f.mask(at.id, at.path, tree)
+	if len(w.secrets) > 0 {
+		masked, _ = mapLeaves(masked, nil, func(_ object.Path, leaf any) any {
+			if text, ok := leaf.(string); ok {
+				return w.withoutSecrets(text)
+			}
+			return leaf
+		})
+	}
 	return masked
 }
 
@@ -172,7 +180,9 @@ func (w *walker) text(v reflect.Value, at place) string {
 	case w.survey != nil:
 		w.survey.messages.add(text)
 	case !isName && w.active():
-		return w.message(text, at.quoted)
+		return w.withoutSecrets(w.message(text, at.quoted))
+	case !isName:
+		return w.withoutSecrets(text)
 	}
 	return text
 }

@@ -246,14 +246,17 @@ func (s *snapshot) addValuesFrom(r *Revision, ref reference) error {
 		}
 		return nil
 	}
-	r.gaps = append(r.gaps, c.resource.gaps...)
-	line := s.linesIn(c.resource, key, text)
+	r.gaps, r.Secrets = append(r.gaps, c.resource.gaps...), append(r.Secrets, c.resource.secrets...)
+	l := layer{line: s.linesIn(c.resource, key, text)}
 	if ref.TargetPath != "" {
-		p.Layers = append(p.Layers, setLayer(ref, text, line))
-		return nil
+		l = setLayer(ref, text, l.line)
+	} else {
+		l.Values, err = parseValues(l.line(nil), text)
 	}
-	values, err := parseValues(line(nil), text)
-	p.Layers = append(p.Layers, layer{Values: values, line: line})
+	if own, _ := l.over(history.Values{}); ref.Kind == "Secret" {
+		r.Secrets = append(r.Secrets, textsIn(map[string]any(own))...)
+	}
+	p.Layers = append(p.Layers, l)
 	return err
 }
 

@@ -33,6 +33,8 @@ type Revision struct {
 	// Unread is what it needs and the repository does not give.
 	Unread  []finding.Unread
 	Notices []string
+	// Secrets are the texts that Secrets gave to its values.
+	Secrets []string
 	// Err says why it cannot be replayed. It is a history.BrokenError if its tool could not deploy it either.
 	Err error
 
@@ -166,7 +168,7 @@ func (s *snapshot) unparsed(name string, err error) *Revision {
 func (s *snapshot) declare(name string, res *resource) *Revision {
 	r := &Revision{
 		Commit: s.commit, ID: res.Object.ID(), File: name, Entry: res.unit.entry,
-		resource: res, gaps: slices.Clone(res.gaps), reads: maps.Clone(res.reads), chain: res.unit.chain(),
+		resource: res, gaps: slices.Clone(res.gaps), Secrets: slices.Clone(res.secrets), reads: maps.Clone(res.reads), chain: res.unit.chain(),
 	}
 	if r.ID.Group == helmGroup {
 		r.Err = s.declareHelmRelease(r)

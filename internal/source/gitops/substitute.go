@@ -155,6 +155,9 @@ func (s *snapshot) substitute(r *resource) error {
 		case !known && missing != nil:
 			g.Why, g.sealed = fmt.Sprintf("it may be in %s, and %s", missing.id, missing.why), missing.sealed
 		default:
+			if holders[name].id.Kind == "Secret" {
+				r.secrets = append(r.secrets, value)
+			}
 			return strings.ReplaceAll(value, "\n", ""), true
 		}
 		r.gaps = append(r.gaps, g)

@@ -32,6 +32,8 @@ type resource struct {
 	reads reads
 	// gaps are the variables that could not be read.
 	gaps []gap
+	// secrets are the variables that came from a Secret.
+	secrets []string
 	// err says why it could not be built. Doc is then as written.
 	err error
 }

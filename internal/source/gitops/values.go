@@ -175,3 +175,27 @@ func (r *Revision) ValueLine(key object.Path) object.Position {
 	}
 	return r.Line("spec")
 }
+
+// AllValues returns the values of each chart that a loaded revision deploys.
+func (r *Revision) AllValues() (all []history.Values) {
+	for _, p := range r.Release.Template.(*deployment).parts {
+		all = append(all, p.values)
+	}
+	return all
+}
+
+func textsIn(tree any) (texts []string) {
+	switch tree := tree.(type) {
+	case string:
+		return []string{tree}
+	case []any:
+		for _, item := range tree {
+			texts = append(texts, textsIn(item)...)
+		}
+	case map[string]any:
+		for _, child := range tree {
+			texts = append(texts, textsIn(child)...)
+		}
+	}
+	return texts
+}
