@@ -170,5 +170,5 @@ func rootOf(found *release) string {
 
 func (r *Repository) errShallow() error {
 	return fmt.Errorf("%s is a shallow clone, which may lack releases; run: git fetch --unshallow --tags\n"+
-			"In GitHub Actions give actions/checkout 'fetch-depth: 0'; in GitLab CI set GIT_DEPTH to 0", r.location)
+		"In GitHub Actions give actions/checkout 'fetch-depth: 0'; in GitLab CI set GIT_DEPTH to 0", r.location)
 }
