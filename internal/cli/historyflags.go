@@ -1,14 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/vestige-k8s/vestige/internal/cluster/dump"
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
+	"github.com/vestige-k8s/vestige/internal/core/snapshot"
 	"github.com/vestige-k8s/vestige/internal/core/words"
 	"github.com/vestige-k8s/vestige/internal/report"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/catalog"
@@ -21,6 +24,7 @@ type historyFlags struct {
 	source source.Options
 	charts chartFlags
 	replay scenario.Options
+	fresh  []string
 }
 
 // add binds the flags. A cluster command that has bound --namespace or
@@ -50,6 +54,7 @@ func (f *historyFlags) addRoutes(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&o.Born, "born", nil, "only clusters born in this `VERSION` (repeatable)")
 	flags.StringSliceVar(&o.Paths, "paths", nil, "a `LIST` of chain, direct, any and graph, and for replay failed and rollback (default graph if declared, else chain for cvo, else chain,direct)")
 	flags.StringVar(&o.OpenShift, "openshift", "", "check pods against the admission of this OpenShift `VERSION`")
+	flags.StringArrayVar(&f.fresh, "fresh", nil, "a `DUMP` of a cluster that was never upgraded, as for audit --from; what it has too is no orphan (repeatable)")
 	addImageUsers(flags, &o.ImageUsers)
 }
 
@@ -60,7 +65,7 @@ func addImageUsers(flags *pflag.FlagSet, users *map[string]string) {
 
 // read loads the history and the values.
 func (f *historyFlags) read(cmd *cobra.Command, sources []string) (*history.History, error) {
-	if err := f.readValues(cmd); err != nil {
+	if err := cmp.Or(f.readValues(cmd), f.readFresh(cmd)); err != nil {
 		return nil, err
 	}
 	return f.readSources(cmd, sources)
@@ -70,6 +75,23 @@ func (f *historyFlags) readValues(cmd *cobra.Command) error {
 	values, err := f.charts.read(cmd)
 	f.replay.Values, f.replay.ValuesChanges, f.replay.APIVersions = values, f.charts.changes, f.charts.apiVersions
 	return err
+}
+
+func (f *historyFlags) readFresh(cmd *cobra.Command) error {
+	if len(f.fresh) == 0 {
+		return nil
+	}
+	s, err := dump.Read(cmd.Context(), f.fresh, cmd.InOrStdin(), snapshot.Options{})
+	if err == nil {
+		for _, unread := range s.Unread {
+			printWarning(cmd.ErrOrStderr(), "--fresh: "+unread.What+": "+unread.Why)
+		}
+		f.replay.Fresh, err = scenario.NewFreshCluster(s.Objects)
+	}
+	if err != nil {
+		return fmt.Errorf("--fresh: %w", err)
+	}
+	return nil
 }
 
 func (f *historyFlags) readSources(cmd *cobra.Command, sources []string) (*history.History, error) {

@@ -14,6 +14,7 @@ func All() []Rule {
 		orphanWebhook(),
 		orphanWorkload(),
 		extraGrant(),
+		credentialsConflict(),
 		labelSelected(),
 		networkPolicyDiffers(),
 		schedulingDiffers(),

@@ -37,13 +37,15 @@ func TestRulesOnCloseCalls(t *testing.T) {
 	canary := strings.Replace(exampleService, "app: web", "track: canary", 1)
 
 	for _, c := range []struct{ name, rule, cluster, fresh, want string }{
-		{"a stale role names only what it adds", "extra-grant", documents(role("ClusterRole", "r", "", readPods), binding("b", "r", support)), narrow, "high: Group support may still, in the whole cluster: list pods"},
+		{"a stale role names only what it adds", "extra-grant", documents(role("ClusterRole", "r", "", readPods), binding("b", "r", support)), narrow, "medium: Group support may still, in the whole cluster: list pods"},
+		{"cluster-admin", "extra-grant", documents(narrow, binding("old", "cluster-admin", support)), narrow, "critical: Group support may still, in the whole cluster: do anything, as cluster-admin"},
+		{"a way to more", "extra-grant", documents(narrow, role("ClusterRole", "x", "", `rules: [{apiGroups: [apps], resources: ["*"], verbs: ["*"]}]`), binding("old", "x", support)), narrow, "high: Group support may still, in the whole cluster: do anything to every resource of apps"},
 		{"a renamed binding adds nothing", "extra-grant", documents(narrow, binding("old", "r", support)), narrow, ""},
 		{"nothing adds to cluster-admin", "extra-grant", documents(admin, binding("old", "r", support), binding("older", "view", support)), admin, ""},
 		{"a built-in role that no manifest defines", "extra-grant", documents(narrow, binding("old", "edit", support)), narrow, "high: Group support may still, in the whole cluster: whatever ClusterRole edit allows"},
 		{"a binding whose role is gone", "extra-grant", documents(narrow, binding("old", "pruned", support)), narrow, ""},
 		{"a binding whose account is gone", "extra-grant", documents(narrow, binding("old", "r", "{kind: ServiceAccount, name: a, namespace: shop}")), narrow, "low: ServiceAccount shop/a is gone"},
-		{"an orphan that a built-in role aggregates", "extra-grant", documents(narrow, role("ClusterRole", "old", toEdit, getPods)), narrow, "high: everyone with the role edit may still: get pods"},
+		{"an orphan that a built-in role aggregates", "extra-grant", documents(narrow, role("ClusterRole", "old", toEdit, getPods)), narrow, "medium: everyone with the role edit may still: get pods"},
 
 		{"a mounted Secret", "reference-gone", mounted("secret: {secretName: s}"), "", "high: volumes[name=v] needs Secret shop/s"},
 		{"a projected ConfigMap", "reference-gone", mounted("projected: {sources: [{configMap: {name: c}}]}"), "", "high: volumes[name=v] needs ConfigMap shop/c"},

@@ -16,6 +16,9 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/words"
 )
 
+// ExtraGrant is the ID of the rule about permissions that a fresh install lacks.
+const ExtraGrant = "extra-grant"
+
 func extraGrant() Rule {
 	const role = `apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -23,9 +26,10 @@ metadata: {name: secrets, namespace: shop}
 rules: [{apiGroups: [""], resources: [secrets], verbs: [get]}]
 `
 	return Rule{
-		ID: "extra-grant", Title: "An orphan or stale grant adds permissions", Severity: finding.High, Scope: AgainstFresh,
+		ID: ExtraGrant, Title: "An orphan or stale grant adds permissions", Severity: finding.High, Scope: AgainstFresh,
 		Why: "A binding or role that a release dropped or narrowed still gives someone what a fresh install does not. " +
-			"A grant that adds nothing to the subject's other grants is not reported.",
+			"A grant that adds nothing to the subject's other grants is not reported. It is rated by what it grants: critical for cluster-admin, " +
+			"high for what leads to more, such as reading Secrets or creating pods, else medium.",
 		Fix:     "Delete the binding, or bring the role's rules in line.",
 		Fresh:   role,
 		Passing: role,
@@ -63,10 +67,11 @@ func (c *Cluster) extraThroughBinding(id object.ID, o object.Object) (hits []Hit
 	for _, subject := range subjectsOf(id, o) {
 		held, bound := c.Fresh.permissions(subject, id.Namespace)
 		_, extra := validation.Covers(held, rules)
-		hit := Hit{Subject: id, Detail: subject.String(), Involves: append(parts, roleID), Certain: true}
+		hit := Hit{Subject: id, Detail: subject.String(), Involves: append(parts, roleID), Certain: true, Severity: rateRules(extra, id.Namespace == "")}
 		what := describeRules(extra)
 		if !defined && !slices.Contains(bound, roleID) && !slices.Contains(bound, clusterAdmin()) {
 			what, hit.Certain = "whatever "+roleID.String()+" allows", isBuiltinRole(roleID)
+			hit.Severity = rateRole(roleID)
 			hit.Unknown = []finding.Unknown{{What: "what " + roleID.String() + " allows", Why: "it is bound, but no manifest defines it"}}
 		}
 		if what == "" {
@@ -96,7 +101,7 @@ func (c *Cluster) extraThroughAggregation(id object.ID, o object.Object) (hits [
 			}
 		}
 		if covered, extra := validation.Covers(held, c.ownRules(o)); !covered {
-			hits = append(hits, Hit{Subject: id, Detail: builtin, Certain: true,
+			hits = append(hits, Hit{Subject: id, Detail: builtin, Certain: true, Severity: rateRules(extra, false),
 				Message: fmt.Sprintf("everyone with the role %s may still: %s", builtin, describeRules(extra))})
 		}
 	}
@@ -113,27 +118,44 @@ func scopeText(namespace string) string {
 // describeRules words single-verb rules like "get, list secrets; create deployments.apps".
 func describeRules(rules []rbacv1.PolicyRule) string {
 	const shown = 6
-	verbs := map[string][]string{}
+	if slices.ContainsFunc(rules, allowsEverything) {
+		return "do anything, as cluster-admin"
+	}
+	verbs, grave := map[string][]string{}, map[string]bool{}
 	for _, r := range rules {
 		target := strings.Join(slices.Concat(r.Resources, r.NonResourceURLs), ",")
-		if group := strings.Join(r.APIGroups, ","); group != "" {
+		switch group := strings.Join(r.APIGroups, ","); {
+		case target == "*" && len(r.Resources) == 0:
+			target = "every URL"
+		case target == "*" && group == "*":
+			target = "every resource"
+		case target == "*":
+			target = "every resource of " + cmp.Or(group, "the core group")
+		case group == "*":
+			target += " of any group"
+		case group != "":
 			target += "." + group
 		}
 		if len(r.ResourceNames) > 0 {
 			target += " named " + strings.Join(r.ResourceNames, ",")
 		}
 		verbs[target] = append(verbs[target], r.Verbs...)
+		grave[target] = grave[target] || leadsToMore(r)
 	}
 	// The gravest come first, since the list may be cut.
-	grave := func(target string) int {
-		if strings.HasPrefix(target, "*") || strings.HasPrefix(target, "secrets") {
+	rank := func(target string) int {
+		if grave[target] {
 			return 0
 		}
 		return 1
 	}
 	var parts []string
-	for _, target := range slices.SortedFunc(maps.Keys(verbs), func(a, b string) int { return cmp.Or(grave(a)-grave(b), cmp.Compare(a, b)) }) {
-		parts = append(parts, strings.Join(slices.Compact(slices.Sorted(slices.Values(verbs[target]))), ", ")+" "+target)
+	for _, target := range slices.SortedFunc(maps.Keys(verbs), func(a, b string) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a, b)) }) {
+		does := strings.Join(slices.Compact(slices.Sorted(slices.Values(verbs[target]))), ", ")
+		if slices.Contains(verbs[target], "*") {
+			does = "do anything to"
+		}
+		parts = append(parts, does+" "+target)
 	}
 	return strings.Join(words.Shorten(parts, shown), "; ")
 }

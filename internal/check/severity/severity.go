@@ -42,9 +42,10 @@ func Of(d Difference) finding.Severity {
 	return s
 }
 
-// Raise gives a finding the severity of a consequence, as far as it can be trusted.
-func Raise(f *finding.Finding, to finding.Severity) {
-	if f.Uncertain && to.AtLeast(finding.Medium) {
+// Raise gives a finding the severity of a consequence, as far as it can be trusted. A grant counts
+// in full: nothing shows while it is there, so nobody would look for it unless told.
+func Raise(f *finding.Finding, to finding.Severity, isGrant bool) {
+	if f.Uncertain && !isGrant && to.AtLeast(finding.Medium) {
 		to = finding.Medium
 	}
 	f.Severity = finding.Worse(f.Severity, to)

@@ -166,6 +166,7 @@ func Run(ctx context.Context, s *snapshot.Snapshot, options Options) (*Result, e
 	if err := a.lookAhead(ctx); err != nil {
 		return nil, err
 	}
+	a.dropFresh()
 	a.addClientAPIs()
 	a.link()
 	a.advise()

@@ -75,7 +75,9 @@ func (a *auditor) confirmed(f finding.Finding, found map[rule.Key]bool) finding.
 	}
 	f.Consequences = kept
 	// An owner shows that something has adopted the orphan; with no recorded birth, it may have made it.
-	if f.Type == finding.Orphan && (len(a.snapshot.Objects[f.ID].List("metadata", "ownerReferences")) > 0 || f.Uncertain && !a.past.bornKnown) {
+	// A grant is rated by what it grants all the same.
+	grants := slices.ContainsFunc(kept, func(c finding.Consequence) bool { return c.Rule == rule.ExtraGrant })
+	if f.Type == finding.Orphan && (len(a.snapshot.Objects[f.ID].List("metadata", "ownerReferences")) > 0 || f.Uncertain && !a.past.bornKnown && !grants) {
 		f.Severity, f.Uncertain = finding.Low, true
 	}
 	return f

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -34,7 +35,7 @@ type Role int
 const (
 	// Regular is any manifest that the release's applier applies.
 	Regular Role = iota
-	// Operand is in a payload's operands/, applied by an operator with library-go.
+	// Operand is in a payload's operands/ or in --operands, applied by an operator with library-go.
 	Operand
 	// ChartCRD is in a chart's crds/.
 	ChartCRD
@@ -111,6 +112,13 @@ type Release struct {
 	// Previous names the versions that declare a hop to this one; nil if the source declares no hops.
 	Previous []string
 
+	// Follows names the OpenShift release by whose rules a working tree is applied; "" if its own name tells.
+	Follows string
+	// Partial are the operator's assets that its code completes, and that are therefore not replayed.
+	Partial []PartialAsset
+	// Unselected are the delete manifests that the cluster-version operator passes over.
+	Unselected []Unselected
+
 	// SkippedFiles counts the files that are plainly not manifests.
 	SkippedFiles int
 	// Unread names the files that may hold objects and were not read, each with the reason.
@@ -119,6 +127,23 @@ type Release struct {
 	// Warnings are faults that Kubernetes tolerates, such as duplicate keys.
 	Warnings []manifest.Error
 }
+
+// PartialAsset is a file of an operator's assets that is no whole object.
+type PartialAsset struct {
+	File, Why string
+	// Kinds and Names are those that its text spells out.
+	Kinds, Names []string
+}
+
+// Unselected is a manifest that does not apply to the cluster.
+type Unselected struct {
+	manifest.Doc
+	// Why completes the sentence "It is not read, as …".
+	Why string
+}
+
+// RulesOf returns the name whose version says which OpenShift release's rules apply.
+func (r *Release) RulesOf() string { return cmp.Or(r.Follows, r.Name) }
 
 // OnDisk returns a position in the release with its file as the user would open it.
 func (r *Release) OnDisk(p object.Position) object.Position {

@@ -15,7 +15,7 @@ type Kind struct {
 	Resource string
 	// MetadataOnly means that rules only ask whether such an object exists.
 	MetadataOnly bool
-	// Optional means that only a look-ahead reads it, so an audit is complete without.
+	// Optional means that an audit is complete without it, as when only a look-ahead reads it.
 	Optional bool
 }
 
@@ -56,6 +56,7 @@ func Kinds() []Kind {
 		{GroupKind: schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}, Resource: "horizontalpodautoscalers", Optional: true},
 		full("batch", "CronJob", "cronjobs"),
 		full("batch", "Job", "jobs"),
+		{GroupKind: schema.GroupKind{Group: "cloudcredential.openshift.io", Kind: "CredentialsRequest"}, Resource: "credentialsrequests", Optional: true},
 		full("config.openshift.io", "ClusterOperator", "clusteroperators"),
 		full("config.openshift.io", "ClusterVersion", "clusterversions"),
 		full("networking.k8s.io", "NetworkPolicy", "networkpolicies"),

@@ -18,6 +18,8 @@ type Case struct {
 	Manifests []history.Manifest
 	// Earlier are its manifests in the LastSet release, or else at birth.
 	Earlier []history.Manifest
+	// Unselected, for an orphan, is a delete manifest for it that does not apply to the cluster.
+	Unselected *history.Unselected
 	// EarlierApplier names the tool that applied Earlier.
 	EarlierApplier string
 	// CRD is a custom resource's definition in the target; nil if unknown.

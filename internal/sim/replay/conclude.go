@@ -34,6 +34,9 @@ func (s *subject) conclude(r *result, changedAt int, c applier.Case) {
 	if i := slices.Index(r.via, r.at); i > 0 {
 		c.Renamed = r.via[i-1].ChartName != r.at.ChartName
 	}
+	if r.Type == finding.Orphan {
+		c.Unselected = s.unselectedDelete()
+	}
 	owner := now.Owner(c.Manifests)
 	r.Cause.Applier = owner.Traits().Name
 	explanation := explanationOf(owner, c)
@@ -42,7 +45,7 @@ func (s *subject) conclude(r *result, changedAt int, c applier.Case) {
 	}
 	r.Cause.Why, r.Fix = explanation.Why, explanation.Fix
 	r.Cause.Summary = summarize(&r.Finding) + detours(r.via)
-	r.Uncertain = explanation.Uncertain || r.Type == finding.Orphan && s.plan.target.Format == history.Payload
+	r.Uncertain = explanation.Uncertain || r.Type == finding.Orphan && (s.plan.target.Format == history.Payload || s.plan.target.Operator != nil)
 	r.Severity = severity.Of(severity.Difference{Finding: &r.Finding, Kept: r.value, Wanted: r.freshValue, Object: r.upgraded, ByDesign: explanation.ByDesign})
 }
 

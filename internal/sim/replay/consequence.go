@@ -64,7 +64,7 @@ func (a *analysis) attachConsequences(clusters []*upgraded) {
 					r.Consequences = append(r.Consequences, finding.Consequence{
 						Rule: b.hit.Rule, ID: b.hit.Subject, Severity: b.hit.Severity, Certain: b.hit.Certain && !r.Uncertain, Message: b.hit.Message,
 					})
-					severity.Raise(&r.Finding, b.hit.Severity)
+					severity.Raise(&r.Finding, b.hit.Severity, b.hit.Rule == rule.ExtraGrant)
 					a.unknown = append(a.unknown, b.hit.Unknown...)
 				}
 				born[e] = born[e].union(c.births)

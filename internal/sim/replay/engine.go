@@ -112,8 +112,10 @@ func (e *Engine) isOpenShift() bool {
 func (e *Engine) PodAdmission(op *scenario.Operation) podsecurity.Options {
 	options := podsecurity.Options{Release: e.scenario.OpenShift, ImageUsers: e.scenario.ImageUsers, NoSCC: !e.isOpenShift(), Decoder: &e.decoder}
 	if options.Release == 0 && (op.Format == history.Payload || op.Tool.Traits().Platform) {
-		// A history that is not numbered like OpenShift gets the default release.
-		options.Release, _ = ocp.Parse(op.Name)
+		// A history that is not numbered like OpenShift 4 gets the default release.
+		if v, _ := history.ParseVersion(op.RulesOf()); v.Number(0) == 4 && len(v.Numbers) > 1 {
+			options.Release = ocp.Release(min(max(v.Number(1), uint64(ocp.Oldest)), uint64(ocp.Newest)))
+		}
 	}
 	return options
 }

@@ -12,7 +12,7 @@ import (
 
 func (a *analysis) notices() []string {
 	p := a.plan
-	notices := slices.Clone(a.engine.scenario.Notices)
+	notices := slices.Concat(a.engine.scenario.Notices, a.freshNotices())
 	for _, op := range p.Operations {
 		if caveat := op.Tool.Traits().Caveat; caveat != "" && !slices.Contains(notices, caveat) {
 			notices = append(notices, caveat)

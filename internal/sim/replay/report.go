@@ -121,7 +121,7 @@ func (a *analysis) report() *finding.Report {
 	report := &finding.Report{
 		Target: p.target.Name, TargetRoot: p.target.RepoPath, TargetAnchor: p.target.Anchor(), Paths: p.Paths,
 		Releases: releaseNames(p.Operations), Births: p.Births.Names(),
-		Unknown: slices.Concat(a.unknown, a.undecided()), Notices: a.notices(),
+		Unknown: slices.Concat(a.unknown, a.undecided(), a.partialAssets()), Notices: a.notices(),
 	}
 	if previous := p.beforeTarget(); previous != nil {
 		report.VersionBump = history.Bump(previous.Release, p.target.Release)

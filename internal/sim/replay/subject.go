@@ -31,6 +31,8 @@ type subject struct {
 	results []*result
 	unknown []finding.Unknown
 	fault   error
+	// onFreshCluster marks an object that would be an orphan, did a real fresh cluster not have it.
+	onFreshCluster bool
 	// installed caches installs.
 	installed []object.Object
 }
@@ -74,6 +76,7 @@ func (s *subject) replay(ctx context.Context) error {
 	if err := s.compare(); err != nil {
 		return err
 	}
+	s.dropAdopted()
 	if len(s.results) == 0 && len(s.routeEvents) == 0 {
 		return nil
 	}

@@ -62,6 +62,8 @@ type Options struct {
 	OpenShift string
 	// ImageUsers maps an image to its USER.
 	ImageUsers map[string]string
+	// Fresh, if set, is a real cluster that was never upgraded.
+	Fresh *FreshCluster
 }
 
 // New returns the scenario of a history: one upgrade to each release, on the routes that the options ask for.
@@ -71,7 +73,7 @@ func New(ctx context.Context, h *history.History, options Options) (*Scenario, e
 	}
 	s := &Scenario{
 		History: h, Name: options.ReleaseName, Namespace: cmp.Or(options.Namespace, history.DefaultNamespace),
-		APIVersions: options.APIVersions, ImageUsers: options.ImageUsers, Notices: slices.Clone(h.Notices),
+		APIVersions: options.APIVersions, ImageUsers: options.ImageUsers, Fresh: options.Fresh, Notices: slices.Clone(h.Notices),
 	}
 	if len(validation.IsDNS1123Label(s.Namespace)) > 0 {
 		return nil, fmt.Errorf("--namespace: %q is not a namespace's name, which has up to 63 lower-case letters, digits and hyphens", s.Namespace)
@@ -147,7 +149,7 @@ func (s *Scenario) addOperations(options Options) error {
 // Add gives an operation the tool of that name, or for "" its format's default, and appends it to the scenario's.
 func (s *Scenario) Add(o *Operation, tool string, options Options) (err error) {
 	settings := applier.Options{
-		Release: o.Name, Format: o.Format, ChartName: o.ChartName, Namespace: s.Env(o).Namespace, ReleaseName: s.Env(o).Name, Prune: options.Prune, CVOVersion: options.CVOVersion,
+		Release: o.RulesOf(), Format: o.Format, ChartName: o.ChartName, Namespace: s.Env(o).Namespace, ReleaseName: s.Env(o).Name, Prune: options.Prune, CVOVersion: options.CVOVersion,
 		ArgoCD: options.ArgoCD, Flux: options.Flux, Helm: options.Helm, CRDsFirst: options.CRDs == CRDsAppliedFirst,
 		Rendering: sync.OnceValue(func() *history.Rendering {
 			// A release that does not render is reported before it is replayed.
@@ -162,7 +164,8 @@ func (s *Scenario) Add(o *Operation, tool string, options Options) (err error) {
 		}
 	}
 	o.Tool, err = catalog.New(tool, settings)
-	if err == nil && o.Format == history.Payload {
+	hasOperands := slices.ContainsFunc(o.Manifests, func(m history.Manifest) bool { return m.Role == history.Operand })
+	if err == nil && (o.Format == history.Payload || hasOperands) {
 		o.Operator, err = librarygo.New(settings)
 	}
 	s.Operations = append(s.Operations, o)

@@ -66,6 +66,8 @@ type Scenario struct {
 	OpenShift ocp.Release
 	// ImageUsers maps an image to its USER.
 	ImageUsers map[string]string
+	// Fresh, if set, shows which objects something other than a manifest creates.
+	Fresh *FreshCluster
 
 	// Operations holds every one that a route may take, oldest first.
 	Operations Route

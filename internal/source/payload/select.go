@@ -59,7 +59,8 @@ func selectManifests(release *history.Release, s selector) error {
 			continue
 		}
 		regular++
-		if !s.selects(m.Object) {
+		if why := s.whyNot(m.Object); why != "" {
+			s.noteUnselected(release, m, why)
 			continue
 		}
 		if _, err := s.version.Deletes(m.Object); err != nil {
@@ -77,29 +78,51 @@ func selectManifests(release *history.Release, s selector) error {
 	if enabled := s.enabledCapabilities(); enabled != nil && s.version.Select >= firstCapability {
 		all := byCapability{selected, enabled}
 		all.warnOfUnknown(release)
+		for _, m := range selected {
+			if !allEnabled(m, enabled) {
+				s.noteUnselected(release, m, "it needs the capability "+m.Object.Annotation(capabilityAnnotation))
+			}
+		}
 		release.Manifests, release.Template = all.with(enabled), all
 	}
 	return nil
 }
 
-// selects decides on everything but capabilities.
-func (s selector) selects(o object.Object) bool {
+// whyNot says why a manifest is not selected; "" if it is. It decides on everything but capabilities.
+func (s selector) whyNot(o object.Object) string {
 	minor := s.version.Select
 	annotations := o.Map("metadata", "annotations")
+	gate, gated := annotations[featureGateAnnotation]
 	switch {
 	case len(s.Overrides) > 0 && s.unmanaged(o.ID(), minor >= firstOverrideGroup):
-		return false
+		return "an override leaves the object unmanaged"
 	case minor >= firstExclude && s.ExcludeID != "" && annotations[excludePrefix+s.ExcludeID] == "true":
-		return false
+		return "it has the annotation " + excludePrefix + s.ExcludeID
 	case minor >= firstProfile && !s.inProfile(annotations):
-		return false
-	case minor >= firstFeatureSet:
-		return s.inFeatureSet(annotations)
-	case minor >= firstFeatureGate:
-		gate, gated := annotations[featureGateAnnotation]
-		return !gated || gate == techPreview && s.featureSet() == techPreview
+		return "it is not in the cluster's profile, which takes the annotation " + IncludePrefix + s.profile() + `: "true"`
+	case minor >= firstFeatureSet && !s.inFeatureSet(annotations):
+		return featureSetAnnotation + " does not select the feature set " + s.featureSet()
+	case minor >= firstFeatureGate && minor < firstFeatureSet && gated && (gate != techPreview || s.featureSet() != techPreview):
+		return featureGateAnnotation + " does not select the feature set " + s.featureSet()
 	}
-	return true
+	return ""
+}
+
+// noteUnselected remembers a delete manifest that is passed over, and warns of one that no cluster would read.
+func (s selector) noteUnselected(release *history.Release, m history.Manifest, why string) {
+	if deletes, _ := s.version.Deletes(m.Object); !deletes {
+		return
+	}
+	release.Unselected = append(release.Unselected, history.Unselected{Doc: m.Doc, Why: why})
+	annotations := m.Object.Map("metadata", "annotations")
+	for key, value := range annotations {
+		if strings.HasPrefix(key, IncludePrefix) && value == "true" {
+			return
+		}
+	}
+	if !s.inProfile(annotations) {
+		warn(release, m.Position, "no profile selects the delete manifest for %s, so it deletes nothing", m.Object.ID())
+	}
 }
 
 func (s selector) inProfile(annotations object.Object) bool {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/sim/apiserver"
 	"github.com/vestige-k8s/vestige/internal/sim/applier"
@@ -58,6 +59,9 @@ func lastUpdating(c applier.Case) object.Object {
 }
 
 func (a Applier) explainOrphan(c applier.Case) applier.Explanation {
+	if c.Unselected != nil {
+		return ExplainUnselected(c.Unselected)
+	}
 	why := "The CVO keeps no inventory, so it never touches an object that has left the payload."
 	for _, m := range c.Manifests {
 		if deletes, _ := a.version.Deletes(m.Object); deletes {
@@ -65,6 +69,12 @@ func (a Applier) explainOrphan(c applier.Case) applier.Explanation {
 		}
 	}
 	return applier.Explanation{Why: why, Fix: a.version.DeleteFix(c.Finding.ID)}
+}
+
+// ExplainUnselected explains an orphan whose delete manifest the operator passes over.
+func ExplainUnselected(u *history.Unselected) applier.Explanation {
+	return applier.Explained("A delete manifest names it, but the CVO does not select that manifest for this cluster.",
+		fmt.Sprintf("Make the delete manifest at %s apply to the clusters that have the object: the CVO passes over it, as %s.", u.Position, u.Why))
 }
 
 // DeleteFix says how a payload gets rid of an object.

@@ -43,13 +43,14 @@ func VersionOf(release, pin string) (Version, error) {
 
 func parseVersion(name string) (Version, bool) {
 	v, ok := history.ParseVersion(name)
-	if !ok || v.Number(0) != 4 || v.Number(1) == 0 {
+	if !ok || v.Number(0) != 4 || len(v.Numbers) < 2 {
 		return Version{}, false
 	}
 	if v.Number(1) > uint64(Newest) {
 		return Version{Newest, Newest}, true
 	}
-	minor := Minor(v.Number(1))
+	// 4.0 was the beta of 4.1.
+	minor := max(Minor(v.Number(1)), Oldest)
 	if v.Pre != "" && v.Number(2) == 0 {
 		return Version{minor, max(minor-1, Oldest)}, true
 	}

@@ -33,11 +33,14 @@ func (a Applier) Explain(c applier.Case) applier.Explanation {
 }
 
 func (a Applier) explainOrphan(c applier.Case) applier.Explanation {
+	if c.Unselected != nil {
+		return cvo.ExplainUnselected(c.Unselected)
+	}
 	e := applier.Explained("library-go prunes nothing, so an object stays when its operator stops applying it.", "Have the operator delete it by name.")
 	inPayload := slices.ContainsFunc(c.Manifests, func(m history.Manifest) bool { return m.Role == history.Operand })
 	if fix := a.payload.DeleteFix(c.Finding.ID); inPayload && fix.Edit != nil {
 		e.Fix = fix
-		e.Fix.Summary += " It belongs in release-manifests/; or have the operator delete it by name."
+		e.Fix.Summary += " It belongs among the CVO's manifests; or have the operator delete it by name."
 	}
 	return e
 }
