@@ -59,6 +59,9 @@ func (f *auditFlags) run(cmd *cobra.Command) (*audit.Result, error) {
 	}
 	f.options.Release = audit.Release{Namespace: f.namespace, Name: f.history.replay.ReleaseName}
 	f.history.replay.Namespace = cmp.Or(f.namespace, history.DefaultNamespace)
+	if err := f.history.readFresh(cmd); err != nil {
+		return nil, err
+	}
 	// A wrong kubeconfig should not cost the download of a history.
 	if err := f.connect(cmd); err != nil {
 		return nil, err
@@ -121,7 +124,7 @@ func maskTargets(cmd *cobra.Command, options *audit.Options) {
 
 // repeatedFlags returns the flags that fix cluster needs to reach the same cluster and findings. Those that may hold a password are left out.
 func repeatedFlags(cmd *cobra.Command) (args []string) {
-	for _, name := range strings.Fields("kubeconfig context namespace all-namespaces release-name history git ref path since skip pre-releases applier prune born cluster-version values") {
+	for _, name := range strings.Fields("kubeconfig context namespace all-namespaces release-name history git refs path operands fresh since skip pre-releases applier prune born cluster-version values") {
 		flag := cmd.Flags().Lookup(name)
 		if flag == nil || !flag.Changed {
 			continue

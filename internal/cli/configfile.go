@@ -70,9 +70,9 @@ func (c *configFlag) apply(flags *pflag.FlagSet, args []string) ([]string, error
 // rebaseSetting makes a path relative to the file. A flag's help says whether it takes one.
 func rebaseSetting(dir string, flag *pflag.Flag, value string) string {
 	switch placeholder, _ := pflag.UnquoteUsage(flag); strings.ToUpper(placeholder) {
-	case "FILE", "DIR":
-		// --path lies in the repository that --git names.
-		if flag.Name != "path" {
+	case "FILE", "DIR", "DUMP":
+		// These lie in the repository that --git names.
+		if flag.Name != "path" && flag.Name != "operands" {
 			return rebase(dir, value)
 		}
 	case "[VERSION=]FILE":

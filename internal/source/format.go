@@ -31,8 +31,10 @@ func (l *loader) read(ctx context.Context, entry medium.Entry, t tree.Tree, file
 		return readFile(t, file)
 	case chart.Is(t) && !kustomize.IsFileName(file):
 		return chart.Load(t, fetch)
-	case payload.Is(t) && !bundle.Is(t): // OpenShift's own operators keep image-references in their bundles.
-		return payload.Load(t, l.Payload)
+	case (payload.Is(t) || entry.Component && !kustomize.Is(t)) && !bundle.Is(t): // OpenShift's own operators keep image-references in their bundles.
+		options := l.Payload
+		options.Follows = entry.Follows
+		return payload.Load(t, options)
 	case kustomize.Is(t):
 		return l.readKustomization(ctx, entry, t)
 	case bundle.Is(t):

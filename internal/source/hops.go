@@ -16,7 +16,6 @@ import (
 
 // link sets the hops that only the whole history can tell.
 func (l *loader) link(h *history.History, graphs []*graph.Graph) error {
-	l.linkBundles(h.Releases)
 	if len(graphs) > 0 {
 		var hops []graph.Hop
 		for _, g := range graphs {
@@ -39,23 +38,6 @@ func (l *loader) link(h *history.History, graphs []*graph.Graph) error {
 		}
 	}
 	return nil
-}
-
-// linkBundles resolves replaces, skips and skipRange, unless a catalog has. Bundles
-// that declare none of them upgrade in version order, and get no hops here.
-func (l *loader) linkBundles(releases []*history.Release) {
-	for i, release := range releases {
-		upgrades := l.upgrades[release]
-		if release.Previous != nil || !upgrades.Declared() {
-			continue
-		}
-		release.Previous = []string{}
-		for _, older := range releases[:i] {
-			if other, isBundle := l.upgrades[older]; isBundle && upgrades.Follows(other) {
-				release.Previous = append(release.Previous, older.Name)
-			}
-		}
-	}
 }
 
 func (l *loader) readGraph(ctx context.Context, location string) (*graph.Graph, error) {

@@ -135,12 +135,13 @@ func (l *loader) expand(ctx context.Context, entry medium.Entry) (listing source
 	case files.File == "" && packaged(t):
 	case catalog.Is(t, files.File):
 		listing.published = true
-		listing.Listing, err = catalog.Catalog{Tree: t, File: files.File, Series: l.Series, Channels: l.Channels, Pull: l.pull}.List(ctx)
+		listing.Listing, err = catalog.Catalog{Tree: t, File: files.File, Series: l.Series, Channels: l.Channels, Pull: l.pull, Inlined: l.noteInlined}.List(ctx)
 		return listing, located(entry, err)
 	case files.File == "":
 		listing.Listing, err = (directory.History{Tree: t, Dir: entry.Dir, Series: l.Series}).List(ctx)
 		if err != nil || len(listing.Entries) > 0 {
-			return listing, cmp.Or(err, l.narrow(listing.Entries))
+			l.asPackage(t, &listing.Listing)
+			return listing, cmp.Or(err, l.narrow(&listing.Listing))
 		}
 	default:
 		if data, err := t.ReadFile(files.File); err == nil && graph.Is(data) {
@@ -174,9 +175,17 @@ func (l *loader) withGit(ctx context.Context, listings []sourceListing) ([]sourc
 		if len(l.Refs) > 0 {
 			return nil, errors.New("--refs needs --git, or one source that is a path in a git repository")
 		}
+		var whole medium.Listing
 		for _, listing := range listings {
 			if listing.whole {
-				err = cmp.Or(err, l.narrow(listing.Entries))
+				whole.Entries = append(whole.Entries, listing.Entries[0])
+			}
+		}
+		err = l.narrow(&whole)
+		for i := range listings {
+			if listings[i].whole {
+				listings[i].Entries[0], listings[i].Notices = whole.Entries[0], whole.Notices
+				whole = medium.Listing{Entries: whole.Entries[1:]}
 			}
 		}
 		return listings, err
@@ -222,12 +231,17 @@ func markWorkingTree(listings []sourceListing) {
 }
 
 // narrow makes each entry stand for what lies at --path inside it.
-func (l *loader) narrow(entries []medium.Entry) error {
-	if len(l.Paths) == 0 || l.Git != "" {
+func (l *loader) narrow(listing *medium.Listing) error {
+	entries := listing.Entries
+	if len(l.Paths) == 0 || l.Git != "" || len(entries) == 0 {
 		return nil
 	}
 	paths, err := medium.CleanPaths(l.Paths)
+	var onDisk []tree.Tree
 	for i, whole := range entries {
+		if whole.Dir != "" && !archive.HasExtension(whole.Origin) {
+			onDisk = append(onDisk, tree.Tree{FS: os.DirFS(whole.Dir), Name: cmp.Or(whole.Name, whole.Origin)})
+		}
 		entries[i].Open = func(ctx context.Context) (medium.Files, error) {
 			files, err := whole.Open(ctx)
 			if err != nil {
@@ -240,6 +254,11 @@ func (l *loader) narrow(entries []medium.Entry) error {
 			entries[i].Origin, entries[i].Dir = path.Join(whole.Origin, inside), filepath.Join(whole.Dir, files.Root)
 		}
 	}
+	if err != nil || len(onDisk) == 0 {
+		return err
+	}
+	notices, err := medium.CheckPaths(paths, onDisk)
+	listing.Notices = append(listing.Notices, notices...)
 	return err
 }
 

@@ -66,6 +66,9 @@ func (l *loader) load(ctx context.Context, entry *medium.Entry) (release *histor
 	err = l.withTree(ctx, entry, func(t tree.Tree, file string) error {
 		isFile = file != ""
 		release, err = l.read(ctx, *entry, t, file)
+		if err == nil {
+			err = l.readAssets(ctx, release, *entry, t)
+		}
 		// A file that is there and cannot be read, as in a partial clone, says nothing against the release.
 		if broken, ok := errors.AsType[*history.BrokenError](err); ok && (t.FS.(*watchedFS).failed.Load() || leadsOutside(err)) {
 			return broken.Err
@@ -89,6 +92,7 @@ func (l *loader) load(ctx context.Context, entry *medium.Entry) (release *histor
 	if release.RepoPath == "" && release.Dir != "" {
 		release.RepoPath = gitrepo.PathInRepository(release.Dir)
 	}
+	release.Follows = entry.Follows
 	if entry.Previous != nil {
 		release.Previous = entry.Previous
 	}

@@ -4,6 +4,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/source/medium"
 	"github.com/vestige-k8s/vestige/internal/source/payload"
 	"github.com/vestige-k8s/vestige/internal/source/registry"
+	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
 
 // Options say which releases to read, and how. The zero value is ready for use.
@@ -46,12 +48,14 @@ type Options struct {
 	Refs []string
 	// Paths are where the release lies in a repository, or in each folder of a history; the first that exists counts.
 	Paths []string
+	// Operands are the folders of an operator's own assets, named as Paths are.
+	Operands []string
 	// NoGit takes a path inside a repository as one release.
 	NoGit bool
 
 	// Graphs are the files or URLs of Cincinnati graphs, which give the hops.
 	Graphs []string
-	// Channels are those of an OLM catalog.
+	// Channels are those of an OLM catalog or of bundles.
 	Channels []string
 
 	// Payload describes the cluster that a release payload is for.
@@ -135,6 +139,14 @@ type loader struct {
 	// held are the media, which stay open until every release has been read.
 	held     []medium.Files
 	upgrades map[*history.Release]bundle.Upgrades
+	// packages are the folders of bundles, which may say more about their hops.
+	packages []tree.Tree
+	// inlined are the bundles whose image could not be had, and imageFault is why one could not.
+	inlined    []string
+	imageFault error
+	// assets holds what the operator of each release applies itself, and assetDirs the folders in which some release has any.
+	assets    map[*history.Release]*history.Release
+	assetDirs map[string]bool
 
 	// git and workingTree, where the sources have them, may hold a dependency. dependencies has a function that finds each once.
 	git          *gitrepo.Repository
@@ -145,6 +157,7 @@ type loader struct {
 func newLoader(options Options) *loader {
 	options.Downloads.Progress = options.Progress
 	l := &loader{Options: options, downloads: fetch.New(options.Downloads), upgrades: map[*history.Release]bundle.Upgrades{}}
+	l.assets, l.assetDirs = map[*history.Release]*history.Release{}, map[string]bool{}
 	l.registry = registry.New(l.downloads, options.Registry)
 	l.charts = helmrepo.New(l.downloads, func(ctx context.Context, reference string) (string, error) {
 		return image.ChartFile(ctx, l.registry, reference)
@@ -166,7 +179,7 @@ func (l *loader) close() {
 }
 
 func (l *loader) history(ctx context.Context, listing sourceListing) (*history.History, error) {
-	if err := l.nameAll(ctx, listing.Entries); err != nil {
+	if err := cmp.Or(l.placeOperands(listing.Entries), l.nameAll(ctx, listing.Entries)); err != nil {
 		return nil, err
 	}
 	entries, notices, err := l.choose(listing.Entries)
@@ -187,6 +200,9 @@ func (l *loader) history(ctx context.Context, listing sourceListing) (*history.H
 	if err != nil {
 		return nil, err
 	}
-	h.Listed, h.Notices, h.Unread = entryNames(listing.Entries), slices.Concat(listing.Notices, notices), listing.Unread
+	h.Listed, h.Notices, h.Unread = entryNames(listing.Entries), slices.Concat(listing.Notices, notices, l.inlineNotices()), listing.Unread
+	if err := cmp.Or(l.addOperands(h), l.linkBundles(h)); err != nil {
+		return nil, err
+	}
 	return h, l.link(h, listing.graphs)
 }

@@ -2,6 +2,7 @@ package fixmanifests
 
 import (
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/vestige-k8s/vestige/internal/core/history"
@@ -76,10 +77,17 @@ func (p *planner) whyNotInText(e *Edit) string {
 		return "a chart's manifests come from templates, which vestige does not edit"
 	case p.target.Dir == "":
 		return "the target is not a folder on disk; check it out and give that as the last source"
+	case slices.ContainsFunc(e.targets, isCopiedIn):
+		return "the manifest lies outside the release's folder, and may be vendored; change it where it comes from"
 	case e.added != nil && slices.ContainsFunc(p.target.Manifests, func(m history.Manifest) bool { return edit.Generated(m.Doc) }):
 		return "the release is built from other files, so a new one has to be added to the build"
 	}
 	return ""
+}
+
+// isCopiedIn reports whether a build takes a manifest from elsewhere in the repository.
+func isCopiedIn(m history.Manifest) bool {
+	return m.Role == history.Regular && strings.HasPrefix(m.File, "../") && !edit.Generated(m.Doc)
 }
 
 // changes makes the edits in the text of the target's files, in memory.

@@ -147,7 +147,7 @@ func (p *planner) servedVersion(o object.Object) string {
 func (p *planner) newFile(stem string) string {
 	dir := "."
 	for _, m := range p.target.Manifests {
-		if m.Role == history.Regular && p.target.Format != history.Plain {
+		if m.Role == history.Regular && p.target.Format != history.Plain && !isCopiedIn(m) {
 			dir = path.Dir(m.File)
 		}
 	}

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v4"
-
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
@@ -54,17 +52,19 @@ func Load(t tree.Tree, namespace string) (*history.Release, Upgrades, error) {
 	if err != nil {
 		return nil, Upgrades{}, err
 	}
-	upgrades, err := upgradesOf(csv)
+	upgrades, err := upgradesOf(csv, release)
 	if err != nil {
 		return nil, Upgrades{}, err
 	}
+	annotations := annotationsOf(t)
+	upgrades.Channels = strings.FieldsFunc(annotations[annotationPrefix+"channels.v1"], func(r rune) bool { return r == ',' || r == ' ' })
 	// OLM puts every namespaced object in the operator's namespace, whatever the file says.
 	for i := range release.Manifests {
 		m := &release.Manifests[i]
 		m.Object = m.Object.Without("metadata", "namespace")
 	}
 	operator, _, _ := strings.Cut(csv.Object.Name(), ".")
-	e := expander{csv: csv, release: release, operator: cmp.Or(packageName(t), operator), namespace: namespace}
+	e := expander{csv: csv, release: release, operator: cmp.Or(annotations[PackageAnnotation], operator), namespace: namespace}
 	if err := e.expand(); err != nil {
 		return nil, Upgrades{}, err
 	}
@@ -74,7 +74,7 @@ func Load(t tree.Tree, namespace string) (*history.Release, Upgrades, error) {
 // Version returns the version that the bundle declares, or "".
 func Version(t tree.Tree) string {
 	_, csv, _ := read(t)
-	return csv.Object.Text("spec", "version")
+	return label(csv.Object.Text("spec", "version"), releaseOf(csv))
 }
 
 // read returns a bundle's ClusterServiceVersion, and a release of its other manifests.
@@ -93,17 +93,55 @@ func read(t tree.Tree) (*history.Release, manifest.Doc, error) {
 	})
 	switch len(found) {
 	case 0:
-		return nil, manifest.Doc{}, fmt.Errorf("a bundle needs a %s among its manifests", CSVKind)
+		err := fmt.Errorf("a bundle needs a %s among its manifests", CSVKind)
+		if len(release.Unread) == 0 {
+			err = history.Broken(err)
+		}
+		return nil, manifest.Doc{}, err
 	case 1:
 		return release, found[0], nil
 	}
 	return nil, manifest.Doc{}, &manifest.Error{Position: found[1].Position, Cause: fmt.Sprintf("a bundle has one %s, and there is another at %s", CSVKind, found[0].Position)}
 }
 
-func packageName(t tree.Tree) string {
-	var metadata struct{ Annotations map[string]string }
-	if data, err := t.ReadFile(AnnotationsFile); err != nil || yaml.Unmarshal(data, &metadata) != nil {
+// annotationsOf walks the nodes, as published bundles repeat keys, which decoding refuses and opm takes.
+func annotationsOf(t tree.Tree) map[string]string {
+	annotations := map[string]string{}
+	data, _ := t.ReadFile(AnnotationsFile)
+	roots, _ := manifest.Documents(AnnotationsFile, data)
+	for _, root := range roots {
+		for _, section := range root.Content {
+			for i := 0; i+1 < len(section.Content); i += 2 {
+				annotations[section.Content[i].Value] = section.Content[i+1].Value
+			}
+		}
+	}
+	return annotations
+}
+
+// IsEmpty reports whether a version's folder in a package holds no manifests at all.
+func IsEmpty(t tree.Tree) bool {
+	if info, err := fs.Stat(t.FS, t.Path(".")); err != nil || !info.IsDir() {
+		return false
+	}
+	if entries, _ := fs.ReadDir(t.FS, t.Path(ManifestsDir)); slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return manifest.HasExtension(entry.Name()) }) {
+		return false
+	}
+	var probe history.Release
+	return t.AddDir(&probe, ".", history.Regular) == nil && len(probe.Manifests) == 0 && len(probe.Unread) == 0
+}
+
+// Wrapped returns the one folder in a version's folder that holds the bundle, if the bundle is not at the top; else "".
+func Wrapped(t tree.Tree) string {
+	if Is(t) {
 		return ""
 	}
-	return metadata.Annotations[PackageAnnotation]
+	entries, _ := fs.ReadDir(t.FS, t.Path("."))
+	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool {
+		return !entry.IsDir() || !Is(tree.Tree{FS: t.FS, Root: t.Path(entry.Name())})
+	})
+	if len(entries) != 1 {
+		return ""
+	}
+	return entries[0].Name()
 }

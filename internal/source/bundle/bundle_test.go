@@ -76,8 +76,6 @@ func TestTheInstallStrategyBecomesObjects(t *testing.T) {
 
 func TestFaultsNameTheirLine(t *testing.T) {
 	for _, test := range []struct{ old, replacement, want string }{
-		{">=0.1.0 <1.0.0", "before one", ":5: skipRange"},
-		{">=0.1.0 <1.0.0", "0.1.0 || || 0.2.0", ":5: skipRange"},
 		{"version: 1.0.0", "version: one", ":7: spec.version"},
 		{"- name: operator", "- title: operator", ":18: each item of spec.install.spec.deployments needs a name"},
 		{"kind: ClusterServiceVersion", "kind: Other", "needs a ClusterServiceVersion"},

@@ -24,8 +24,10 @@ type Catalog struct {
 	Series []string
 	// Channels defaults to the package's default channel.
 	Channels []string
-	// Pull opens the image of a bundle whose manifests are not in the catalog.
+	// Pull opens a bundle's image.
 	Pull func(ctx context.Context, image string) (medium.Files, error)
+	// Inlined is told of each bundle whose image cannot be had, and that is read from the catalog instead.
+	Inlined func(name string, fault error)
 }
 
 // List names the bundles in the chosen channels, with the hops between them.
@@ -68,6 +70,7 @@ func (c Catalog) listPackage(name string, bySchema map[string]map[string]record)
 			return medium.Listing{}, fmt.Errorf("the catalog has no bundles in a channel %q; choose from %s with --channel", name, strings.Join(all, ", "))
 		}
 		found, err := membersOf(channel, bySchema[bundleSchema])
+		listing.Notices = append(listing.Notices, channel.rangeFaults()...)
 		if err != nil {
 			return medium.Listing{}, err
 		}
@@ -102,31 +105,43 @@ func membersOf(channel record, bundles map[string]record) ([]member, error) {
 		if !ok {
 			return nil, channel.faultf("channel %s lists %s, but the catalog has no such %s", channel.Name, entry.Name, bundleSchema)
 		}
-		m := member{bundle.Upgrades{Name: entry.Name, Replaces: append([]string{entry.Replaces}, entry.Skips...)}, r}
-		var err error
-		if m.Version, err = versionOf(r); err != nil {
+		described, err := describe(r)
+		if err != nil {
 			return nil, err
 		}
-		if entry.SkipRange != "" {
-			if m.SkipRange, err = bundle.ParseRange(entry.SkipRange); err != nil {
-				return nil, channel.faultf("entry %s: %v", entry.Name, err)
-			}
-		}
-		members = append(members, m)
+		members = append(members, member{entry.upgrades(described), r})
 	}
 	return members, nil
 }
 
-func versionOf(r record) (semver.Version, error) {
+// upgrades gives a bundle the hops of its entry in a channel, in place of its own.
+func (e channelEntry) upgrades(u bundle.Upgrades) bundle.Upgrades {
+	u.Replaces = append([]string{e.Replaces}, e.Skips...)
+	u.SkipRange, _ = bundle.ParseRange(e.SkipRange)
+	return u
+}
+
+// rangeFaults names each skipRange of a channel that does not parse.
+func (r record) rangeFaults() (notices []string) {
+	for _, entry := range r.Entries {
+		if _, err := bundle.ParseRange(entry.SkipRange); err != nil && entry.SkipRange != "" {
+			notices = append(notices, r.faultf("entry %s: %v.", entry.Name, err).Error())
+		}
+	}
+	return notices
+}
+
+// describe returns the name, version and release of a bundle's record.
+func describe(r record) (bundle.Upgrades, error) {
 	for _, p := range r.Properties {
-		var value struct{ Version string }
+		var value struct{ Version, Release string }
 		if p.Type == packageSchema && p.Value.Decode(&value) == nil {
 			if version, err := semver.ParseTolerant(value.Version); err == nil {
-				return version, nil
+				return bundle.Upgrades{Name: r.Name, Version: version, Release: value.Release}, nil
 			}
 		}
 	}
-	return semver.Version{}, r.faultf("bundle %s needs an %s property with a semantic version", r.Name, packageSchema)
+	return bundle.Upgrades{}, r.faultf("bundle %s needs an %s property with a semantic version", r.Name, packageSchema)
 }
 
 // entries joins the channels: a cluster may switch between them, so any channel's hop counts.
@@ -137,13 +152,13 @@ func (c Catalog) entries(members []member) []medium.Entry {
 		if _, seen := position[m.Name]; !seen {
 			position[m.Name] = len(entries)
 			entries = append(entries, medium.Entry{
-				Name: m.Version.String(), Origin: m.Name + " in " + c.Tree.Origin, Previous: []string{},
-				Open: func(ctx context.Context) (medium.Files, error) { return c.open(ctx, m.record) },
+				Name: m.Label(), Origin: m.Name + " in " + c.Tree.Origin, Previous: []string{},
+				Open: func(ctx context.Context) (medium.Files, error) { return c.open(ctx, m) },
 			})
 		}
 		entry := &entries[position[m.Name]]
 		for _, other := range members {
-			if name := other.Version.String(); m.Follows(other.Upgrades) && !slices.Contains(entry.Previous, name) {
+			if name := other.Label(); m.Follows(other.Upgrades) && !slices.Contains(entry.Previous, name) {
 				entry.Previous = append(entry.Previous, name)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/vestige-k8s/vestige/internal/source/bundle"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
 
@@ -47,6 +48,20 @@ func FuzzList(f *testing.F) {
 		listing, err := Catalog{Tree: treeOf(text)}.List(t.Context())
 		if err == nil && len(listing.Entries) == 0 {
 			t.Error("no releases, and no error")
+		}
+	})
+}
+
+func FuzzPackage(f *testing.F) {
+	f.Add("updateGraph: semver-mode", "schema: olm.template.basic\nentries: [{schema: olm.channel, name: a, entries: [{name: app.v2, replaces: app.v1}]}]")
+	f.Add("fbc: {catalog_mapping: [{template_name: a.yaml}]}", "Schema: olm.semver\nStable: {Bundles: [{Image: 'app:1'}, {Image: 'app:2'}]}")
+	f.Fuzz(func(t *testing.T, ci, template string) {
+		folder := fstest.MapFS{"ci.yaml": {Data: []byte(ci)}, "catalog-templates/a.yaml": {Data: []byte(template)}, "2/release-config.yaml": {Data: []byte(ci)}}
+		hops, _, _ := Package{Folders: []tree.Tree{{FS: folder}}, Bundles: []Bundle{
+			{Upgrades: bundle.Upgrades{Name: "app.v1"}, Label: "1"}, {Upgrades: bundle.Upgrades{Name: "app.v2"}, Label: "2"},
+		}}.Hops()
+		if len(hops["1"]) > 0 || len(hops["2"]) > 1 {
+			t.Errorf("a hop leads backwards, or is there twice: %v", hops)
 		}
 	})
 }

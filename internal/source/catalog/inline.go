@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strconv"
 
 	"github.com/vestige-k8s/vestige/internal/source/bundle"
@@ -17,8 +18,25 @@ import (
 
 const objectProperty = "olm.bundle.object"
 
-// open returns a bundle's files: from the catalog if it holds them, else from the bundle's image.
-func (c Catalog) open(ctx context.Context, r record) (medium.Files, error) {
+// open returns a bundle's files from its image, which is what OLM installs. The catalog's
+// copies of the objects may be partial or stale, so they serve only if that cannot be had.
+func (c Catalog) open(ctx context.Context, m member) (medium.Files, error) {
+	r := m.record
+	isInline := slices.ContainsFunc(r.Properties, func(p property) bool { return p.Type == objectProperty })
+	switch {
+	case r.Image != "":
+		files, err := c.Pull(ctx, r.Image)
+		if err == nil || !isInline || ctx.Err() != nil {
+			return files, err
+		}
+		c.Inlined(m.Label(), err)
+	case !isInline:
+		return medium.Files{}, fmt.Errorf("%s: the bundle has neither an image nor %s properties", r.at, objectProperty)
+	}
+	return c.openInline(r)
+}
+
+func (c Catalog) openInline(r record) (medium.Files, error) {
 	files := map[string][]byte{}
 	for _, p := range r.Properties {
 		if p.Type != objectProperty {
@@ -29,12 +47,6 @@ func (c Catalog) open(ctx context.Context, r record) (medium.Files, error) {
 			return medium.Files{}, fmt.Errorf("%s:%d: %s: %w", r.at.File, p.Value.Line, objectProperty, err)
 		}
 		files[fmt.Sprintf("%s/object-%03d.yaml", bundle.ManifestsDir, len(files)+1)] = data
-	}
-	switch {
-	case len(files) == 0 && r.Image == "":
-		return medium.Files{}, fmt.Errorf("%s: the bundle has neither an image nor %s properties", r.at, objectProperty)
-	case len(files) == 0:
-		return c.Pull(ctx, r.Image)
 	}
 	files[bundle.AnnotationsFile] = fmt.Appendf(nil, "annotations:\n  %s: %s\n", bundle.PackageAnnotation, strconv.Quote(r.Package))
 	held := archive.NewFS()

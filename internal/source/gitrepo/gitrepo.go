@@ -132,6 +132,9 @@ func (r *Repository) List(ctx context.Context) (medium.Listing, error) {
 		}
 	}
 	releases, err := s.releases(ctx)
+	if err == nil {
+		err = s.checkPaths(releases)
+	}
 	if err != nil {
 		return medium.Listing{}, err
 	}
@@ -148,6 +151,7 @@ func (r *Repository) List(ctx context.Context) (medium.Listing, error) {
 	if c := r.checkout; c != nil {
 		listing.Entries = append(listing.Entries, AsWorkingTree(c.given))
 	}
+	s.markBranches(releases, listing.Entries)
 	return listing, nil
 }
 

@@ -28,6 +28,9 @@ func (s *survey) notef(format string, args ...any) {
 }
 
 func (s *survey) releases(ctx context.Context) ([]*release, error) {
+	if branches, err := s.releaseBranches(ctx); err != nil || len(branches) > 0 {
+		return branches, err
+	}
 	all, err := s.resolve(ctx, s.candidates())
 	if err != nil {
 		return nil, err

@@ -41,6 +41,10 @@ type Entry struct {
 	Dir, RepoPath string
 	WorkingTree   bool
 	Date          int64
+	// Follows is as in history.Release.
+	Follows string
+	// Component marks an OpenShift operator's manifests, which are a payload even in a release that bears no mark of one.
+	Component bool
 	// CheckedOut marks a tag on the working tree's commit.
 	CheckedOut bool
 	// Previous, unless nil, replaces the hops that the release's own files declare.

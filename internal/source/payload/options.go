@@ -36,6 +36,8 @@ type Options struct {
 	ExcludeID string
 	// CVOVersion pins the rules to one release's.
 	CVOVersion string
+	// Follows is as in history.Release.
+	Follows string
 	// ReleaseImage fills {{.ReleaseImage}}; the default is PlaceholderImage.
 	ReleaseImage string
 }

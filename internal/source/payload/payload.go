@@ -3,10 +3,12 @@
 package payload
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
@@ -32,6 +34,21 @@ func Is(t tree.Tree) bool {
 	return t.Exists(releaseDir) || t.Exists(metadataFile) || t.Exists(imagesFile)
 }
 
+// IsComponent reports whether a folder is one operator's part of a payload, by its list of images or by what its manifests say to the CVO.
+func IsComponent(t tree.Tree) bool {
+	if t.Exists(imagesFile) {
+		return true
+	}
+	entries, _ := fs.ReadDir(t.FS, t.Path("."))
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		if !manifest.HasExtension(entry.Name()) {
+			return false
+		}
+		data, _ := t.ReadFile(entry.Name())
+		return bytes.Contains(data, []byte(IncludePrefix)) || bytes.Contains(data, []byte("kind: ClusterOperator"))
+	})
+}
+
 // Load reads the manifests that a cluster with these options gets. Delete
 // manifests and ClusterOperators are among them. A tree whose name is no
 // version is named by its release-metadata.
@@ -44,7 +61,7 @@ func Load(t tree.Tree, options Options) (*history.Release, error) {
 		return nil, err
 	}
 	var err error
-	if l.version, err = cvo.VersionOf(l.release.Name, options.CVOVersion); err != nil {
+	if l.version, err = cvo.VersionOf(cmp.Or(options.Follows, l.release.Name), options.CVOVersion); err != nil {
 		return nil, err
 	}
 	if err := l.readManifests(); err != nil {
@@ -80,6 +97,13 @@ func (l *loader) readManifests() error {
 	}
 	if err := l.readFlat(l.dir); err != nil {
 		return err
+	}
+	if l.dir != releaseDir && l.Path(".") != "." {
+		for _, name := range copiedBeside(l.Tree) {
+			if err := l.readFile(name, false); err != nil {
+				return err
+			}
+		}
 	}
 	if l.Exists(operandsDir) {
 		return l.AddDir(l.release, operandsDir, history.Operand)

@@ -9,15 +9,21 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/core/manifest/edit"
 	"github.com/vestige-k8s/vestige/internal/sys/atomicfile"
 )
 
 // Under reads files to edit. It follows no link out of dir, where an edit could change another release.
+// A name that starts with ../ is one of an operator's assets, and is confined to the folder that it names in the same way.
 func Under(dir string) edit.ReadFunc {
 	return func(name string) ([]byte, error) {
-		file, err := os.OpenInRoot(dir, filepath.FromSlash(name))
+		root := dir
+		for strings.HasPrefix(name, "../") {
+			root, name = filepath.Join(root, ".."), strings.TrimPrefix(name, "../")
+		}
+		file, err := os.OpenInRoot(root, filepath.FromSlash(name))
 		if err != nil {
 			return nil, err
 		}
