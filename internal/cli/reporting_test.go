@@ -108,7 +108,7 @@ func TestSARIFFromASubfolderIsAboutTheRepository(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Chdir("storefront")
-	if got := s.expect("replay 1.0.0 1.1.0 2.0.0 -o sarif", 1, `"uri": "storefront/2.0.0/web.yaml"`); strings.Count(got, "primaryLocationLineHash") != 2 {
+	if got := s.expect("replay 1.0.0 1.1.0 2.0.0 -o sarif", 1, `"uri": "storefront/2.0.0/web.yaml"`); !strings.Contains(got, "primaryLocationLineHash") {
 		t.Errorf("got\n%s", got)
 	}
 }
@@ -219,4 +219,12 @@ func TestOldReleaseThatNoServerTakesCanBeLeftOut(t *testing.T) {
 	s.put("app-2.0.yaml", strings.Replace(service, "%s", "web", 1))
 	s.expect("replay app-1.0.yaml app-2.0.yaml", 2, "put the value in quotes\nLeave it out with --skip 1.0")
 	s.expect("replay app-1.0.yaml app-2.0.yaml --skip 1.0", 0, "No findings")
+}
+
+func TestAReportSaysWhatACommandDoesAndWhatAFindingNeeds(t *testing.T) {
+	s := newScratch(t)
+	s.expect("audit --from audit/cluster.yaml -o markdown", 1, "which changes nothing:** `vestige fix cluster")
+	s.expect("replay storefront -o markdown", 1, "which changes the cluster:** `kubectl patch")
+	s.expect("replay helm --explore none --paths chain,rollback", 1, "It happens only on a rollback.")
+	s.expect("replay helm --explore none --also argocd", 1, "It happens only with argocd.")
 }

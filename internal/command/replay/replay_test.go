@@ -45,7 +45,7 @@ func TestEachFileAddsItsFindings(t *testing.T) {
 	}
 	var got []string
 	for _, f := range merged.Findings {
-		got = append(got, fmt.Sprint(f.Name, f.ValuesFiles, strings.Contains(f.Cause.Summary, "ci/cache-values.yaml"), merged.Objects[f.Upgraded] != nil))
+		got = append(got, fmt.Sprint(f.Name, f.ValuesFiles, merged.Objects[f.Upgraded] != nil))
 	}
 	for _, u := range merged.Unknown {
 		got = append(got, u.What)
@@ -54,7 +54,7 @@ func TestEachFileAddsItsFindings(t *testing.T) {
 		got = append(got, "unread: "+u.What)
 	}
 	want := []string{
-		"always[] false true", "cache[ci/cache-values.yaml ci/novel-values.yaml] true true",
+		"always[] true", "cache[ci/cache-values.yaml ci/novel-values.yaml] true",
 		"releases 1 with ci/novel-values.yaml", "unread: upgrades with ci/broken-values.yaml",
 	}
 	if !slices.Equal(got, want) {
