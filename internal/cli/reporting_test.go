@@ -226,5 +226,5 @@ func TestAReportSaysWhatACommandDoesAndWhatAFindingNeeds(t *testing.T) {
 	s.expect("audit --from audit/cluster.yaml -o markdown", 1, "which changes nothing:** `vestige fix cluster")
 	s.expect("replay storefront -o markdown", 1, "which changes the cluster:** `kubectl patch")
 	s.expect("replay helm --explore none --paths chain,rollback", 1, "It happens only on a rollback.")
-	s.expect("replay helm --explore none --also argocd", 1, "It happens only with argocd.")
+	s.expect("replay helm --also argocd", 1, "It happens only with argocd.")
 }
