@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,11 +16,15 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/core/record"
 	"github.com/vestige-k8s/vestige/internal/core/snapshot"
+	"github.com/vestige-k8s/vestige/internal/core/words"
 	"github.com/vestige-k8s/vestige/internal/sys/parallel"
 )
 
 // parallelReads hides the network's latency without crowding the server.
 const parallelReads = 4
+
+// shownKinds keeps a cluster's many custom kinds from filling the report.
+const shownKinds = 8
 
 // maxEmptyChecks bounds the reads spent on sparing a finding of severity info.
 const maxEmptyChecks = 500
@@ -71,7 +74,7 @@ func Read(ctx context.Context, client *kube.Client, options snapshot.Options) (*
 		if options.Release != "" {
 			what = "the effect on %d further kinds"
 		}
-		r.builder.Unknown(fmt.Sprintf(what, len(kinds)), "listing them is forbidden: "+strings.Join(kinds, ", "))
+		r.builder.Unknown(fmt.Sprintf(what, len(kinds)), "listing them is forbidden: "+words.List(kinds, shownKinds))
 	}
 	s := r.builder.Snapshot()
 	if r.listed == 0 && len(s.Objects) == 0 {

@@ -224,7 +224,9 @@ func TestFormatsWaiversAndBaselines(t *testing.T) {
 		return clitest.Run(t, "", append([]string{"audit", "--from", filepath.Join(testenv.Root(), "examples", "audit", "cluster.yaml")}, args...)...)
 	}
 	for _, format := range report.Formats() {
-		audit("-o", string(format)).Want(t, 1, "scc-bypassed", "kubectl-client-side-apply")
+		if out := audit("-o", string(format)).Want(t, 1, "SCC admission"); format != report.Notes {
+			out.Want(t, 1, "scc-bypassed", "kubectl-client-side-apply")
+		}
 	}
 	dir := clitest.Tree(t, map[string]string{"vestige.yaml": "waivers:\n- {name: '*', reason: a lab}\n"})
 	audit("--config", filepath.Join(dir, "vestige.yaml")).Want(t, 0, "a lab")

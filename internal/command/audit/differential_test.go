@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/vestige-k8s/vestige/internal/check/rule"
@@ -18,23 +19,30 @@ import (
 func TestAgreesWithRealHelm(t *testing.T) {
 	plane := planetest.New(t, controlplane.Options{Inert: true})
 	helmrun.Prepare(t, plane)
-	var ran, agreed, differences, refusals, deletions int
+	var ran, agreed, differences, refusals, deletions atomic.Int64
+	t.Cleanup(func() {
+		t.Logf("%d of %d sequences agree, with %d differences from a fresh install, %d refused upgrades and %d deleted objects",
+			agreed.Load(), ran.Load(), differences.Load(), refusals.Load(), deletions.Load())
+	})
 	for seed := range helmrun.Count(t, 4) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			ran.Add(1)
 			run := helmrun.Start(t, plane, seed)
 			cluster := []string{"-n", run.Namespace, "--kubeconfig", plane.Kubeconfig}
-			differences += checkAudit(t, run, clitest.Audit(t, "", cluster...))
+			found := checkAudit(t, run, clitest.Audit(t, "", cluster...))
 			refused, deleted := checkPreflight(t, run, cluster)
-			ran, deletions = ran+1, deletions+deleted
+			t.Logf("agrees: %t; differences: %d; refused: %t; deleted: %d", !t.Failed(), found, refused, deleted)
+			differences.Add(int64(found))
+			deletions.Add(int64(deleted))
 			if refused {
-				refusals++
+				refusals.Add(1)
 			}
 			if !t.Failed() {
-				agreed++
+				agreed.Add(1)
 			}
 		})
 	}
-	t.Logf("%d of %d sequences agree, with %d differences from a fresh install, %d refused upgrades and %d deleted objects", agreed, ran, differences, refusals, deletions)
 }
 
 // checkPreflight predicts an upgrade, and then has Helm make it.

@@ -197,11 +197,6 @@ func (a *auditor) onThisCluster(r *helmRelease, u *upgrade, found []finding.Find
 			}
 		}
 	}
-	if a.options.Replay.Helm.ForceReplace && a.serverSide(r) {
-		f := a.refusal(r, r.id(), "force", "invalid operation: cannot use server-side apply and force replace together")
-		f.Cause.Why, f.Fix.Summary = "Helm 4 replaces objects only client-side.", "Leave out --force-replace, or add --server-side=false."
-		kept = append(kept, f)
-	}
 	for _, id := range slices.SortedFunc(maps.Keys(r.next.shipped), object.ID.Compare) {
 		m := history.Last(r.next.shipped[id])
 		if refused[id] || !isSent(m) || a.fateOf(id, m.Object.APIVersion()) != removed || definesFirst(r.next.shipped, m, isSent) {

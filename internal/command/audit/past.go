@@ -147,7 +147,7 @@ func (a *auditor) choosePast() {
 	if candidates > 0 && a.past.tool == "" && a.history != nil {
 		a.notice("Several releases could be this history's; choose one with --namespace and --release-name.")
 	}
-	if name := a.options.Release.Name; name != "" && candidates == 0 && !a.installedWithoutRecord(name) {
+	if name := a.options.Release.Name; name != "" && candidates == 0 && !a.installedWithoutRecord(name) && !slices.ContainsFunc(a.installs, a.standsForItself) {
 		a.unread("the history of release "+name, "no record of Helm or of vestige apply has that name; check --release-name and --namespace")
 	}
 	if p := a.past; !p.bornKnown && len(p.History) > 0 {
@@ -157,6 +157,11 @@ func (a *auditor) choosePast() {
 		a.past.Version = ""
 	}
 	a.report.Cluster = new(a.past.Cluster)
+}
+
+// standsForItself reports an install that is asked about, and that has no records or has been reported for the lack of them.
+func (a *auditor) standsForItself(in *install) bool {
+	return a.isAsked(in) && in.helm == nil && in.record == nil
 }
 
 // installedWithoutRecord reports whether the history's objects are there and no other Helm

@@ -43,7 +43,10 @@ func Preflight(ctx context.Context, read Reader, target *history.Release, o *Opt
 		err = a.preflight(ctx, r)
 	}
 	a.advise()
-	a.report.Upgrade.Refused = slices.ContainsFunc(a.report.Findings, func(f finding.Finding) bool { return f.Error != "" })
+	a.report.Upgrade.Refused = slices.ContainsFunc(a.report.Findings, func(f finding.Finding) bool {
+		// A hook that cannot start fails the command, though no request is refused.
+		return f.Error != "" || f.Type == finding.UpgradeBlocked && !f.Uncertain && history.Last(r.next.shipped[f.ID]).Role == history.Hook
+	})
 	a.report.Normalize()
 	return a.report, err
 }
@@ -109,7 +112,7 @@ func (a *auditor) preflight(ctx context.Context, r *helmRelease) error {
 	return nil
 }
 
-// addStartRefusals reports what stops Helm before it writes anything.
+// addStartRefusals reports what stops the command as a whole.
 func (a *auditor) addStartRefusals(r *helmRelease) {
 	add := func(id object.ID, reason, message, why string, fix finding.Fix) {
 		f := a.refusal(r, id, reason, message)
@@ -121,6 +124,12 @@ func (a *auditor) addStartRefusals(r *helmRelease) {
 		add(r.id(), "uninstalled", fmt.Sprintf("%q has no deployed releases", r.site.Name), "The release was uninstalled, and only its history is kept.", finding.Fix{Summary: "Add --install."})
 	case r.deployed == nil && !a.options.CreateNamespace && a.snapshot.Gone(namespace):
 		add(namespace, "", fmt.Sprintf("namespaces %q not found", namespace.Name), "Helm keeps its record in the release's namespace.", finding.Fix{Summary: "Add --create-namespace."})
+	case a.options.Replay.Helm.ForceReplace && a.serverSide(r) && r.deployed != nil:
+		add(r.id(), "force-replace", "invalid operation: cannot use server-side apply and force replace together", "Helm 4 replaces objects only client-side.",
+			finding.Fix{Summary: "Leave out --force-replace, or add --server-side=false."})
+	case a.options.Replay.Helm.ForceConflicts && !a.serverSide(r) && r.deployed != nil:
+		add(r.id(), "force-conflicts", "invalid client update option(s): forceConflicts enabled when serverSideApply disabled", "Helm 4 forces conflicts only server-side, and this release is applied client-side.",
+			finding.Fix{Summary: "Leave out --force-conflicts, or add --server-side=true."})
 	}
 }
 

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/vestige-k8s/vestige/internal/cluster/controlplane"
 	"github.com/vestige-k8s/vestige/internal/cluster/kube"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
@@ -67,20 +69,30 @@ func BenchmarkReleases(b *testing.B) {
 	const releases = 200
 	vestige, plane := testenv.Vestige(b), planetest.New(b, controlplane.Options{Inert: true})
 	model, cluster := installTenant(b, plane), clustertest.Connect(b, plane.Config)
+	var copies errgroup.Group
+	copies.SetLimit(4)
 	for n := 1; n < releases; n++ {
 		name := fmt.Sprintf("tenant-%03d", n)
 		for _, o := range model {
 			o = o.Without("metadata", "uid").Without("metadata", "resourceVersion")
-			if snapshot.IsHelmRecord(o) {
-				o = o.With(renamedRecord(b, o, name), "data", "release")
+			renamed := testenv.Object(b, strings.ReplaceAll(finding.Text(o.Without("data", "release")), firstTenant, name))
+			create := func() error {
+				_, err := cluster.Create(b.Context(), renamed, kube.Write{Manager: "helm"})
+				return err
 			}
-			if _, err := cluster.Create(b.Context(), testenv.Object(b, strings.ReplaceAll(finding.Text(o), firstTenant, name)), kube.Write{Manager: "helm"}); err != nil {
+			if snapshot.IsHelmRecord(o) {
+				renamed = renamed.With(renamedRecord(b, o, name), "data", "release")
+				copies.Go(create)
+			} else if err := create(); err != nil {
 				b.Fatal(err)
 			}
 		}
 		if n%10 == 1 {
 			cluster.Set("kubectl-edit", object.ID{Group: "apps", Kind: "Deployment", Namespace: name, Name: name + "-ingress-nginx-controller"}, true, "spec", "template", "spec", "hostPID")
 		}
+	}
+	if err := copies.Wait(); err != nil {
+		b.Fatal(err)
 	}
 	r := clitest.Audit(b, "", "--kubeconfig", plane.Kubeconfig)
 	if drifted := strings.Count(r.Lines(finding.Medium), "drift"); len(r.Installs) != releases || drifted != releases/10 {

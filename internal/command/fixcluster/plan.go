@@ -96,11 +96,14 @@ func (p *planner) consider(f *finding.Finding, named bool) (why string) {
 	return ""
 }
 
+// beforeCommand lets the text give a command a line of its own.
+const beforeCommand = ". Run: "
+
 // byHand gives the repair of a finding that this command does not make.
 func byHand(f *finding.Finding) string {
 	why := "this command does not repair it. " + strings.TrimSuffix(f.Fix.Summary, ".")
 	if f.Fix.Command != "" {
-		why += ": " + f.Fix.Command
+		why += beforeCommand + f.Fix.Command
 	}
 	return why
 }

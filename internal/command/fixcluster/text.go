@@ -132,13 +132,17 @@ func (l *lines) skipped(skips []Skip) {
 		byReason[skip.Why] = append(byReason[skip.Why], skip)
 	}
 	for _, why := range reasons {
-		l.heading("Not repaired, because " + why)
+		reason, command, hasCommand := strings.Cut(why, beforeCommand)
+		l.heading("Not repaired, because " + reason)
 		listed, more := words.First(byReason[why], shown)
 		for _, skip := range listed {
 			l.add("  %s  %s", skip.Finding, strings.TrimSpace(skip.String()+" "+skip.Path.String()))
 		}
 		if more > 0 {
 			l.add("  … %s; -o json lists them", words.More(more))
+		}
+		if hasCommand {
+			l.add("  $ %s", command)
 		}
 	}
 }

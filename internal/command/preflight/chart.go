@@ -3,13 +3,13 @@ package preflight
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	helmcli "helm.sh/helm/v4/pkg/cli"
@@ -34,14 +34,15 @@ type Chart struct {
 }
 
 // String leaves out the password that a URL may hold.
-func (c Chart) String() string { return public(c.Name) }
-
-func public(text string) string {
-	if address, err := url.Parse(text); err == nil && address.Host != "" {
+func (c Chart) String() string {
+	if address, err := url.Parse(c.Name); err == nil && address.Host != "" {
 		return fetch.Public(address)
 	}
-	return text
+	return c.Name
 }
+
+// Helm's errors quote URLs whole.
+var loginInURL = regexp.MustCompile(`://[^/\s]*@`)
 
 func (c Chart) isLocal() bool {
 	_, err := os.Stat(c.Name)
@@ -62,7 +63,7 @@ func (c Chart) download(ctx context.Context, dir string, plainHTTP bool) (string
 		return "", ctx.Err()
 	case err := <-done:
 		if err != nil {
-			err = errors.New(strings.NewReplacer(c.Name, public(c.Name), c.Repo, public(c.Repo)).Replace(fmt.Sprintf("the chart %s: %v", c.Name, err)))
+			err = fmt.Errorf("the chart %s: %s", c, loginInURL.ReplaceAllString(err.Error(), "://"))
 		}
 		return path, err
 	}

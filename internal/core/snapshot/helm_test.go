@@ -36,3 +36,19 @@ func TestAHelmRecordIsKeptWholeAndCannotBePrinted(t *testing.T) {
 		t.Errorf("printed %s", printed)
 	}
 }
+
+func FuzzHelmRecord(f *testing.F) {
+	f.Add(`{"chart": {"metadata": {"name": "app"}, "values": {"a": 1}}, "config": null, "manifest": "{apiVersion: v1, kind: Secret, metadata: {name: a}}", "hooks": [null]}`)
+	f.Add("\x1f\x8b\x08")
+	f.Fuzz(func(t *testing.T, record string) {
+		r, _ := helmRevision(object.Object{
+			"apiVersion": "v1", "kind": "ConfigMap", "data": map[string]any{"release": base64.StdEncoding.EncodeToString([]byte(record))},
+			"metadata": map[string]any{"name": "sh.helm.release.v1.app.v1", "labels": map[string]any{"owner": "helm", "name": "app", "version": "1"}},
+		})
+		r.Values()
+		r.RecordedChart()
+		if _, err := r.Manifests(); err == nil && r.Defaults() == nil {
+			t.Error("a record that can be read has no defaults")
+		}
+	})
+}

@@ -9,13 +9,17 @@ vestige admit -f examples/admit/run-level.yaml --image-user registry.example.com
 vestige apply site.yaml --release-name storefront -n store --release-version 3.0.0
 vestige audit
 vestige audit --from examples/audit/cluster.yaml
+vestige audit --from examples/preflight/cluster.yaml
 vestige audit --from must-gather.tar.gz --history ./payloads
 vestige audit --from must-gather/
 vestige audit --from must-gather/ -o json > audit.json
 vestige audit --history ./releases
 vestige audit --history ./releases --to 3.0.0
+vestige audit --kube-version 1.35
 vestige fix manifests ./releases
 vestige fix manifests examples/storefront
+vestige preflight shop examples/preflight/chart -n shop --from examples/preflight/cluster.yaml
+vestige preflight shop examples/preflight/chart -n shop --from examples/preflight/cluster.yaml --set replicas=2
 vestige replay --config examples/storefront/vestige.yaml
 vestige replay ./charts/app
 vestige replay ./charts/app --also helm4,argocd,flux --prune --paths chain,direct,rollback
