@@ -42,8 +42,11 @@ func (l *loader) asPackage(t tree.Tree, listing *medium.Listing) {
 		}
 		kept = append(kept, entry)
 	}
-	if len(empty) > 0 && len(kept) > 0 {
-		listing.Entries = kept
+	if len(kept) == 0 {
+		return
+	}
+	listing.Entries = kept
+	if len(empty) > 0 {
 		listing.Notices = append(listing.Notices, fmt.Sprintf("Left out, as their folders hold no manifests: %s.", medium.Brief(empty)))
 	}
 }
@@ -95,25 +98,27 @@ func (l *loader) linkBundles(h *history.History) error {
 		}
 		return nil
 	}
-	if len(releases) == len(h.Releases) {
-		l.sortByRelease(releases)
-		h.Releases = slices.Clone(releases)
-	}
-	p := catalog.Package{Folders: l.packages, Channels: l.Channels}
+	l.sortByRelease(releases)
+	p := catalog.Package{Folders: l.packages, Channels: l.Channels, KeepNewest: l.Until != ""}
+	byName := map[string]*history.Release{}
 	for _, r := range releases {
-		p.Bundles = append(p.Bundles, catalog.Bundle{Upgrades: l.upgrades[r], Label: r.Name, Unreleased: r.Name == history.WorkingTreeName})
+		p.Bundles, byName[r.Name] = append(p.Bundles, catalog.Bundle{Upgrades: l.upgrades[r], Label: r.Name, Unreleased: r.Name == history.WorkingTreeName}), r
 	}
-	hops, notices, err := p.Hops()
+	linked, notices, err := p.Link()
 	if err != nil {
 		return err
 	}
 	h.Notices = append(h.Notices, notices...)
-	h.Releases = slices.DeleteFunc(h.Releases, func(r *history.Release) bool {
-		_, inChannel := hops[r.Name]
-		return !inChannel && slices.Contains(releases, r)
-	})
-	for _, r := range releases {
-		r.Previous = hops[r.Name]
+	var kept []*history.Release
+	for _, b := range linked {
+		byName[b.Label].Previous = b.Previous
+		kept = append(kept, byName[b.Label])
+	}
+	if len(releases) == len(h.Releases) {
+		h.Releases = kept
+	} else {
+		// Among releases of other formats, the order of names holds.
+		h.Releases = slices.DeleteFunc(h.Releases, func(r *history.Release) bool { return byName[r.Name] != nil && !slices.Contains(kept, r) })
 	}
 	return nil
 }

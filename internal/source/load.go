@@ -84,7 +84,7 @@ func (l *loader) load(ctx context.Context, entry *medium.Entry) (release *histor
 	if entry.Dir != "" && !isFile {
 		release.Unread = append(gitrepo.AbsentSubmodules(entry.Dir), release.Unread...)
 	}
-	if len(release.Manifests) == 0 && release.Format != history.Chart {
+	if len(release.Manifests) == 0 && release.Format != history.Chart && release.Format != history.Bundle {
 		return nil, errNoObjects(release)
 	}
 	release.Name, release.Origin, release.Date = entry.Name, entry.Origin, entry.Date

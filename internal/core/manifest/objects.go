@@ -122,6 +122,9 @@ func looksLikeObject(o object.Object) bool {
 	return marks >= 2
 }
 
+// NoAPIVersion is one of the causes that Fault gives.
+const NoAPIVersion = "the object has no apiVersion"
+
 // Fault says where and why no API server would take the object; the cause is "" if one would.
 func Fault(o object.Object) (object.Path, string) {
 	for _, path := range [...]object.Path{{"apiVersion"}, {"kind"}, {"metadata", "name"}, {"metadata", "namespace"}} {
@@ -133,7 +136,7 @@ func Fault(o object.Object) (object.Path, string) {
 	}
 	switch {
 	case o.APIVersion() == "":
-		return nil, "the object has no apiVersion"
+		return nil, NoAPIVersion
 	case o.GVK().Version == "":
 		return object.Path{"apiVersion"}, "apiVersion must be VERSION or GROUP/VERSION"
 	case o.Kind() == "":

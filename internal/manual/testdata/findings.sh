@@ -36,11 +36,13 @@ vestige replay examples/helm --verify
 vestige replay examples/helm -o notes
 vestige replay examples/manifests
 vestige replay examples/manifests --applier kubectl --applier 2.0.0=ssa --born 1.0.0 -o json
+vestige replay examples/olm
 vestige replay examples/storefront
 vestige replay examples/storefront --applier kubectl --applier 1.1.0=raw-ssa:my-operator
 vestige replay examples/storefront --applier ssa --prune
 vestige replay examples/storefront -o markdown
 vestige replay examples/storefront -o sarif
 vestige replay https://charts.example.com ./charts/app
+vestige replay shop-operator/manifests --operands bindata
 vestige report vestige.json -o html > vestige.html
 vestige report vestige.json -o sarif > vestige.sarif

@@ -40,6 +40,27 @@ done
 helm repo index published
 chart 2.0.0 5.0.0
 
+# An OpenShift operator's repository. Its working tree drops a run-level label.
+mkdir -p shop-operator/manifests shop-operator/bindata
+(
+  cd shop-operator
+  echo '{}' >manifests/image-references
+  cat >manifests/00_namespace.yaml <<EOF
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: openshift-shop
+  annotations:
+    include.release.openshift.io/self-managed-high-availability: "true"
+  labels:
+    openshift.io/cluster-monitoring: "true"
+    openshift.io/run-level: "1"
+EOF
+  echo '{apiVersion: v1, kind: ServiceAccount, metadata: {name: shop, namespace: openshift-shop}}' >bindata/account.yaml
+  git init -q . && git add . && git commit -qm shop && git branch release-4.19 && git branch release-4.20
+  git show HEAD:manifests/00_namespace.yaml | grep -v run-level >manifests/00_namespace.yaml
+)
+
 # Where the GitLab job clones vestige from. Its program hands over to the one under test, which saves a long build.
 mkdir -p "$VESTIGE_REPOSITORY/cmd/vestige"
 cd "$VESTIGE_REPOSITORY"

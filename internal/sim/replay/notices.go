@@ -30,7 +30,7 @@ func (a *analysis) notices() []string {
 	}
 	// For the target that is a finding.
 	earlier := slices.Clone(p.Operations[:len(p.Operations)-1])
-	if empty := slices.DeleteFunc(earlier, func(op *scenario.Operation) bool { return len(a.engine.Shipped(op)) > 0 }); len(empty) > 0 {
+	if empty := slices.DeleteFunc(earlier, func(op *scenario.Operation) bool { return len(a.engine.Shipped(op)) > 0 || op.Format != history.Chart }); len(empty) > 0 {
 		notices = append(notices, "With these values the chart renders no objects in "+inWords(empty)+".")
 	}
 	return notices

@@ -80,7 +80,7 @@ func Version(t tree.Tree) string {
 // read returns a bundle's ClusterServiceVersion, and a release of its other manifests.
 func read(t tree.Tree) (*history.Release, manifest.Doc, error) {
 	release := t.Release(history.Bundle)
-	if err := t.AddDir(release, manifestsDir(t), history.Regular); err != nil {
+	if err := addManifests(t, release); err != nil {
 		return nil, manifest.Doc{}, err
 	}
 	var found []manifest.Doc

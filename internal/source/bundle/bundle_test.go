@@ -8,6 +8,7 @@ import (
 	"testing/fstest"
 
 	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/manifest"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
@@ -84,6 +85,20 @@ func TestFaultsNameTheirLine(t *testing.T) {
 		if _, _, err := load(strings.Replace(sample, test.old, test.replacement, 1)); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: error = %v, want %q", test.replacement, err, test.want)
 		}
+	}
+}
+
+func TestOLMGoesByTheKindWhereTheVersionIsMissing(t *testing.T) {
+	files := fstest.MapFS{"manifests/app.clusterserviceversion.yaml": {Data: []byte(sample)}, "manifests/role.yaml": {Data: []byte("kind: ClusterRole\nmetadata: {name: reader}")}}
+	release, _, err := Load(tree.Tree{FS: files}, "operators")
+	if err != nil || len(release.Warnings) != 1 || !slices.ContainsFunc(release.Manifests, func(m history.Manifest) bool {
+		return m.Object.ID() == object.ID{Group: rbacGroup, Kind: "ClusterRole", Name: "reader"}
+	}) {
+		t.Fatalf("got %v, %v; want the role and a warning", release, err)
+	}
+	files["manifests/role.yaml"].Data = []byte("kind: PrometheusRule\nmetadata: {name: reader}")
+	if _, _, err := Load(tree.Tree{FS: files}, "operators"); err == nil || !strings.Contains(err.Error(), "role.yaml:1: "+manifest.NoAPIVersion) {
+		t.Errorf("for a kind that OLM must look up, the error is %v", err)
 	}
 }
 

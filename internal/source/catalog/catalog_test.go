@@ -57,11 +57,13 @@ func FuzzPackage(f *testing.F) {
 	f.Add("fbc: {catalog_mapping: [{template_name: a.yaml}]}", "Schema: olm.semver\nStable: {Bundles: [{Image: 'app:1'}, {Image: 'app:2'}]}")
 	f.Fuzz(func(t *testing.T, ci, template string) {
 		folder := fstest.MapFS{"ci.yaml": {Data: []byte(ci)}, "catalog-templates/a.yaml": {Data: []byte(template)}, "2/release-config.yaml": {Data: []byte(ci)}}
-		hops, _, _ := Package{Folders: []tree.Tree{{FS: folder}}, Bundles: []Bundle{
+		linked, _, _ := Package{Folders: []tree.Tree{{FS: folder}}, Bundles: []Bundle{
 			{Upgrades: bundle.Upgrades{Name: "app.v1"}, Label: "1"}, {Upgrades: bundle.Upgrades{Name: "app.v2"}, Label: "2"},
-		}}.Hops()
-		if len(hops["1"]) > 0 || len(hops["2"]) > 1 {
-			t.Errorf("a hop leads backwards, or is there twice: %v", hops)
+		}}.Link()
+		for i, b := range linked {
+			if len(b.Previous) > i {
+				t.Errorf("a hop leads backwards, or is there twice: %v", linked)
+			}
 		}
 	})
 }

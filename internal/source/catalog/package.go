@@ -19,6 +19,8 @@ type Package struct {
 	Folders []tree.Tree
 	// Channels defaults to all.
 	Channels []string
+	// KeepNewest means that the user has named the last bundle, so it stays even if no catalog offers it.
+	KeepNewest bool
 }
 
 // Bundle is one of a package.
@@ -28,20 +30,24 @@ type Bundle struct {
 	Label string
 	// Unreleased marks a working tree, which is in every channel and may declare nothing yet.
 	Unreleased bool
+	// Previous, which Link sets, holds the releases that it can follow; nil if it follows in version order.
+	Previous []string
 }
 
 // channels holds the bundles of each channel, with the hops that they have there. Bundles that name none are in "".
 type channels map[string][]Bundle
 
-// Hops returns an entry for each bundle in the chosen channels: the releases that it can follow, or nil if it follows in version order.
-func (p Package) Hops() (hops map[string][]string, notices []string, err error) {
+// Link returns the bundles of the chosen channels with their hops, each after those that it can follow.
+func (p Package) Link() (linked []Bundle, notices []string, err error) {
 	var s settings
 	for _, folder := range p.Folders {
 		if err := s.read(folder); err != nil {
 			return nil, nil, err
 		}
 	}
-	all, notices := s.channelsOf(p.Bundles)
+	all, notices := s.fromTemplates(p.Bundles)
+	listed := all.labels(slices.Collect(maps.Keys(all)))
+	s.addUnlisted(all, p.Bundles, listed)
 	names := slices.Sorted(maps.Keys(all))
 	named := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == "" })
 	for _, name := range p.Channels {
@@ -56,49 +62,83 @@ func (p Package) Hops() (hops map[string][]string, notices []string, err error) 
 	} else if len(named) > 1 {
 		notices = append(notices, fmt.Sprintf("The hops are those of every channel, to the newest bundle. Choose from %s with --channel.", medium.Brief(named)))
 	}
-	return p.link(all, names, s.isExplicit() || len(named) > 1), notices, nil
+	linked = p.link(all, names, s.isExplicit() || len(named) > 1)
+	// A folder that no catalog has taken up, and that follows nothing, would be a target that nobody reaches.
+	var withdrawn []string
+	for n := len(linked); len(listed) > 0 && !p.KeepNewest && n > 1; n-- {
+		last := linked[n-1]
+		if listed[last.Label] || last.Unreleased || len(last.Previous) > 0 {
+			break
+		}
+		linked, withdrawn = linked[:n-1], slices.Insert(withdrawn, 0, last.Label)
+	}
+	if len(withdrawn) > 0 {
+		notices = append(notices, fmt.Sprintf("Left out, as they are in no catalog template and follow no bundle: %s.", medium.Brief(withdrawn)))
+	}
+	return linked, notices, nil
+}
+
+func (all channels) labels(names []string) map[string]bool {
+	labels := map[string]bool{}
+	for _, name := range names {
+		for _, b := range all[name] {
+			labels[b.Label] = true
+		}
+	}
+	return labels
 }
 
 // link joins the channels: a cluster may switch between them, so a hop may start from a bundle of any.
-func (p Package) link(all channels, chosen []string, strict bool) map[string][]string {
-	hops := map[string][]string{}
+func (p Package) link(all channels, chosen []string, strict bool) []Bundle {
+	inChosen, entries := all.labels(chosen), map[string][]Bundle{}
 	for _, name := range chosen {
 		for _, b := range all[name] {
-			hops[b.Label] = nil
+			entries[b.Label] = append(entries[b.Label], b)
 		}
 	}
-	for _, name := range chosen {
-		for _, b := range all[name] {
-			for _, older := range p.Bundles {
-				if older.Label == b.Label {
-					break
-				}
-				if _, kept := hops[older.Label]; kept && b.Follows(older.Upgrades) && !slices.Contains(hops[b.Label], older.Label) {
-					hops[b.Label], strict = append(hops[b.Label], older.Label), true
-				}
+	linked := afterReplaced(slices.DeleteFunc(slices.Clone(p.Bundles), func(b Bundle) bool { return !inChosen[b.Label] && !b.Unreleased }), entries)
+	for i := range linked {
+		b := &linked[i]
+		for _, older := range linked[:i] {
+			if slices.ContainsFunc(entries[b.Label], func(entry Bundle) bool { return entry.Follows(older.Upgrades) }) {
+				b.Previous, strict = append(b.Previous, older.Label), true
 			}
 		}
 	}
 	// Where hops are declared, none is invented for a bundle that declares none.
-	for _, b := range p.Bundles {
-		if previous, kept := hops[b.Label]; kept && previous == nil && (b.Declared() || strict && !b.Unreleased) {
-			hops[b.Label] = []string{}
-		} else if !kept && b.Unreleased {
-			hops[b.Label] = nil
+	for i := range linked {
+		if b := &linked[i]; b.Previous == nil && (b.Declared() || strict && !b.Unreleased) {
+			b.Previous = []string{}
 		}
 	}
-	return hops
+	return linked
 }
 
-// channelsOf places each bundle as the templates do, else as it says itself.
-func (s *settings) channelsOf(bundles []Bundle) (all channels, notices []string) {
-	all, notices = s.fromTemplates(bundles)
-	listed := map[string]bool{}
-	for _, members := range all {
-		for _, b := range members {
-			listed[b.Label] = true
+// afterReplaced orders bundles by version, but each after the one that it replaces: OLM lets 1.0.1-1 replace 1.0.1.
+func afterReplaced(bundles []Bundle, entries map[string][]Bundle) (ordered []Bundle) {
+	waiting := map[string]int{}
+	for _, b := range bundles {
+		if !b.Unreleased {
+			waiting[b.Name]++
 		}
 	}
+	isReady := func(b Bundle) bool {
+		return !slices.ContainsFunc(entries[b.Label], func(entry Bundle) bool {
+			return len(entry.Replaces) > 0 && entry.Replaces[0] != b.Name && waiting[entry.Replaces[0]] > 0
+		})
+	}
+	for len(bundles) > 0 {
+		// In a cycle none is ready. A working tree stays last.
+		next := max(0, slices.IndexFunc(bundles, func(b Bundle) bool { return !b.Unreleased && isReady(b) }))
+		waiting[bundles[next].Name]--
+		ordered = append(ordered, bundles[next])
+		bundles = slices.Delete(bundles, next, next+1)
+	}
+	return ordered
+}
+
+// addUnlisted places each bundle that no template lists as it says itself.
+func (s *settings) addUnlisted(all channels, bundles []Bundle, listed map[string]bool) {
 	own := channels{}
 	for _, b := range bundles {
 		names := b.Channels
@@ -125,7 +165,6 @@ func (s *settings) channelsOf(bundles []Bundle) (all channels, notices []string)
 		}
 		all[name] = append(all[name], members...)
 	}
-	return all, notices
 }
 
 // inVersionOrder links a channel as opm does in semver mode, where of what a bundle declares only skipRange counts.
