@@ -69,6 +69,7 @@ Stable: {Bundles: [{Image: "images.example/app:1.0.0"}, {Image: "images.example/
 	channel := source.Options{Channels: []string{"nine"}}
 	from(declaring.write(t)).with(channel).expect(t, failure(`"nine"`, "one, two"))
 	from(holding("1.0", "2.0").write(t)).with(channel).expect(t, failure("--channel is for"))
+	from(declaring.and(files{"2.1.0/metadata/annotations.yaml": "annotations:\n\ta: b"}).write(t)).expect(t, failure("annotations.yaml:2"))
 	from(declaring.and(files{"ci.yaml": "---\nupdateGraph: newest"}).write(t)).expect(t, failure("ci.yaml:2", "updateGraph"))
 	from(declaring.and(files{"catalog-templates/a.yaml": "schema: olm.semver\nstable: 7"}).write(t)).expect(t, failure("a.yaml:2", "stable"))
 }

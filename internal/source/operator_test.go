@@ -176,6 +176,11 @@ func TestWhatTheImageCopiesIsInThePayload(t *testing.T) {
 	if got := objects(from(r.path("manifests")).mustOpen(t).Releases[1]); got != "Namespace a, Namespace b, Namespace operator" {
 		t.Errorf("objects = %s", got)
 	}
+
+	r.branch("release-4.16").git("rm", "-rq", "vendor")
+	report := replayed(t, 0, r.path("manifests"))
+	wantFindings(t, report)
+	wantText(t, report.Unknown, "Namespace a after release-4.16", "vendor/api/*.yaml")
 }
 
 func TestASecondPathIsNeverIgnored(t *testing.T) {

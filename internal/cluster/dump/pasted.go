@@ -20,17 +20,19 @@ var (
 		`^(([^-:{"']([^:]|:\S)*)?[$#%>❯➜✗] *(\S+ +)?)?([\w./]*/)?(oc|kubectl|omc|omg|k)(\.exe)? +(\S+ +)*?(get|describe|events)\b`)
 	namespaceFlag = regexp.MustCompile(`\s(?:-n|--namespace)[ =]*["']?([a-z0-9][-a-z0-9]*)`)
 	// fenceLine opens or closes a block of code in Markdown or Jira.
-	fenceLine  = regexp.MustCompile("^(```|~~~|\\{code(:[^}]*)?\\}|\\{noformat\\})")
-	yamlStart  = regexp.MustCompile(`^(- +)?(apiVersion|kind|metadata|items|data|spec|status|[a-z]+[A-Z]\w*):(\s|$)|^---(\s|$)|^\{|^\[\s*(\{|$)`)
-	yamlLine   = regexp.MustCompile(`^[a-z"][\w."/-]*:(\s|$)|^[-#{}\[\]]`)
-	failure    = regexp.MustCompile(`^(Error from server|error: |Unable to connect to the server|The connection to the server)`)
+	fenceLine = regexp.MustCompile("^(```|~~~|\\{code(:[^}]*)?\\}|\\{noformat\\})")
+	yamlStart = regexp.MustCompile(`^(- +)?(apiVersion|kind|metadata|items|data|spec|status|[a-z]+[A-Z]\w*):(\s|$)|^---(\s|$)|^\{|^\[\s*(\{|$)`)
+	yamlLine  = regexp.MustCompile(`^[a-z"][\w."/-]*:(\s|$)|^[-#{}\[\]]`)
+	failure   = regexp.MustCompile(`^(Error from server|error: |Unable to connect to the server|The connection to the server)`)
+	// quoteMarks begin each line of a reply in a bug tracker or a mail.
+	quoteMarks = regexp.MustCompile(`^(> ?)+`)
 	colourCode = regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]")
 )
 
 // splitIndent cleans a line of what terminals and web pages add, and returns its text and how far that is indented.
 func splitIndent(raw string) (line string, indent int) {
 	raw = strings.ReplaceAll(colourCode.ReplaceAllString(raw, ""), "\u00a0", " ")
-	raw = strings.TrimRight(raw, " \t\r\n")
+	raw = strings.TrimRight(raw[len(quoteMarks.FindString(raw)):], " \t\r\n")
 	line = strings.TrimLeft(raw, " \t")
 	return line, len(raw) - len(line)
 }

@@ -93,6 +93,7 @@ func TestAPastedSessionReadsTheSameHoweverItWasCopied(t *testing.T) {
 	for name, text := range map[string]string{
 		"as printed":       session,
 		"CRLF":             strings.ReplaceAll(session, "\n", "\r\n"),
+		"quoted":           replace(`(?m)^`, "> "),
 		"indented":         replace(`(?m)^`, "    "),
 		"spaces collapsed": replace(`(\S) +`, "$1 "),
 		"tabs":             replace(`(\S)  +`, "$1\t"),

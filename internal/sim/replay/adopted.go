@@ -42,7 +42,12 @@ func (s *subject) dropAdopted() {
 }
 
 // mayBe reports whether a partial asset is the object: of its kind, and with its name or, if it spells out none, its file's.
+// One of which no text is known is the object if that came from there.
 func (s *subject) mayBe(a history.PartialAsset, last history.Manifest) bool {
+	if len(a.Kinds) == 0 {
+		isFile, _ := path.Match(a.File, last.File)
+		return isFile || a.File == path.Dir(last.File)
+	}
 	return slices.Contains(a.Kinds, s.id.Kind) && (slices.Contains(a.Names, s.id.Name) || len(a.Names) == 0 && path.Base(a.File) == path.Base(last.File))
 }
 
@@ -89,7 +94,7 @@ func (a *analysis) partialAssets() (unknown []finding.Unknown) {
 		files[asset.Why] = append(files[asset.Why], assetName(a.plan.target, asset))
 	}
 	for why, names := range files {
-		unknown = append(unknown, finding.Unknown{What: "what the operator makes of " + words.List(slices.Compact(names), shown), Why: why})
+		unknown = append(unknown, finding.Unknown{What: "the objects that come of " + words.List(slices.Compact(names), shown), Why: why})
 	}
 	return unknown
 }

@@ -56,7 +56,10 @@ func Load(t tree.Tree, namespace string) (*history.Release, Upgrades, error) {
 	if err != nil {
 		return nil, Upgrades{}, err
 	}
-	annotations := annotationsOf(t)
+	annotations, err := annotationsOf(t)
+	if err != nil {
+		return nil, Upgrades{}, err
+	}
 	upgrades.Channels = strings.FieldsFunc(annotations[annotationPrefix+"channels.v1"], func(r rune) bool { return r == ',' || r == ' ' })
 	// OLM puts every namespaced object in the operator's namespace, whatever the file says.
 	for i := range release.Manifests {
@@ -105,10 +108,10 @@ func read(t tree.Tree) (*history.Release, manifest.Doc, error) {
 }
 
 // annotationsOf walks the nodes, as published bundles repeat keys, which decoding refuses and opm takes.
-func annotationsOf(t tree.Tree) map[string]string {
+func annotationsOf(t tree.Tree) (map[string]string, error) {
 	annotations := map[string]string{}
 	data, _ := t.ReadFile(AnnotationsFile)
-	roots, _ := manifest.Documents(AnnotationsFile, data)
+	roots, err := manifest.Documents(AnnotationsFile, data)
 	for _, root := range roots {
 		for _, section := range root.Content {
 			for i := 0; i+1 < len(section.Content); i += 2 {
@@ -116,7 +119,7 @@ func annotationsOf(t tree.Tree) map[string]string {
 			}
 		}
 	}
-	return annotations
+	return annotations, err
 }
 
 // IsEmpty reports whether a version's folder in a package holds no manifests at all.

@@ -29,7 +29,8 @@ func FuzzDockerfile(f *testing.F) {
 	f.Add("COPY manifests /manifests\nCOPY --from=builder /go/src/a/b/c/vendor/*.yaml \\\n manifests/\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		repository := fstest.MapFS{"Dockerfile": {Data: []byte(text)}, "manifests/a.yaml": {}, "vendor/b.yaml": {}}
-		for _, name := range copiedBeside(tree.Tree{FS: repository, Root: "manifests"}) {
+		files, _ := copiedBeside(tree.Tree{FS: repository, Root: "manifests"})
+		for _, name := range files {
 			if name != "../vendor/b.yaml" {
 				t.Errorf("it copies %s", name)
 			}

@@ -17,30 +17,34 @@ var inBuilder = regexp.MustCompile(`^/go/src/[^/]+/[^/]+/[^/]+/`)
 
 // copiedBeside returns the files that an operator's image gets in /manifests beside those of the tree, such as
 // vendored CRDs, named from the tree's root. They are part of the payload, and would look dropped once they move there.
-func copiedBeside(t tree.Tree) []string {
+// Absent are the patterns that match nothing, as in a checkout without vendor/.
+func copiedBeside(t tree.Tree) (files, absent []string) {
 	top, root := tree.Tree{FS: t.FS}, t.Path(".")
 	dockerfiles, _ := fs.Glob(t.FS, "Dockerfile*")
 	// A release is built from Dockerfile.rhel7 or Dockerfile.ocp where there is one.
 	for _, name := range slices.Backward(dockerfiles) {
 		data, _ := top.ReadFile(name)
-		files := copiedToManifests(t.FS, string(manifest.UTF8(data)))
+		files, absent = copiedToManifests(t.FS, string(manifest.UTF8(data)))
 		isOwn := func(file string) bool { return path.Dir(file) == root }
 		if !slices.ContainsFunc(files, isOwn) {
 			continue
 		}
-		files = slices.DeleteFunc(files, isOwn)
-		for i, file := range files {
-			relative, _ := filepath.Rel(root, file)
-			files[i] = filepath.ToSlash(relative)
-		}
-		slices.Sort(files)
-		return slices.Compact(files)
+		return relativeTo(root, slices.DeleteFunc(files, isOwn)), relativeTo(root, absent)
 	}
-	return nil
+	return nil, nil
+}
+
+func relativeTo(root string, names []string) []string {
+	for i, name := range names {
+		relative, _ := filepath.Rel(root, name)
+		names[i] = filepath.ToSlash(relative)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // copiedToManifests lists the manifests that the COPY lines of a Dockerfile take from the repository to /manifests.
-func copiedToManifests(repository fs.FS, dockerfile string) (files []string) {
+func copiedToManifests(repository fs.FS, dockerfile string) (files, absent []string) {
 	for line := range strings.Lines(strings.NewReplacer("\\\r\n", " ", "\\\n", " ").Replace(dockerfile)) {
 		words := slices.DeleteFunc(strings.Fields(line), func(word string) bool { return strings.HasPrefix(word, "--") })
 		if len(words) < 3 || !strings.EqualFold(words[0], "COPY") && !strings.EqualFold(words[0], "ADD") {
@@ -51,11 +55,13 @@ func copiedToManifests(repository fs.FS, dockerfile string) (files []string) {
 		}
 		for _, from := range words[1 : len(words)-1] {
 			from = path.Join(".", inBuilder.ReplaceAllString(from, ""))
-			for _, pattern := range [...]string{from, from + "/*"} {
-				matches, _ := fs.Glob(repository, pattern)
-				files = append(files, slices.DeleteFunc(matches, func(name string) bool { return !manifest.HasExtension(name) })...)
+			named, _ := fs.Glob(repository, from)
+			inside, _ := fs.Glob(repository, from+"/*")
+			if len(named) == 0 {
+				absent = append(absent, from)
 			}
+			files = append(files, slices.DeleteFunc(slices.Concat(named, inside), func(name string) bool { return !manifest.HasExtension(name) })...)
 		}
 	}
-	return files
+	return files, absent
 }

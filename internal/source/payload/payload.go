@@ -99,7 +99,11 @@ func (l *loader) readManifests() error {
 		return err
 	}
 	if l.dir != releaseDir && l.Path(".") != "." {
-		for _, name := range copiedBeside(l.Tree) {
+		files, absent := copiedBeside(l.Tree)
+		for _, pattern := range absent {
+			l.release.Partial = append(l.release.Partial, history.PartialAsset{File: pattern, Why: "the Dockerfile copies it to /manifests, but it is not there; a build may make it"})
+		}
+		for _, name := range files {
 			if err := l.readFile(name, false); err != nil {
 				return err
 			}
