@@ -52,7 +52,7 @@ func TestOthersItemsOutlastManyUpgradesAndGoOnlyByName(t *testing.T) {
 	want("e", "gpu")
 
 	s.Set("kubectl-edit", web, []any{map[string]any{"key": "changed", "operator": "Exists"}}, "spec", "template", "spec", "tolerations")
-	s.apply(release("{key: e, operator: Exists}")).Want(t, 1, "cannot tell them from the release's")
+	s.apply(release("{key: e, operator: Exists}")).Want(t, 1, "vestige cannot tell")
 	s.apply(release("{key: e, operator: Exists}"), "--prune", "Deployment/"+s.namespace+"/web").Want(t, 0)
 	want("e")
 }
