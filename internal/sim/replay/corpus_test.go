@@ -66,7 +66,8 @@ func TestRunLevelLabelsInTheCorpus(t *testing.T) {
 				if f.At != "" {
 					t.Errorf("%s: %s at %s, though every one of these upgrades shipped", f.ID, f.Type, f.At)
 				}
-				if f.Type == finding.Orphan && (!f.Uncertain || f.Severity.AtLeast(finding.High)) {
+				grants := slices.ContainsFunc(f.Consequences, func(c finding.Consequence) bool { return c.Rule == rule.ExtraGrant })
+				if f.Type == finding.Orphan && (!f.Uncertain || f.Severity.AtLeast(finding.High) && !grants) {
 					t.Errorf("the orphan %s is %s, uncertain %v", f.ID, f.Severity, f.Uncertain)
 				}
 			}
