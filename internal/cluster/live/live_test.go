@@ -157,7 +157,7 @@ func TestForbiddenKindsAreUnknownAndNotGone(t *testing.T) {
 	if s.Objects[configMap("c0")] == nil || s.Objects[object.NamespaceID("shop")] == nil || s.Gone(object.ID{Kind: "Secret", Namespace: "shop", Name: "x"}) {
 		t.Errorf("read %v", s.Objects.IDs())
 	}
-	if unknown := fmt.Sprint(s.Unknown); !strings.Contains(unknown, "secrets in shop") || !strings.Contains(unknown, "leases.coordination.k8s.io") {
+	if unknown := fmt.Sprint(s.Unknown); !strings.Contains(unknown, "secrets in shop") || !strings.Contains(unknown, "controllerrevisions.apps") {
 		t.Errorf("unknown: %s", unknown)
 	}
 	if unread := fmt.Sprint(s.Unread); !strings.Contains(unread, "pods in shop") || strings.Contains(unread, "secrets") {

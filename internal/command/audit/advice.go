@@ -42,7 +42,7 @@ var hopAdvice = map[finding.Type]string{
 	"config-not-reloaded": "Restart the pods after the upgrade.",
 	"rollout-stalls":      "Have the old pod go first: set maxSurge to 0 and maxUnavailable to 1, or scale the Deployment to 0 before the upgrade.",
 	"image-downgraded":    "Set the image in the values or manifests to the tag that runs now, unless the step back is meant.",
-	"crd-incompatible":    "Change the resources that it hits, and the manifests that they come from, to fit the new CRD before it is applied.",
+	"crd-incompatible":    "Before the new CRD is applied, change each resource that the finding names to fit it. Check the manifests that you will apply later too.",
 }
 
 // forOneCluster keeps, of the advice for a release that is not out yet, the part for a cluster that has to take it as it is.

@@ -18,6 +18,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/sim/applier"
 	helmtool "github.com/vestige-k8s/vestige/internal/sim/applier/helm"
 	"github.com/vestige-k8s/vestige/internal/sim/explore"
+	"github.com/vestige-k8s/vestige/internal/sim/removal"
 	"github.com/vestige-k8s/vestige/internal/sim/replay"
 	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 	"github.com/vestige-k8s/vestige/internal/source/chart"
@@ -225,16 +226,40 @@ func (a *auditor) onThisCluster(r *helmRelease, u *upgrade, found []finding.Find
 		if refused[id] || !isSent(m) {
 			continue
 		}
-		// A cluster that has the same already has other rules.
-		had := validation.Values(u.before[id])
-		faults := slices.DeleteFunc(validation.Values(a.comparer.version(m.Object, m.Object).Stored), func(f validation.Fault) bool { return f.Among(had) })
-		if len(faults) > 0 {
-			f := a.hopFinding(u, finding.UpgradeBlocked, id, u.target.Name, faults[0].At)
-			f.Error, f.Cause.Why, f.Fix.Summary = faults[0].Error.Error(), whyInvalid, mendInvalid
+		if path, message := a.ownFault(u, m.Object, a.serverSide(r)); message != "" {
+			f := a.hopFinding(u, finding.UpgradeBlocked, id, u.target.Name, path)
+			f.Error, f.Cause.Why, f.Fix.Summary = message, whyInvalid, mendInvalid
 			kept = append(kept, f)
 		}
 	}
 	return kept
+}
+
+// ownFault finds what the model lets pass, as no history causes it: a value or a field that the server never takes.
+func (a *auditor) ownFault(u *upgrade, manifest object.Object, serverSide bool) (object.Path, string) {
+	id, model := manifest.ID(), &a.comparer.model
+	var crd object.Object
+	if name, isCustom := a.comparer.scopes.CRD(id); isCustom && a.snapshot.Whole(name) {
+		crd = u.after[name]
+	}
+	if path := model.Undeclared(crd, manifest); path != nil && serverSide {
+		return path, "failed to create typed patch object: ." + path.String() + ": field not declared in schema"
+	}
+	faultsOf := func(o object.Object) []validation.Fault {
+		if o == nil {
+			return nil
+		}
+		_, faults := model.Misfits(crd, o)
+		return append(faults, validation.Values(o)...)
+	}
+	// A server that holds the same already lets it stay.
+	had := faultsOf(u.before[id])
+	for _, fault := range faultsOf(removal.NewVersion(model, id, manifest.APIVersion(), manifest, nil).Stored) {
+		if !fault.Among(had) {
+			return fault.At, fault.Error.Error()
+		}
+	}
+	return nil, ""
 }
 
 const (

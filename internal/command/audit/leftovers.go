@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/check/rule"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
@@ -32,8 +33,11 @@ func (a *auditor) addLeftovers(ctx context.Context, u *upgrade, after object.Set
 		f = a.confirmed(f, found)
 		f.Rule, f.At, f.Uncertain = rule.ResidueAhead, u.target.Name, f.Uncertain || u.assumed[f.ID]
 		f.Cause.Summary = summary
+		switch {
+		case f.IsCRD() && strings.Contains(f.Fix.Command, "--filename="):
+			f.Fix = finding.Fix{Summary: "Helm does not apply crds/ on an upgrade, so do that first, in the chart's folder.", Command: f.Fix.Command}
 		// An orphan that holds stranded data keeps the advice to leave it.
-		if len(f.ExplainedBy) == 0 {
+		case len(f.ExplainedBy) == 0:
 			f.Fix = finding.Fix{Summary: a.rules[f.Rule].Fix}
 		}
 		// At most low, as this residue does not exist yet. addBreakage reports what it would break.

@@ -106,6 +106,8 @@ func testRefusals(r release, cluster clustertest.Cluster) {
 	r.refuses("needs a size", with(`{{ required "needs a size" .Values.size }}`))
 	r.refuses("65535", with("---\n{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {ports: [{port: 99999}]}}"))
 	r.refuses("must be", with(configMap("typed", "k: 1")))
+	r.refuses("not declared in schema", with("misplaced: true"))
+	r.passes(with("misplaced: true"), "--server-side=false")
 	r.refuses("kubeVersion", chart(r, "2.0.0\nkubeVersion: <1.20.0", "", own))
 	r.refuses("force replace", with(""), "--force")
 	r.refuses("serverSideApply disabled", with(""), "--force-conflicts", "--server-side=false")
@@ -165,6 +167,12 @@ func testUsersResources(r release, cluster clustertest.Cluster) {
 	if !strings.Contains(report.Findings[0].Message, "default/big") {
 		r.Errorf("the message is %q", report.Findings[0].Message)
 	}
+	withCart := func(spec string) string {
+		return chart(r, "2.0.0", "", crd("s, m, l")+"\n---\n{apiVersion: shop.example/v1, kind: Cart, metadata: {name: own}, spec: {"+spec+"} }")
+	}
+	r.passes(withCart("size: s"))
+	r.refuses("Unsupported value", withCart("size: xl"))
+	r.refuses("not declared in schema", withCart("colour: red"))
 }
 
 func testInstall(r release, cluster clustertest.Cluster) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/core/ownership"
+	"github.com/vestige-k8s/vestige/internal/sim/apiserver/builtin"
 )
 
 // apply is server-side apply.
@@ -59,6 +60,19 @@ func (e *endpoint) intent(body object.Object) (object.Object, error) {
 		return e.custom().prune(body), nil
 	}
 	return e.kind.Declared(body)
+}
+
+// Undeclared returns a field for which a server refuses any apply of a manifest, or nil. The CRD is nil for a built-in kind.
+func (s *Server) Undeclared(crd, o object.Object) object.Path {
+	o = o.Without("status")
+	if kind := builtin.Lookup(o.GVK()); kind != nil && !o.ID().IsCRD() {
+		if declared, err := kind.Declared(o); err == nil {
+			return firstDropped(nil, map[string]any(o.WithoutNulls()), map[string]any(declared))
+		}
+	} else if pruned, _ := s.Misfits(crd, o.WithoutNulls()); len(pruned) > 0 {
+		return pruned[0]
+	}
+	return nil
 }
 
 // undeclared refuses an apply patch with a field that the release's own CRD has and the cluster's older one lacks.
