@@ -200,7 +200,7 @@ func TestGeneratedHistoriesEndAsAFreshInstall(t *testing.T) {
 			byItself, untracked := seed%3 == 1, seed%3 == 2
 			for i := range h.Releases {
 				if byItself || i == len(h.Releases)-1 {
-					h.Releases[i].Applier = "ssa"
+					h.Releases[i].Applier, h.Releases[i].Chart = "ssa", false
 				}
 			}
 			s := siteOn(t, shared.Get(t), h.Name)
