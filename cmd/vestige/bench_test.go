@@ -112,18 +112,20 @@ func BenchmarkShapes(b *testing.B) {
 func BenchmarkTenTimes(b *testing.B) {
 	binary := testenv.Vestige(b)
 	const object = "---\napiVersion: v1\nkind: Namespace\nmetadata:\n  name: team-#\n"
+	renames := func(dir string, n int) []string {
+		for i := range n {
+			write(b, filepath.Join(dir, fmt.Sprintf("1.%d.0", i), "all.yaml"), strings.Replace(configMap, "name: a", fmt.Sprint("name: config-", i), 1), 0)
+		}
+		return []string{"replay", dir}
+	}
 	for _, c := range []struct {
 		name string
 		size int
 		// input writes n of something into dir, and returns the arguments.
 		input func(dir string, n int) []string
 	}{
-		{"renames", 100, func(dir string, n int) []string {
-			for i := range n {
-				write(b, filepath.Join(dir, fmt.Sprintf("1.%d.0", i), "all.yaml"), strings.Replace(configMap, "name: a", fmt.Sprint("name: config-", i), 1), 0)
-			}
-			return []string{"replay", dir}
-		}},
+		{"renames-30", 30, renames},
+		{"renames-100", 100, renames},
 		{"fix-manifests", 300, func(dir string, n int) []string {
 			write(b, filepath.Join(dir, "1.0.0", "all.yaml"), repeat(n, object+"  labels:\n    openshift.io/run-level: \"1\"\n"), 0)
 			write(b, filepath.Join(dir, "1.1.0", "all.yaml"), repeat(n, object), 0)

@@ -82,17 +82,18 @@ func (a *analysis) attachConsequences(clusters []*upgraded) {
 // clusters assembles the cluster of each birth's longest and shortest routes, and of each witness that those lack.
 func (a *analysis) clusters() ([]*upgraded, error) {
 	var clusters []*upgraded
-	byViews, serials, shown := map[string]*upgraded{}, map[*view]uint64{}, map[*result]bool{}
+	byViews, serials, shown := map[string]*upgraded{}, uint64(0), map[*result]bool{}
 	add := func(birth *scenario.Operation, views []*view) {
 		var key []byte
 		for _, v := range views {
-			if serials[v] == 0 {
-				serials[v] = uint64(len(serials) + 1)
+			if v.serial == 0 {
+				serials++
+				v.serial = serials
 				for _, r := range v.results {
 					shown[r] = true
 				}
 			}
-			key = binary.AppendUvarint(key, serials[v])
+			key = binary.AppendUvarint(key, v.serial)
 		}
 		c := byViews[string(key)]
 		if c == nil {
@@ -102,9 +103,13 @@ func (a *analysis) clusters() ([]*upgraded, error) {
 		c.births = c.births.union(a.plan.bornIn(birth))
 	}
 	for i, g := range a.plan.Graphs {
+		if g.Branches {
+			continue
+		}
+		views := a.viewsByBirth(i)
 		for _, birth := range a.plan.Births {
-			if !g.Branches && g.Next[birth] != nil {
-				add(birth, a.viewsOfBirth(i, birth))
+			if g.Next[birth] != nil {
+				add(birth, views[a.plan.index[birth]])
 			}
 		}
 	}
@@ -120,12 +125,21 @@ func (a *analysis) clusters() ([]*upgraded, error) {
 	return clusters, nil
 }
 
-func (a *analysis) viewsOfBirth(graph int, birth *scenario.Operation) []*view {
-	views := make([]*view, len(a.subjects))
+// viewsByBirth returns the cluster that each birth ends as, in a graph that does not branch.
+func (a *analysis) viewsByBirth(graph int) [][]*view {
+	views := make([][]*view, len(a.plan.Operations))
+	for birth := range views {
+		views[birth] = make([]*view, len(a.subjects))
+	}
 	for i, s := range a.subjects {
-		finals := s.finals[graph]
-		n := finals[slices.IndexFunc(finals, func(n *node) bool { return n.births.has(a.plan.index[birth]) })]
-		views[i] = s.views[s.viewKey(n.groupState)]
+		for _, n := range s.finals[graph] {
+			v := s.views[s.viewKey(n.groupState)]
+			for birth := range views {
+				if n.births.has(birth) {
+					views[birth][i] = v
+				}
+			}
+		}
 	}
 	return views
 }

@@ -12,17 +12,39 @@ type plan struct {
 	*scenario.Routes
 	target *scenario.Operation
 	// index gives each operation's place in Operations.
-	index   map[*scenario.Operation]int
-	isBirth map[*scenario.Operation]bool
+	index map[*scenario.Operation]int
+	// alone holds, for each operation, the set of that one birth.
+	alone  []births
+	graphs []*planGraph
+}
+
+// planGraph is a graph by the operations' indexes.
+type planGraph struct {
+	scenario.Graph
+	next [][]int
+	// born holds the first leg of the routes from each birth; nil for another operation.
+	born []*leg
+	// forks is set if some operation has several hops.
+	forks bool
 }
 
 func newPlan(routes *scenario.Routes) *plan {
-	p := &plan{routes, routes.Operations.Last(), map[*scenario.Operation]int{}, map[*scenario.Operation]bool{}}
+	p := &plan{Routes: routes, target: routes.Operations.Last(), index: map[*scenario.Operation]int{}}
 	for i, op := range routes.Operations {
-		p.index[op] = i
+		p.index[op], p.alone = i, append(p.alone, births{new(big.Int).SetBit(new(big.Int), i, 1)})
 	}
-	for _, op := range routes.Births {
-		p.isBirth[op] = true
+	for _, graph := range routes.Graphs {
+		g := &planGraph{Graph: graph, next: make([][]int, len(p.alone)), born: make([]*leg, len(p.alone))}
+		for i, op := range routes.Operations {
+			for _, next := range graph.Next[op] {
+				g.next[i] = append(g.next[i], p.index[next])
+			}
+			g.forks = g.forks || len(g.next[i]) > 1
+		}
+		for _, op := range routes.Births {
+			g.born[p.index[op]] = &leg{graph: &g.Graph, start: op}
+		}
+		p.graphs = append(p.graphs, g)
 	}
 	return p
 }
@@ -32,9 +54,7 @@ func (p *plan) compare(a, b *scenario.Operation) int { return p.index[a] - p.ind
 // births is a set of operations, by their index in a plan. It is never changed in place.
 type births struct{ bits *big.Int }
 
-func (p *plan) bornIn(op *scenario.Operation) births {
-	return births{new(big.Int).SetBit(new(big.Int), p.index[op], 1)}
-}
+func (p *plan) bornIn(op *scenario.Operation) births { return p.alone[p.index[op]] }
 
 func (b births) has(index int) bool { return b.bits != nil && b.bits.Bit(index) == 1 }
 

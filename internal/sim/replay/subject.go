@@ -22,7 +22,7 @@ type subject struct {
 	id     object.ID
 
 	// finals holds the states at the target for each of the plan's graphs.
-	finals      [][]*node
+	finals      [][]node
 	routeEvents []routeEvent
 	// fresh is the object on a fresh install of the target, or nil.
 	fresh   *view
@@ -33,7 +33,7 @@ type subject struct {
 	fault   error
 	// onFreshCluster marks an object that would be an orphan, did a real fresh cluster not have it.
 	onFreshCluster bool
-	// installed caches installs.
+	// installed is the object on a fresh install of each operation, which is what causes are read from.
 	installed []object.Object
 }
 
@@ -41,6 +41,8 @@ type subject struct {
 type view struct {
 	object  object.Object
 	results []*result
+	// serial tells it from the other views of an analysis.
+	serial uint64
 }
 
 type viewKey struct {
@@ -61,8 +63,12 @@ type result struct {
 }
 
 func (s *subject) replay(ctx context.Context) error {
-	for _, g := range s.plan.Graphs {
-		finals, routeEvents, err := s.engine.walk(ctx, s.group, s.plan, g)
+	installs, err := s.install(s.plan.Births)
+	if err != nil {
+		return err
+	}
+	for _, g := range s.plan.graphs {
+		finals, routeEvents, err := s.engine.walk(ctx, s.group, s.plan, g, installs)
 		if errors.Is(err, errTooManyStates) {
 			s.unknown = append(s.unknown, finding.Unknown{
 				What: s.id.String() + " on routes that skip some releases",
@@ -80,8 +86,14 @@ func (s *subject) replay(ctx context.Context) error {
 	if len(s.results) == 0 && len(s.routeEvents) == 0 {
 		return nil
 	}
-	if err := s.installAll(); err != nil {
-		return err
+	if len(s.plan.Births) < len(s.plan.Operations) {
+		if installs, err = s.install(s.plan.Operations); err != nil {
+			return err
+		}
+	}
+	s.installed = make([]object.Object, len(installs))
+	for i, end := range installs {
+		s.installed[i] = end.states[s.group.subject].stored
 	}
 	for _, r := range s.results {
 		s.explainDifference(r)
@@ -113,7 +125,7 @@ func (s *subject) compare() error {
 		if v == nil {
 			v = &view{object: s.fresh.object}
 			if why == "" && !freshHalted {
-				v = s.newView(n, s.group.crdOf(end, s.group.subject))
+				v = s.newView(&n, s.group.crdOf(end, s.group.subject))
 			}
 			s.views[s.viewKey(n.groupState)] = v
 		}
@@ -190,17 +202,17 @@ func (s *subject) manifests(at *scenario.Operation) []history.Manifest {
 	return s.engine.Shipped(at)[s.id]
 }
 
-// installAll finds the object on a fresh install of each of the plan's releases, which is what causes are read from.
-func (s *subject) installAll() error {
-	s.installed = make([]object.Object, len(s.plan.Operations))
-	for i, at := range s.plan.Operations {
-		end, err := s.engine.follow(s.group, at)
+// install returns the group on a fresh install of each of some operations, by their index in the plan.
+func (s *subject) install(operations scenario.Route) ([]groupState, error) {
+	installs, empty := make([]groupState, len(s.plan.Operations)), s.group.empty()
+	for _, op := range operations {
+		h, err := s.engine.hop(s.group, empty, op, true)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		s.installed[i] = end.states[s.group.subject].stored
+		installs[s.plan.index[op]] = h.to
 	}
-	return nil
+	return installs, nil
 }
 
 // separateKeys tells apart findings that differ only in a Secret's value, which no key may be derived from.
