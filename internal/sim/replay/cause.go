@@ -110,7 +110,7 @@ func (s *subject) traceResidue(r *result) trace {
 	if line, exact := s.locate(setter, r.Path); exact {
 		r.Cause.LastSet = line
 		r.Cause.Changed, _ = s.locate(changer, r.Path)
-	} else if !explain.IsHelmStamp(r.Path) {
+	} else if !explain.IsToolLabel(r.Path) {
 		r.Cause.Defaulted, r.Cause.Changed = true, s.exposingLine(changedAt, r.Path)
 		r.Cause.LastSet = r.Cause.Changed
 	}

@@ -91,7 +91,7 @@ func (e *Engine) Explain(f *finding.Finding, r Refusal) error {
 		explanation = explanationOf(r.op.Owner(c.Manifests), c)
 	case r.Reason == apiserver.TooLarge:
 		_, size := e.oversizeRecord(r.op)
-		explanation = explainOversizeRecord(size)
+		explanation = applier.ExplainOversizeRecord(size)
 	default:
 		explanation = generalExplanation(applier.Case{Finding: f, Refusal: r.Refusal})
 	}

@@ -107,8 +107,7 @@ func (e *Engine) oversizeRecord(op *scenario.Operation) (*apiserver.Refusal, *hi
 	if err != nil || rendering.Oversize == nil || !op.Tool.Traits().RendersOnCluster || rendering.Oversize() == nil {
 		return nil, nil
 	}
-	return &apiserver.Refusal{Reason: apiserver.TooLarge, Message: fmt.Sprintf(
-		`create: failed to create: Secret "sh.helm.release.v1.%s.v2" is invalid: data: Too long: may not be more than 1048576 bytes`, e.scenario.Name)}, rendering.Oversize()
+	return applier.OversizeRecord(e.scenario.Name), rendering.Oversize()
 }
 
 // checkRecordSize looks at the target alone: measuring is slow, and an old release that was too large had no users.
@@ -122,7 +121,7 @@ func (a *analysis) checkRecordSize() {
 	if previous := p.beforeTarget(); previous != nil {
 		kind, via = finding.UpgradeBlocked, scenario.Route{previous, target}
 	}
-	explanation, line := explainOversizeRecord(size), object.Position{File: size.LargestFile, Line: 1}
+	explanation, line := applier.ExplainOversizeRecord(size), object.Position{File: size.LargestFile, Line: 1}
 	f := finding.Finding{
 		Type: kind, Severity: finding.High, ID: a.engine.releaseID(), At: target.Name, Error: refusal.Message,
 		BornIn: slices.DeleteFunc(p.Births.Names(), func(name string) bool { return name == target.Name }), Via: via.Names(),
@@ -131,10 +130,4 @@ func (a *analysis) checkRecordSize() {
 	}
 	f.Key = findingKey(&f, string(refusal.Reason))
 	a.hopResults = append(a.hopResults, &result{Finding: f, at: target, via: via})
-}
-
-func explainOversizeRecord(size *history.Oversize) applier.Explanation {
-	return applier.Explained("Helm stores the chart's files and its rendered manifests, compressed, in one Secret, which holds 1 MiB.",
-		fmt.Sprintf("Make the record smaller: it takes about %d KiB, and the largest file in it is %s. "+
-			"List what no template reads in .helmignore, or move files and CRDs to a subchart, whose files Helm does not store.", size.Bytes>>10, size.LargestFile))
 }

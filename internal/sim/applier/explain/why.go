@@ -53,7 +53,7 @@ func Server(c applier.Case) string {
 		return "The manifest has null here, which a create stores as an empty value and a patch takes for a deletion."
 	case c.Finding.Type == finding.MissingField && !history.Last(c.Manifests).Object.Has(path):
 		return "The server fills in this default only when the fields around it are unset, and on the upgraded object they were already stored."
-	case IsHelmStamp(path) && !earlier.Has(path):
+	case IsToolLabel(path) && !earlier.Has(path):
 		return "Helm adds this label to what it applies, and the tool that took over does not remove it."
 	case c.Defaulted:
 		return defaulted(c, builtIn)
@@ -61,8 +61,8 @@ func Server(c applier.Case) string {
 	return ""
 }
 
-// IsHelmStamp reports whether a field is the label that Helm adds to each manifest.
-func IsHelmStamp(path object.Path) bool {
+// IsToolLabel reports whether a field is the label that Helm adds to each manifest.
+func IsToolLabel(path object.Path) bool {
 	return slices.Equal(path, object.Path{"metadata", "labels", "app.kubernetes.io/managed-by"})
 }
 
