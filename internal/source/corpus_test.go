@@ -50,6 +50,11 @@ func TestPodinfoInARepositoryAsANewUser(t *testing.T) {
 		r.commit(readFiles(t, filepath.Join(corpus, version)).under("charts/podinfo"), version)
 	}
 	t.Chdir(r.dir)
+	// The checkout is the last release, which drops the Linkerd profile.
+	if status, report := replayCommand(t, "./charts/podinfo"); status != 1 || !strings.Contains(finding.Text(report.Findings), "no longer reads linkerd.profile.enabled") {
+		t.Errorf("exit %d on the tag, with:\n%s", status, summary(report.Findings))
+	}
+	files{"values.yaml": readFiles(t, "charts/podinfo")["values.yaml"] + "# A comment.\n"}.writeTo(t, "charts/podinfo")
 	status, report := replayCommand(t, "./charts/podinfo")
 	var released []string
 	for _, f := range report.Findings {
@@ -79,7 +84,9 @@ func TestPodinfoInARepositoryAsANewUser(t *testing.T) {
 func TestKialiReplaysWithoutFalseAlarms(t *testing.T) {
 	corpus := testenv.Shared(t, "corpus", "olm", "kiali")
 	status, report := replayCommand(t, corpus)
-	if want := releaseFolders(t, corpus); status != 0 || len(report.Findings) > 0 || !slices.Equal(report.Births, want) {
+	// Its last release does narrow the CRD, which OLM checks.
+	narrowed := len(report.Findings) == 1 && strings.Contains(report.Findings[0].Message, "limits spec.health_config.compute.duration to a list of values")
+	if want := releaseFolders(t, corpus); status != 1 || !narrowed || !slices.Equal(report.Births, want) {
 		t.Errorf("exit %d, births %v, findings:\n%s", status, report.Births, summary(report.Findings))
 	}
 	if report.Appliers[0].Name != "olm" || !slices.Equal(report.Paths, []string{"graph"}) || !strings.Contains(strings.Join(report.Notices, " "), "unverified") {

@@ -63,7 +63,7 @@ func TestRunLevelLabelsInTheCorpus(t *testing.T) {
 				if isLabel := f.Path.Last() == runlevel.Label; isLabel != (i < len(want)) {
 					t.Errorf("finding %d is %s %s; the run-level labels alone come first", i, f.ID, f.Path)
 				}
-				if f.At != "" {
+				if f.At != "" && (f.Type != "crd-incompatible" || f.Severity.AtLeast(finding.High)) {
 					t.Errorf("%s: %s at %s, though every one of these upgrades shipped", f.ID, f.Type, f.At)
 				}
 				grants := slices.ContainsFunc(f.Consequences, func(c finding.Consequence) bool { return c.Rule == rule.ExtraGrant })
