@@ -8,6 +8,9 @@ inputs:
   sources:
     description: What to replay, one to a line, such as charts/app. Leave it out to use the sources in vestige.yaml.
     default: ""
+  changed-since:
+    description: In a GitOps repository, the branch that is deployed, such as origin/main. Each HelmRelease and Application under the sources that differs from it is checked.
+    default: ""
   args:
     description: More arguments for vestige replay, one to a line, such as --since=2.0.0.
     default: ""
@@ -47,16 +50,10 @@ runs:
       with:
         path: ${{ runner.temp }}/vestige-bin
         key: ${{ steps.build.outputs.key }}
-    - name: Set up Go
-      if: steps.cache.outputs.cache-hit != 'true'
-      uses: actions/setup-go@v6
-      with:
-        go-version-file: ${{ github.action_path }}/go.mod
-        cache: false
     - name: Build vestige
       if: steps.cache.outputs.cache-hit != 'true'
       shell: bash
-      run: CGO_ENABLED=0 go build -C "$GITHUB_ACTION_PATH" -buildvcs=false -o "$RUNNER_TEMP/vestige-bin/" ./cmd/vestige
+      run: bash "$GITHUB_ACTION_PATH/.github/action/build.sh"
     # Saved at once, since a job that fails on a finding saves no cache at its end.
     - name: Save vestige
       if: steps.cache.outputs.cache-hit != 'true'
@@ -71,6 +68,7 @@ runs:
       env:
         SOURCES: ${{ inputs.sources }}
         ARGS: ${{ inputs.args }}
+        CHANGED_SINCE: ${{ inputs.changed-since }}
         ALLOW_INCOMPLETE: ${{ inputs.allow-incomplete }}
       run: PATH="$RUNNER_TEMP/vestige-bin:$PATH" bash "$GITHUB_ACTION_PATH/.github/action/replay.sh"
     - name: Upload SARIF

@@ -11,6 +11,7 @@ add() {
   done <<<"$1"
 }
 if [[ ${ALLOW_INCOMPLETE:-} == true ]]; then arguments+=(--allow-incomplete); fi
+if [[ -n ${CHANGED_SINCE:-} ]]; then arguments+=("--changed-since=$CHANGED_SINCE"); fi
 add "$ARGS"
 arguments+=(--output=json --)
 add "$SOURCES"

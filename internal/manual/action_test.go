@@ -2,6 +2,7 @@ package manual
 
 import (
 	"encoding/json"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -65,4 +66,30 @@ for report in summary "$reports"/vestige.{json,sarif,html,md}; do grep -q imageP
 		})
 	}
 	t.Run("a failure ends the step", func(t *testing.T) { r.expect(t, 2, actionScript, "--all", "") })
+}
+
+// A step changes later ones only through GITHUB_PATH and GITHUB_ENV, or by what it leaves on disk.
+func TestActionLeavesTheCallersGoAlone(t *testing.T) {
+	text, err := os.ReadFile(filepath.Join(testenv.Root(), "action.yml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if changes := regexp.MustCompile(`setup-go|GITHUB_PATH|GITHUB_ENV`).Find(text); changes != nil {
+		t.Errorf("action.yml has %s", changes)
+	}
+	dir := clitest.Tree(t, map[string]string{
+		"callers/go":        "#!/bin/sh\necho \"the caller's Go was run\"; exit 1\n",
+		"release/go/bin/go": "#!/bin/sh\nmkdir -p \"$6\" \"$GOCACHE\" && echo \"$GOTOOLCHAIN ${GOOS:-host} ${GOROOT:-own}\" >\"$6/vestige\"\n",
+	})
+	build := exec.CommandContext(t.Context(), "bash", "-euc", `
+chmod +x callers/go release/go/bin/go; mkdir temp; touch path env
+tar -czf "go$(awk '$1 == "go" { print $2 }' "$GITHUB_ACTION_PATH/go.mod").linux-amd64.tar.gz" -C release go
+PATH=$PWD/callers:$PATH RUNNER_TEMP=$PWD/temp GITHUB_PATH=$PWD/path GITHUB_ENV=$PWD/env bash "$GITHUB_ACTION_PATH/.github/action/build.sh"
+cat path env temp/vestige-bin/vestige; ls temp`)
+	build.Dir = dir
+	build.Env = append(os.Environ(), "GITHUB_ACTION_PATH="+testenv.Root(), "RUNNER_OS=Linux", "RUNNER_ARCH=X64", "GOOS=plan9", "GOROOT=/callers", "GOTOOLCHAIN=go1.21.0",
+		"GO_DOWNLOAD_BASE_URL=http://"+serve(t, http.FileServer(http.Dir(dir))), "no_proxy=127.0.0.1")
+	if out, err := build.CombinedOutput(); err != nil || string(out) != "local host own\nvestige-bin\n" {
+		t.Errorf("%v\n%s", err, out)
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/history"
@@ -54,7 +55,7 @@ func RunGitOps(ctx context.Context, g GitOps, options Options) (*finding.Report,
 	return withRunner(options, func(r runner) (*finding.Report, error) {
 		var reports []*finding.Report
 		for _, in := range changes.Installs {
-			c := gate{runner: r, reading: g.Reading, target: in.Target, apiVersions: changes.APIVersions}
+			c := gate{runner: r, reading: g.Reading, target: in.Target, apiVersions: changes.APIVersions, date: changes.Date}
 			report, err := c.check(ctx, repository, in)
 			if err != nil {
 				return nil, err
@@ -105,11 +106,19 @@ func combine(changes *gitops.Changes, reports []*finding.Report) *finding.Report
 		only := reports[0]
 		all.Releases, all.Births, all.Appliers, all.Paths = only.Releases, only.Births, only.Appliers, only.Paths
 	}
+	isShared := func(install string) bool {
+		return len(slices.DeleteFunc(slices.Clone(all.Installs), func(in finding.Install) bool { return in.String() != install })) > 1
+	}
+	for i, in := range all.Installs {
+		if isShared(in.String()) {
+			all.Installs[i].Status += ", in " + changes.Installs[i].Target.Entry
+		}
+	}
 	for i := 0; len(reports) > 1 && i < len(all.Findings); i++ {
 		// Each install has releases of its own, which one axis cannot show.
 		f := &all.Findings[i]
 		f.Timeline = nil
-		if len(slices.DeleteFunc(slices.Clone(all.Installs), func(in finding.Install) bool { return in.String() != f.Install })) > 1 {
+		if isShared(f.Install) {
 			f.Cause.Summary += " It shows in " + strings.Join(slices.Compact(shownIn[f.Key]), ", ") + "."
 		}
 	}
@@ -120,14 +129,20 @@ func combine(changes *gitops.Changes, reports []*finding.Report) *finding.Report
 	return all
 }
 
-// mustRead is how many of the last revisions make a run incomplete if they cannot be had. It is as many as Helm keeps.
-const mustRead = 10
+// A revision that cannot be had makes a run incomplete if it is among the last ten, which Helm would
+// keep, and was deployed in the last year. No later commit can mend an older one, and the gate would never pass.
+const (
+	recentRevisions = 10
+	recentTime      = 365 * 24 * time.Hour
+)
 
 // gate checks one install.
 type gate struct {
 	runner
 	reading     func(*gitops.Revision, *history.Release, history.Env)
 	apiVersions []string
+	// date is that of the commit which the change starts from.
+	date time.Time
 	// past is the route to the target.
 	past   []*gitops.Revision
 	target *gitops.Revision
@@ -214,7 +229,7 @@ func (c *gate) chooseRoute(past []*gitops.Revision, cut bool) {
 	var leftOut []string
 	var why error
 	for i, r := range slices.Backward(past) {
-		err, isRecent := r.Err, len(past)-i <= mustRead
+		err, isRecent := r.Err, len(c.past) == 0 || len(past)-i <= recentRevisions && c.date.Sub(r.Until) < recentTime
 		_, neverDeployed := errors.AsType[*history.BrokenError](err)
 		if err == nil {
 			_, err = r.Release.Render(c.env(r))
@@ -234,7 +249,7 @@ func (c *gate) chooseRoute(past []*gitops.Revision, cut bool) {
 		cause := strings.Replace(err.Error(), history.ValuesAdvice, "", 1)
 		switch cut = false; {
 		case !isRecent:
-			c.notice("the route starts at commit %s, as the one before cannot be had: %s.", past[i+1].Commit, cause)
+			c.notice("the route starts at commit %s, as the one before cannot be had: %s.", c.past[0].Commit, cause)
 		case len(c.past) > 0:
 			cause += "; to start after it, pass --since " + c.past[0].Commit.String()
 			fallthrough
@@ -244,7 +259,7 @@ func (c *gate) chooseRoute(past []*gitops.Revision, cut bool) {
 		break
 	}
 	if len(leftOut) > 0 {
-		c.notice("left out, as its tool could not deploy them: commits %s. In %s: %s.", words.List(leftOut, 3), leftOut[0], strings.Replace(why.Error(), history.ValuesAdvice, "", 1))
+		c.notice("left out, as they cannot be deployed as they stand: commits %s. In %s: %s.", words.List(leftOut, 3), leftOut[0], strings.Replace(why.Error(), history.ValuesAdvice, "", 1))
 	}
 	if cut && len(c.past) > 0 {
 		c.notice("the route has its last %d changes, from commit %s on.", len(past), c.past[0].Commit)

@@ -32,9 +32,10 @@ func (b *blame) reopenRepeated(report *finding.Report) {
 		if !isHarm(&f) || f.At != history.WorkingTreeName || f.Suppressed != nil {
 			continue
 		}
-		known := slices.IndexFunc(report.Findings, func(other finding.Finding) bool { return other.Key == f.Key })
-		if known >= 0 && report.Findings[known].Suppressed != nil {
-			f.Timeline, f.Upgraded, f.Fresh = nil, "", ""
+		same := func(other finding.Finding) bool { return other.Type == f.Type && other.ID == f.ID }
+		known := slices.IndexFunc(report.Findings, same)
+		if known >= 0 && !slices.ContainsFunc(report.Findings, func(other finding.Finding) bool { return same(other) && other.Suppressed == nil }) {
+			f.Key, f.Timeline, f.Upgraded, f.Fresh = report.Findings[known].Key, nil, "", ""
 			report.Findings[known] = f
 		}
 	}
@@ -63,6 +64,10 @@ func (b *blame) retell(ctx context.Context, f *finding.Finding) {
 	inRepository := f.Location != nil && strings.HasSuffix(line.File, f.Location.File) && line.Line == f.Location.Line
 	wayBack := ""
 	switch key, isValue := b.value(ctx, f, isNewSource); {
+	case strings.HasPrefix(f.Error, gitops.ErrPostRenderer.Error()):
+		const why = "helm-controller runs the post-renderers over what the chart renders, and stops if one fails."
+		line, f.Message, f.Cause = t.Line("spec", "postRenderers"), "its patches do not fit what the chart renders", finding.Cause{Summary: why, Why: why}
+		f.Fix.Summary = "Change the patch as the error asks."
 	case f.Type == finding.ValueIgnored:
 		line = t.ValueLine(f.Path)
 		f.Fix.Summary, _, _ = strings.Cut(f.Fix.Summary, " For the chart's authors:")

@@ -94,6 +94,13 @@ func (c *gate) judge(ctx context.Context) (*finding.Report, error) {
 	if err != nil {
 		return nil, err
 	}
+	for i, f := range report.Findings {
+		// Whatever an earlier hop did has happened.
+		isPast := slices.ContainsFunc(c.past, func(r *gitops.Revision) bool { return r.Release.Name == f.At }) && f.Hop() != "rollback"
+		if newOnly := c.options.Scenario.NewOnly; isPast && isHarm(&f) && f.Suppressed == nil && (newOnly == nil || *newOnly) {
+			report.Findings[i].Suppressed = &finding.Suppression{By: finding.AlreadyReleased, Reason: "already in " + f.At}
+		}
+	}
 	b := blame{gate: c, undone: map[string]*finding.Report{}}
 	if c.before() != nil && slices.ContainsFunc(report.Findings, func(f finding.Finding) bool { return counts(&f) || isHarm(&f) }) {
 		b.hop = c.trial(ctx, c.before(), c.target)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -18,6 +19,9 @@ import (
 	"github.com/vestige-k8s/vestige/internal/source/kustomize"
 	"github.com/vestige-k8s/vestige/internal/sys/archive"
 )
+
+// ErrPostRenderer is the fault of a HelmRelease whose patches do not fit what its chart renders.
+var ErrPostRenderer = errors.New("a post-renderer fails")
 
 // deployment renders a revision: all its parts, and then what the tool does to them.
 type deployment struct {
@@ -87,7 +91,7 @@ func (d *deployment) finish(renderings []*history.Rendering, namespace string) (
 	}
 	for _, k := range d.settings.PostRenderers {
 		if all.Manifests, err = d.postRender(all.Manifests, k); err != nil {
-			return nil, fmt.Errorf("a post-renderer fails: %w", err)
+			return nil, fmt.Errorf("%w: %w", ErrPostRenderer, err)
 		}
 	}
 	for i, m := range all.Manifests {

@@ -66,6 +66,9 @@ func (r *Repository) follow(ctx context.Context, target *Revision, at *snapshot,
 		later, at = at, r.snapshot(ctx, parent)
 	}
 	slices.Reverse(in.Past)
+	for i := 1; i < len(in.Past); i++ {
+		in.Past[i-1].Until = in.Past[i].Commit.Date
+	}
 	return in, nil
 }
 
@@ -152,5 +155,5 @@ func (s *snapshot) removed(paths []string, targets []*Revision, working *snapsho
 			notices = append(notices, fmt.Sprintf("%s is gone from %s. What its removal deletes is not checked.", old.ID, old.Entry))
 		}
 	}
-	return notices
+	return slices.Compact(notices)
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
 	"github.com/vestige-k8s/vestige/internal/core/progress"
@@ -32,6 +33,7 @@ type Repository struct {
 	// plainReader is for a source that says it has no TLS.
 	reader, plainReader *source.Reader
 	remotes             []string
+	tag                 func(name string) *gitrepo.Commit
 
 	// Commits share their files, and the builds that read only equal files.
 	parsed    manifest.Cache
@@ -69,7 +71,7 @@ func Open(ctx context.Context, paths []string, options source.Options) (*Reposit
 		return nil, fmt.Errorf("%s is in no git repository, so it has no earlier commit to upgrade from", paths[0])
 	}
 	r := &Repository{
-		log: log, remotes: log.Remotes(), reader: source.NewReader(options),
+		log: log, remotes: log.Remotes(), tag: log.Tag, reader: source.NewReader(options),
 		byContent: map[[sha256.Size]byte]*file{}, byNode: map[vfs.Node]*file{}, builds: map[string]*build{},
 	}
 	options.Registry.PlainHTTP = true
@@ -108,6 +110,8 @@ type Selection struct {
 // Changes are the installs that a change touches.
 type Changes struct {
 	Installs []*Install
+	// Date is that of the commit which the change starts from.
+	Date time.Time
 	// Unchanged counts the others under the same paths.
 	Unchanged int
 	// APIVersions are those of the custom resources in the repository, which its clusters must serve.
@@ -129,7 +133,7 @@ func (r *Repository) Changes(ctx context.Context, selection Selection) (*Changes
 	changes := &Changes{APIVersions: r.working.customAPIs()}
 	var deployed *snapshot
 	if base != nil {
-		deployed = r.snapshot(ctx, base)
+		deployed, changes.Date = r.snapshot(ctx, base), base.Date
 		changes.Notices = deployed.removed(r.paths, targets, r.working)
 	}
 	if len(targets) == 0 && len(changes.Notices) == 0 {

@@ -17,7 +17,6 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
-	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/source/chart"
 	"github.com/vestige-k8s/vestige/internal/source/kustomize"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
@@ -211,34 +210,4 @@ func (o kustomizeOptions) overlay() types.Kustomization {
 		k.Images = append(k.Images, image)
 	}
 	return k
-}
-
-// SourceLine returns the line by which a revision takes another chart or folder than an earlier one; false if it takes the same.
-// Where that is in this repository, inside is the line in it, if the caller has one.
-func (r *Revision) SourceLine(before *Revision, inside *object.Position) (object.Position, bool) {
-	for i, p := range r.parts {
-		if before != nil && i < len(before.parts) && finding.Text([]any{p.From, p.Content}) == finding.Text([]any{before.parts[i].From, before.parts[i].Content}) {
-			continue
-		}
-		if p.From.files == nil || p.From.Version != "" {
-			return p.line, true
-		}
-		if inside != nil && exists(p.From.files, path.Join(p.From.Path, inside.File)) {
-			return object.Position{File: path.Join(p.From.Path, inside.File), Line: inside.Line}, true
-		}
-		return p.line, true
-	}
-	return r.parts[0].line, false
-}
-
-// ChangedLine returns the line of the first setting that differs from an earlier revision's, or else of the declaration.
-func (r *Revision) ChangedLine(before *Revision) object.Position {
-	if before != nil {
-		for _, d := range object.Diff(before.resource.Object, r.resource.Object, nil) {
-			if !slices.Contains(d.Path, "values") && !slices.Contains(d.Path, "valuesObject") && d.Path.Last() != "interval" {
-				return r.Line(d.Path...)
-			}
-		}
-	}
-	return r.Line()
 }

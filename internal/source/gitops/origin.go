@@ -91,7 +91,7 @@ func plainAddress(address string) string {
 func (s *snapshot) gitOrigin(address, revision, name string) origin {
 	other := origin{Git: true, Repository: address, Version: revision, Path: name}
 	isKnown := address == "" || s.repository.isRemote(address)
-	if tagged := s.repository.log.Tag(revision); tagged != nil && (isKnown || name != "." && exists(tagged.Files, name)) {
+	if tagged := s.repository.tag(revision); tagged != nil && (isKnown || name != "." && exists(tagged.Files, name)) {
 		return origin{Git: true, Version: revision, Path: name, files: tagged.Files}
 	}
 	_, isPinned := history.ParseVersion(revision)

@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"sigs.k8s.io/kustomize/api/types"
 
@@ -26,7 +27,9 @@ import (
 type Revision struct {
 	// Commit is the first that declared it so; nil for the working tree.
 	Commit *gitrepo.Commit
-	ID     object.ID
+	// Until is the date of the commit that replaced it; zero if none has.
+	Until time.Time
+	ID    object.ID
 	// File declares it. Entry is the overlay that it is built by, or else the file.
 	File, Entry string
 	Settings
@@ -94,6 +97,9 @@ func (r *Revision) Line(field ...string) object.Position {
 
 // line takes a field that a Kustomization's patch sets to be on that Kustomization.
 func (r *resource) line(field object.Path) object.Position {
+	if line, ok := r.patchLine(field); ok {
+		return line
+	}
 	line, _ := r.Locate(field)
 	if line.File == kustomize.OverlayFile && r.unit.owner != nil {
 		return r.unit.owner.line(object.Path{"spec", "patches"})

@@ -100,7 +100,7 @@ func (s *snapshot) makerOf(id object.ID) *manifest.Doc {
 
 // substituted returns a built object with its variables filled in, as postBuild does.
 func (s *snapshot) substituted(u unit, b *build, doc manifest.Doc) *resource {
-	r := &resource{Doc: doc, unit: u, reads: b.readsOf(u)}
+	r := &resource{Doc: doc, unit: u, reads: b.readsOf(u), files: b.files}
 	if u.owner == nil {
 		return r
 	}

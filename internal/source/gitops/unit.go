@@ -30,6 +30,8 @@ type resource struct {
 	manifest.Doc
 	unit  unit
 	reads reads
+	// files are those that it was built from.
+	files map[string]*file
 	// gaps are the variables that could not be read.
 	gaps []gap
 	// secrets are the variables that came from a Secret.
