@@ -262,7 +262,7 @@ func (c *gate) chooseRoute(past []*gitops.Revision, cut bool) {
 		c.notice("left out, as they cannot be deployed as they stand: commits %s. In %s: %s.", words.List(leftOut, 3), leftOut[0], strings.Replace(why.Error(), history.ValuesAdvice, "", 1))
 	}
 	if cut && len(c.past) > 0 {
-		c.notice("the route has its last %d changes, from commit %s on.", len(past), c.past[0].Commit)
+		c.notes.Notices = append(c.notes.Notices, "A route has at most the last 30 changes and 1,000 commits, and is taken to start with a fresh install.")
 	}
 	if c.target.Suspended {
 		c.notice("it is suspended, so this is what happens when it is resumed.")

@@ -17,6 +17,7 @@ import (
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"sigs.k8s.io/yaml"
 
+	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
 	"github.com/vestige-k8s/vestige/internal/core/object"
@@ -42,6 +43,9 @@ func (s *snapshot) expand(r *resource) []*resource {
 	applications, err := set.applications()
 	if err != nil {
 		r.err = r.errorf(object.Path{"spec", "generators"}, "its Applications cannot be made: %s", err)
+		if _, isBroken := errors.AsType[*history.BrokenError](err); isBroken {
+			r.err = history.Broken(r.err)
+		}
 		return []*resource{r}
 	}
 	return applications
@@ -275,7 +279,12 @@ func (set applicationSet) render(text string, parameters object.Object) (_ strin
 		err = t.Execute(&out, map[string]any(parameters))
 	}
 	if err == nil && strings.Contains(out.String(), "<no value>") {
-		err = errors.New("its template reads a parameter that the repository does not give")
+		switch spec := finding.Text(set.Object.Map("spec").Without("template")); {
+		case strings.Contains(spec, `"clusters":`):
+			err = errors.New("its template reads a parameter that only the cluster has")
+		case strings.Contains(spec, "missingkey=error"):
+			err = history.Broken(errors.New("its template reads a parameter that no generator gives"))
+		}
 	}
 	return out.String(), err
 }

@@ -12,15 +12,18 @@ import (
 	"github.com/vestige-k8s/vestige/internal/source/gitrepo"
 )
 
-// maxRevisions bounds a route, since each revision may be a download.
-const maxRevisions = 30
+// These bound a route, since each revision may be a download, and a bot makes thousands of commits a year.
+const (
+	maxRevisions = 30
+	maxCommits   = 1000
+)
 
 // Install is one HelmRelease or Application on one cluster.
 type Install struct {
 	// Past is what the commits deployed, oldest first. Target is what the working tree will.
 	Past   []*Revision
 	Target *Revision
-	// Cut means that there were revisions before those in Past.
+	// Cut means that older commits were not read.
 	Cut bool
 }
 
@@ -56,20 +59,32 @@ func (r *Repository) follow(ctx context.Context, target *Revision, at *snapshot,
 			in.Past = append(in.Past, new(*found))
 		}
 		in.Past[len(in.Past)-1].Commit, in.Past[len(in.Past)-1].depth = at.commit, depth
-		parent, err := at.commit.Parent()
-		if err != nil {
-			return nil, err
-		}
-		if parent == nil || isOldest(at.commit) {
+		// The last change is looked for however old it is.
+		if in.Cut = depth >= maxCommits && (len(in.Past) > 1 || in.Past[0].print != target.print); in.Cut || isOldest(at.commit) {
 			break
 		}
-		later, at = at, r.snapshot(ctx, parent)
+		later = at
+		if at, err = r.parent(at); err != nil {
+			return nil, err
+		}
 	}
 	slices.Reverse(in.Past)
 	for i := 1; i < len(in.Past); i++ {
 		in.Past[i-1].Until = in.Past[i].Commit.Date
 	}
 	return in, nil
+}
+
+// parent returns nil for the first commit.
+func (r *Repository) parent(s *snapshot) (*snapshot, error) {
+	if r.parents[s] == nil {
+		commit, err := s.commit.Parent()
+		if commit == nil {
+			return nil, err
+		}
+		r.parents[s] = r.snapshot(s.ctx, commit)
+	}
+	return r.parents[s], nil
 }
 
 // floor returns the test for the commit that --since names. A chart's version names none.

@@ -25,7 +25,7 @@ func FuzzDeclarations(f *testing.F) {
 		r := &Repository{
 			tag: func(string) *gitrepo.Commit { return nil }, disk: medium.Files{FS: fstest.MapFS{"apps/a.yaml": {Data: []byte(text)}}},
 			reader:    source.NewReader(source.Options{Downloads: fetch.Options{Offline: true, CacheDir: t.TempDir()}}),
-			byContent: map[[sha256.Size]byte]*file{}, builds: map[string]*build{},
+			byContent: map[[sha256.Size]byte]*file{}, builds: map[string][]*build{},
 		}
 		defer r.reader.Close()
 		for _, revision := range r.snapshot(t.Context(), nil).under([]string{"."}) {

@@ -39,7 +39,9 @@ type Repository struct {
 	parsed    manifest.Cache
 	byContent map[[sha256.Size]byte]*file
 	byNode    map[vfs.Node]*file
-	builds    map[string]*build
+	builds    map[string][]*build
+	// parents holds the snapshot before each that an install has been followed through.
+	parents map[*snapshot]*snapshot
 	// opened holds a function that reads each source once.
 	opened sync.Map
 }
@@ -72,7 +74,7 @@ func Open(ctx context.Context, paths []string, options source.Options) (*Reposit
 	}
 	r := &Repository{
 		log: log, remotes: log.Remotes(), tag: log.Tag, reader: source.NewReader(options),
-		byContent: map[[sha256.Size]byte]*file{}, byNode: map[vfs.Node]*file{}, builds: map[string]*build{},
+		byContent: map[[sha256.Size]byte]*file{}, byNode: map[vfs.Node]*file{}, builds: map[string][]*build{}, parents: map[*snapshot]*snapshot{},
 	}
 	options.Registry.PlainHTTP = true
 	r.plainReader = source.NewReader(options)

@@ -152,8 +152,10 @@ func (s *snapshot) build(u unit) *build {
 	}
 	overlay.Resources = []string{u.entry}
 	key, _ := json.Marshal(overlay)
-	if known := s.repository.builds[string(key)]; known != nil && s.holds(known.files) {
-		return known
+	for _, known := range slices.Backward(s.repository.builds[string(key)]) {
+		if s.holds(known.files) {
+			return known
+		}
 	}
 	used := reads{}
 	release, err := kustomize.LoadOverlay(s.tree(used), s.repository.reader.Remote(s.ctx), overlay)
@@ -169,7 +171,7 @@ func (s *snapshot) build(u unit) *build {
 			b.docs = append(b.docs, m.Doc)
 		}
 	}
-	s.repository.builds[string(key)] = b
+	s.repository.builds[string(key)] = append(s.repository.builds[string(key)], b)
 	return b
 }
 
