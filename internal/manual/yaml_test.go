@@ -35,7 +35,10 @@ func decode[T any](t *testing.T, text string) (value T) {
 // runWorkflow runs the action's script with the inputs that a workflow gives it.
 func (r *reader) runWorkflow(t *testing.T, text string) {
 	type step struct {
-		With struct{ Sources, Args string }
+		With struct {
+			Sources, Args string
+			ChangedSince  string `json:"changed-since"`
+		}
 	}
 	ran := false
 	for _, job := range decode[struct {
@@ -43,7 +46,7 @@ func (r *reader) runWorkflow(t *testing.T, text string) {
 	}](t, text).Jobs {
 		for _, step := range job.Steps {
 			if step.With.Sources != "" {
-				ran = strings.Contains(r.must(t, actionScript+"; cat output", step.With.Sources, step.With.Args), "status=1\n")
+				ran = strings.Contains(r.must(t, `export CHANGED_SINCE=${3:+HEAD}; `+actionScript+"; cat output", step.With.Sources, step.With.Args, step.With.ChangedSince), "status=1\n")
 			}
 		}
 	}

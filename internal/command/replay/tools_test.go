@@ -284,3 +284,14 @@ func TestPlainPruningNamesTheExactAppliers(t *testing.T) {
 		t.Errorf("got %v, %v", report, err)
 	}
 }
+
+func TestArgoCDLeavesExcludedKindsAlone(t *testing.T) {
+	slice := func(addressType string) string {
+		return "---\n{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, metadata: {name: db}, addressType: " + addressType + "}\n"
+	}
+	releases := []string{versioned("1") + slice("IPv4"), versioned("2") + slice("IPv6")}
+	check(t, []toolCase{
+		{name: "kubectl", options: "appliers: [kubectl]", releases: releases, want: []string{"upgrade-blocked db addressType"}},
+		{name: "argocd", options: "appliers: [argocd]", releases: releases},
+	})
+}

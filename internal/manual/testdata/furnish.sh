@@ -25,6 +25,26 @@ resources: [run-level.yaml]
 images: [{name: registry.example.com/shop/controller, newName: $REGISTRY/controller}]
 EOF
 
+# A HelmRelease whose chart changes a selector in its next version.
+mkdir apps
+cat >apps/store.yaml <<EOF
+apiVersion: helm.toolkit.fluxcd.io/v2
+kind: HelmRelease
+metadata: {name: store, namespace: retail}
+spec:
+  interval: 1h
+  chart:
+    spec:
+      chart: $(awk '$1 == "name:" { print $2 }' examples/helm/1.0.0/Chart.yaml)
+      version: 1.0.0
+      sourceRef: {kind: HelmRepository, name: charts}
+---
+apiVersion: source.toolkit.fluxcd.io/v1
+kind: HelmRepository
+metadata: {name: charts, namespace: retail}
+spec: {interval: 1h, url: "http://$CHARTS/shop"}
+EOF
+
 # A chart with tagged and published releases. The working tree changes a selector.
 git init -q .
 chart() {
@@ -38,6 +58,8 @@ for version in 1.0.0 2.0.0 4.0.0; do
   helm package charts/app -d published
 done
 helm repo index published
+helm package examples/helm/1.0.0 examples/helm/2.0.0 -d published/shop
+helm repo index published/shop
 chart 2.0.0 5.0.0
 
 # An OpenShift operator's repository. Its working tree drops a run-level label.

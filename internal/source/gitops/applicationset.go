@@ -275,6 +275,10 @@ func (set applicationSet) render(text string, parameters object.Object) (_ strin
 	}
 	t, err := template.New("template").Funcs(functions()).Parse(text)
 	var out strings.Builder
+	// Argo CD has a few functions more, and the same syntax.
+	if err != nil && !strings.Contains(err.Error(), "not defined") {
+		return "", history.Broken(err)
+	}
 	if err == nil {
 		err = t.Execute(&out, map[string]any(parameters))
 	}

@@ -46,6 +46,9 @@ func (in *install) syncArgoCD(t *testing.T, r histgen.Release) (complaints strin
 	var due, afterwards []object.Object
 	ordinary := map[object.ID]bool{}
 	for _, o := range objects {
+		if isExcluded(o.Kind()) {
+			continue
+		}
 		events, policies := o.Annotation("argocd.argoproj.io/hook")+o.Annotation("helm.sh/hook"), o.Annotation("argocd.argoproj.io/hook-delete-policy")+o.Annotation("helm.sh/hook-delete-policy")
 		before := containsAny(events, "PreSync", "pre-install", "pre-upgrade")
 		after := containsAny(events, "PostSync", "post-install", "post-upgrade") && !r.Fails
@@ -63,7 +66,7 @@ func (in *install) syncArgoCD(t *testing.T, r histgen.Release) (complaints strin
 	}
 	for _, id := range objectsOf(in.History) {
 		live := in.get(t, id)
-		if in.Prune && !ordinary[id] && live.Annotation(argoTracking) != "" && !hasOption(live, "Prune=false") &&
+		if in.Prune && !ordinary[id] && !isExcluded(id.Kind) && live.Annotation(argoTracking) != "" && !hasOption(live, "Prune=false") &&
 			live.Annotation("argocd.argoproj.io/hook")+live.Annotation("helm.sh/hook") == "" {
 			in.delete(t, id)
 		}
@@ -74,6 +77,9 @@ func (in *install) syncArgoCD(t *testing.T, r histgen.Release) (complaints strin
 	}
 	return complaints
 }
+
+// isExcluded is true of the kinds that Argo CD's stock configuration leaves alone.
+func isExcluded(kind string) bool { return kind == "Endpoints" || kind == "EndpointSlice" }
 
 func containsAny(text string, words ...string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })

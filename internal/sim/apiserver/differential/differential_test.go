@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"encoding/base64"
 	"fmt"
 	"os"
 	"regexp"
@@ -205,6 +206,10 @@ func sameObject(t *testing.T, c *cluster, id object.ID, model object.Object) {
 	}
 	if id.IsCRD() {
 		c.settle(t, id)
+		// Replay takes a CA injector to be running, and leaves what that writes out of its objects.
+		if actual = actual.WithAt(apiserver.CABundlePath(), nil); apiserver.AwaitsCA(actual) {
+			c.do(t, apiserver.InjectCA(id, base64.StdEncoding.EncodeToString(c.config.CAData)))
+		}
 		if got, want := model.Get("status", "storedVersions"), actual.Get("status", "storedVersions"); !object.Equal(got, want) {
 			t.Errorf("%s: stored versions are %v in replay and %v on the server", id, got, want)
 		}

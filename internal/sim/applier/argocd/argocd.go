@@ -68,7 +68,7 @@ func (a *Applier) Traits() applier.Traits {
 // Phase implements applier.Applier. Argo CD cannot tell an install from an upgrade.
 func (a *Applier) Phase(m history.Manifest, _ applier.Verb) applier.Phase {
 	switch h := hookOf(m.Object); {
-	case a.SkipCRDs && m.Role == history.ChartCRD:
+	case a.SkipCRDs && m.Role == history.ChartCRD, isExcluded(m.Object.ID()):
 		return applier.Never
 	case h == nil:
 		return applier.Main
@@ -82,9 +82,14 @@ func (a *Applier) Phase(m history.Manifest, _ applier.Verb) applier.Phase {
 	return applier.Never
 }
 
+// isExcluded reports whether the stock resource.exclusions hide an object from Argo CD.
+func isExcluded(id object.ID) bool {
+	return id.Is("", "Endpoints") || id.Is("discovery.k8s.io", "EndpointSlice") || id.Is("coordination.k8s.io", "Lease")
+}
+
 // Apply implements applier.Applier. Of several manifests for one object, only the last counts.
 func (a *Applier) Apply(api applier.API, step applier.Step) (applier.Memory, error) {
-	if step.Record.Idle {
+	if step.Record.Idle || isExcluded(step.ID) {
 		return step.Memory, nil
 	}
 	t, m := task{a, api, step}, history.Last(step.Manifests)

@@ -17,6 +17,9 @@ import (
 func (a *Applier) Explain(c applier.Case) applier.Explanation {
 	m := history.Last(c.Manifests)
 	switch h := hookOf(m.Object); {
+	case isExcluded(c.Finding.ID):
+		return applier.Explained("Argo CD's stock configuration excludes this kind, so the object stays as another tool left it.",
+			"Take the kind out of resource.exclusions in argocd-cm, or change the object on each cluster.")
 	case c.Finding.Type == finding.DataLoss:
 		return a.explainDataLoss(c, m.Object)
 	case c.Finding.Type == finding.Orphan:
