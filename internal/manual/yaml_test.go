@@ -46,7 +46,7 @@ func (r *reader) runWorkflow(t *testing.T, text string) {
 	}](t, text).Jobs {
 		for _, step := range job.Steps {
 			if step.With.Sources != "" {
-				ran = strings.Contains(r.must(t, `export CHANGED_SINCE=${3:+HEAD}; `+actionScript+"; cat output", step.With.Sources, step.With.Args, step.With.ChangedSince), "status=1\n")
+				ran = strings.Contains(r.must(t, `export CHANGED_SINCE=${3:+origin/main}; `+actionScript+"; cat output", step.With.Sources, step.With.Args, step.With.ChangedSince), "status=1\n")
 			}
 		}
 	}

@@ -27,7 +27,7 @@ vestige replay ./charts/app --ci-values --verify
 vestige replay ./charts/app -o json > vestige.json
 vestige replay ./payloads --born 4.3 --to 4.11 -o json
 vestige replay ./releases --applier kubectl --applier 2.0.0=ssa
-vestige replay apps --changed-since HEAD
+vestige replay apps --changed-since origin/main
 vestige replay apps/store.yaml
 vestige replay examples/helm
 vestige replay examples/helm --also helm4,argocd,flux --prune

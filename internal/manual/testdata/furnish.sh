@@ -25,7 +25,7 @@ resources: [run-level.yaml]
 images: [{name: registry.example.com/shop/controller, newName: $REGISTRY/controller}]
 EOF
 
-# A HelmRelease whose chart changes a selector in its next version.
+# A HelmRelease whose chart changes a selector in its next version. The last commit moves to that.
 mkdir apps
 cat >apps/store.yaml <<EOF
 apiVersion: helm.toolkit.fluxcd.io/v2
@@ -60,6 +60,8 @@ done
 helm repo index published
 helm package examples/helm/1.0.0 examples/helm/2.0.0 -d published/shop
 helm repo index published/shop
+git update-ref refs/remotes/origin/main HEAD
+sed 's/version: 1.0.0/version: 2.0.0/' apps/store.yaml >bumped && mv bumped apps/store.yaml
 chart 2.0.0 5.0.0
 
 # An OpenShift operator's repository. Its working tree drops a run-level label.

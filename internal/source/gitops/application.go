@@ -292,7 +292,13 @@ func (a application) addFiles(p *part, name string, l layer) error {
 	var from origin
 	switch ref, rest, _ := strings.Cut(name, "/"); {
 	case strings.HasPrefix(name, "secrets") && strings.Contains(name, "://"):
-		r.addGap("the values in "+name, whyEncrypted, "")
+		// The helm-secrets plugin names its file last.
+		file := name[max(strings.LastIndex(name, "?"), strings.Index(name, "://")+2)+1:]
+		var sealed []byte
+		if p.From.files != nil {
+			sealed, _ = fs.ReadFile(notingFS{p.From.files, r.reads}, cleanPath(path.Join(p.From.Path, file)))
+		}
+		r.addGap("the values in "+file, whyEncrypted, string(sealed))
 		return nil
 	case strings.Contains(name, "://"):
 		from = origin{URL: name}

@@ -163,6 +163,10 @@ func crd(n node) {
 	}
 	const detail = "should not be set when strategy is not set to Webhook"
 	if config.o != nil {
+		// The default fills in only a conversion that is absent as a whole.
+		if conversion.o.Text("strategy") == "" {
+			conversion.add("strategy", field.ErrorTypeRequired, "", "").At = conversion.path.Child("webhook")
+		}
 		config.forbidden("", detail).At = conversion.path.Child("webhook")
 	}
 	if conversion.has("conversionReviewVersions") {
