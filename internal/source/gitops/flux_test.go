@@ -2,6 +2,7 @@ package gitops_test
 
 import (
 	"encoding/base64"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -141,6 +142,7 @@ func TestWhatCannotBeHadIsUnread(t *testing.T) {
 		{name: "a source that is elsewhere", commits: []files{{app: helmRelease("1.0.0")}}, working: files{app: helmRelease("1.0.1")}, status: 2, says: "HelmRepository"},
 		{name: "a working tree that does not parse", commits: []files{release("1.0.0")}, working: files{app: helmRelease("1.0.1", "a: [")},
 			args: "apps --changed-since main", status: 2, says: app + ":"},
+		{name: "also when it is named", commits: []files{release("1.0.0")}, working: files{app: helmRelease("1.0.1", "a: [")}, status: 2, says: app + ":"},
 		{name: "a version that is a number", commits: []files{release("1.0.0")}, working: release("1.1"), status: 2, says: app + ":8: spec.chart.spec.version"},
 		{name: "a flag that the commits settle", commits: []files{release("1.0.0")}, args: app + " --applier helm3", status: 2, says: "leave out --applier"},
 		{name: "a ref that is not there", commits: []files{release("1.0.0")}, args: "apps --changed-since other", status: 2, says: "no commit, branch or tag"},
@@ -272,4 +274,26 @@ func TestWhatWasReplacedLongAgoNeedNotBeRead(t *testing.T) {
 	r.commit(release("1.0.0"))
 	r.write(release("1.0.1"))
 	r.replay(0, app)
+}
+
+func TestAChartInAnotherRepository(t *testing.T) {
+	charts := newRepository(t, "")
+	for _, version := range versions {
+		charts.commit(chartFiles(version))
+		charts.git("tag", "v"+version)
+	}
+	dir, err := os.Getwd()
+	must(t, err)
+	at := func(ref string) files {
+		return files{
+			app:        strings.NewReplacer("chart: shop", "chart: ./", "HelmRepository", "GitRepository").Replace(helmRelease(`"*"`, onDisk)),
+			"git.yaml": "apiVersion: source.toolkit.fluxcd.io/v1\nkind: GitRepository\nmetadata: {name: charts}\nspec:\n  url: file://" + dir + "\n  ref:\n    " + ref + "\n",
+		}
+	}
+	r := newRepository(t, "")
+	r.commit(at("tag: v1.0.0"))
+	r.write(at("semver: 1.1.x"))
+	if _, found, _ := r.replay(1, app); !slices.Equal(found, lost("git.yaml: semver: 1.1.x", app+": persistence: {enabled: true}")) {
+		t.Errorf("found %q", found)
+	}
 }

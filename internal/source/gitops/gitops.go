@@ -55,7 +55,8 @@ func Declares(name string) bool {
 		return false
 	}
 	data, err := os.ReadFile(name)
-	return err == nil && len(newFile(data, nil).declarations(name)) > 0
+	f := newFile(data, nil)
+	return err == nil && (len(f.declarations(name)) > 0 || f.fault(name) != nil)
 }
 
 // Open returns the repository whose working tree holds the files or folders.

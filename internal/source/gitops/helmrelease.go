@@ -207,8 +207,10 @@ func (s *snapshot) declareChart(r *Revision, in *resource, chart helmChartSpec, 
 	if ref.Kind == "GitRepository" {
 		revision := cmp.Or(spec.Ref.Commit, spec.Ref.Name, spec.Ref.SemVer, spec.Ref.Tag, spec.Ref.Branch)
 		p.From, p.line = s.gitOrigin(spec.URL, revision, cleanPath(chart.Chart)), in.line(field.Child("chart"))
-		if spec.Ref.Branch != revision {
-			p.line = source.line(object.Path{"spec", "ref"})
+		for _, key := range [...]string{"tag", "semver", "name", "commit"} {
+			if source.Object.Text("spec", "ref", key) != "" {
+				p.line = source.line(object.Path{"spec", "ref", key})
+			}
 		}
 		if err := s.weigh(r, p, chart.ReconcileStrategy != "Revision"); err != nil {
 			return err
