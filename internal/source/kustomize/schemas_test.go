@@ -54,11 +54,11 @@ func TestABuildWithoutSchemasGivesTheSameObjects(t *testing.T) {
 			line, exact := release.Manifests[0].Locate(object.Path{"spec", "versions", "name=v1", "schema", schemaKey, "type"})
 			return fmt.Sprint(history.Objects(release.Manifests), line, exact)
 		}
-		if got, want := describe(Load(files, Remote{})), describe(load(files, Remote{}, nil)); got != want {
+		if got, want := describe(Load(files, Remote{})), describe(load(files, Remote{}, nil, nil)); got != want {
 			t.Errorf("%v:\n got %s\nwant %s", c, got, want)
 		}
 		hidden := newSchemas()
-		_, _ = load(files, Remote{}, hidden)
+		_, _ = load(files, Remote{}, nil, hidden)
 		if spared := len(hidden.byName) > 0 && !hidden.needed; spared != c.spared {
 			t.Errorf("%v: spared is %t", c, spared)
 		}
