@@ -153,6 +153,7 @@ func TestHopsThatChangeWhatPodsRead(t *testing.T) {
 		reading("the variable of another key", "", oneKey, ""),
 		reading("a whole volume", volume, whole, "low config-not-reloaded web edit?"),
 		reading("one that an init container reads", volume+initContainer("cat /data/read"), "", "medium config-not-reloaded web edit"),
+		reading("one of which it reads another file", volume+initContainer("sh /data/other"), "", "low config-not-reloaded web edit?"),
 		reading("one with a reloader", volume, whole+"}, {name: reloader, image: reloader", ""),
 		{"a controller that restarts it", config("a") + reloaded, config("b") + reloaded, ""},
 		{"an image that the build fills in", config("a") + web("web:v0.0.0", "", volume, whole), config("b") + web("web:v0.0.0", "", volume, whole), ""},

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/check/podsecurity/workload"
 	"github.com/vestige-k8s/vestige/internal/core/object"
@@ -60,20 +61,24 @@ func (s Side) settings(t workload.Template) (all []setting) {
 
 // files lists the keys of a ConfigMap or Secret that show through a mount. The kubelet updates none under a subPath.
 func (s Side) files(m mount, source object.ID, projection object.Object) (all []setting) {
-	add := func(key, file string) {
-		if rest, ok := below(path.Join("/", file), m.sub); ok {
-			all = append(all, setting{m.container.name, path.Join(m.at, rest), source, key, m.sub != "/" || m.container.init})
-		}
-	}
 	if source.Name == "" {
 		return nil
 	}
-	items := projection.Items("items")
+	items, keys := projection.Items("items"), keysOf(s.Objects[source])
+	// Several workloads may share a ConfigMap, and each read only its own files.
+	reads := func(file string) bool {
+		return len(items) > 0 || len(keys) == 1 || strings.Contains(m.container.commandLine(), file)
+	}
+	add := func(key, file string) {
+		if rest, ok := below(path.Join("/", file), m.sub); ok {
+			all = append(all, setting{m.container.name, path.Join(m.at, rest), source, key, m.sub != "/" || m.container.init && reads(file)})
+		}
+	}
 	for _, item := range items {
 		add(item.Text("key"), item.Text("path"))
 	}
 	if len(items) == 0 {
-		for _, key := range keysOf(s.Objects[source]) {
+		for _, key := range keys {
 			add(key, key)
 		}
 	}

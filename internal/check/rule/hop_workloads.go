@@ -83,7 +83,11 @@ func containersOf(t workload.Template) (all []container) {
 
 // says reports whether a container's name, image or command line matches.
 func (c container) says(pattern *regexp.Regexp) bool {
-	return pattern.MatchString(c.name + " " + c.Text("image") + " " + finding.Text(c.Get("command")) + " " + finding.Text(c.Get("args")))
+	return pattern.MatchString(c.name + " " + c.Text("image") + " " + c.commandLine())
+}
+
+func (c container) commandLine() string {
+	return finding.Text(c.Get("command")) + " " + finding.Text(c.Get("args"))
 }
 
 // volumeOf returns the pod's volume of that name, or nil.

@@ -21,6 +21,8 @@ type Inputs struct {
 	Tests []ValuesFile
 	// Schema returns what values.schema.json says of a key, or nil.
 	Schema func(object.Path) object.Object
+	// Mentions reports whether a values file, schema or README has a word, if only in a comment.
+	Mentions func(word string) bool
 	// Line returns the line of a key in values.yaml, or of the nearest key above it; nil if there is no such file.
 	Line func(object.Path) *object.Position
 }

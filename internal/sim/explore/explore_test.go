@@ -129,6 +129,16 @@ func TestHops(t *testing.T) {
 			files: []string{"old/" + cm, settings(`a: "{{ .Values.hidden }}"`), "new/" + cm, settings(`a: ""`)},
 			want:  []string{"medium value-ignored hidden --set hidden=marker"},
 		},
+		"undocumented keys that only annotate": {
+			files: []string{"old/README.md", "Set told.", "old/" + cm, `{apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {a: "{{ .Values.hidden }}", b: "{{ .Values.told }}"}}}`},
+			want:  []string{"low value-ignored hidden --set hidden=marker", "medium value-ignored told --set told=marker"},
+		},
+		"a key that generated templates may read": {
+			files: []string{"old/" + values, "{kept: a, gone: a}", "new/" + values, "kept: a", "both/templates/crds/README.md", "# Filled by make.",
+				"old/" + cm, settings(`a: {{ .Values.kept }}{{ .Values.gone }}`)},
+			want: []string{"low value-ignored kept --set kept=marker", "medium value-ignored gone --set gone=marker"},
+			says: []string{"generated into templates/crds"},
+		},
 		"a key that only a test, the notes or a checksum read": {
 			files: []string{"old/" + values, "{a: x, b: x, c: x}", "old/templates/NOTES.txt", "{{ .Values.a }}",
 				"old/templates/test.yaml", `{apiVersion: v1, kind: ConfigMap, metadata: {name: "{{ .Values.b }}", annotations: {helm.sh/hook: test}}}`,

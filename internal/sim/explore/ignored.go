@@ -183,7 +183,26 @@ func (e *explorer) ignoredFinding(group []*ignoredKey, renamed *rename) Found {
 	if line := e.changes.before.Line(first.key); line != nil && has(e.changes.before.Defaults, subtree) {
 		f.Cause.LastSet = &finding.Source{Release: e.from.Name, Position: *line}
 	}
+	if folder := e.changes.after.unbuiltFolder(); folder != "" && !slices.ContainsFunc(group, e.isWithdrawn) {
+		f.Severity, f.Uncertain = finding.Low, true
+		f.Message += ", unless a template that is generated into " + folder + " does"
+	}
+	if !slices.ContainsFunc(group, e.mayBeMissed) {
+		f.Severity = finding.Low
+	}
 	return f
+}
+
+// isWithdrawn is false for a key that the target still offers, and that none of its templates names.
+func (e *explorer) isWithdrawn(k *ignoredKey) bool {
+	return !has(e.changes.after.Defaults, k.key) || e.changes.after.readsKey(k.key)
+}
+
+// mayBeMissed is false for a key that the old release told nobody of, and that only labelled or annotated objects.
+func (e *explorer) mayBeMissed(k *ignoredKey) bool {
+	return e.changes.before.Mentions(k.key.Last()) || has(e.from.Values, k.key) || slices.ContainsFunc(k.effects(), func(shown effect) bool {
+		return !strings.HasPrefix(shown.field, "metadata.annotations") && !strings.HasPrefix(shown.field, "metadata.labels")
+	})
 }
 
 var identifier = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z_]\w*$`) })

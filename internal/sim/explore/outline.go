@@ -3,6 +3,7 @@ package explore
 import (
 	"hash/maphash"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"text/template/parse"
@@ -92,6 +93,22 @@ func (o *outline) add(text history.Text) {
 
 // readsKey reports whether a template names the key, or something above or below it.
 func (o *outline) readsKey(key object.Path) bool { return overlapsAny(o.keys, key) }
+
+// unbuiltFolder returns a folder of templates that holds only a placeholder, as it is filled when the chart is packaged; "" if there is none.
+func (o *outline) unbuiltFolder() string {
+	filled := map[string]bool{}
+	for _, text := range o.Texts {
+		if name := path.Base(text.File); strings.HasPrefix(text.File, "templates/") {
+			filled[path.Dir(text.File)] = filled[path.Dir(text.File)] || name[0] != '.' && path.Ext(name) != ".md"
+		}
+	}
+	for _, folder := range slices.Sorted(maps.Keys(filled)) {
+		if !filled[folder] && folder != "templates" {
+			return folder
+		}
+	}
+	return ""
+}
 
 // reference is what an expression stands for.
 type reference struct {

@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"path"
@@ -24,7 +25,16 @@ import (
 func (c *Chart) Inputs() *history.Inputs {
 	in := inputs{paths: c.paths}
 	defaults := in.add(c.root, nil, nil)
-	return &history.Inputs{Defaults: defaults, Texts: in.texts, Tests: c.Tests(), Schema: in.schemaAt, Line: c.valuesLines()}
+	return &history.Inputs{Defaults: defaults, Texts: in.texts, Tests: c.Tests(), Schema: in.schemaAt, Mentions: c.mentions, Line: c.valuesLines()}
+}
+
+func (c *Chart) mentions(word string) (found bool) {
+	walk(c.root, func(sub *helmchart.Chart) {
+		found = found || slices.ContainsFunc(sub.Raw, func(f *common.File) bool {
+			return !strings.HasPrefix(f.Name, "templates/") && bytes.Contains(f.Data, []byte(word))
+		})
+	})
+	return found
 }
 
 // inputs gathers what a chart and its dependencies take.
