@@ -5,21 +5,28 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"slices"
 )
 
-// limitGarbage collects more often as the heap grows. By default Go lets garbage reach the size
-// of what is in use, which doubles the memory of a long history. The user's own GOGC wins.
+// limitGarbage allows about the same amount of garbage whatever the heap's size. By default Go lets it reach the size
+// of what is in use, which slows a short history and doubles the memory of a long one. The user's own GOGC wins.
 func limitGarbage() {
-	if os.Getenv("GOGC") == "" {
-		afterCollection(struct{}{})
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	if slices.Contains(os.Args, "serve") {
+		// A server's memory is reserved for as long as it runs.
+		afterCollection(100)
+	} else {
+		afterCollection(400)
 	}
 }
 
-func afterCollection(struct{}) {
+func afterCollection(mostPercent uint64) {
 	const allowance = 160 << 20
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	debug.SetGCPercent(int(min(100, 15+100*allowance/(live[0].Value.Uint64()+1))))
+	debug.SetGCPercent(int(min(mostPercent, 15+100*allowance/(live[0].Value.Uint64()+1))))
 	// Nothing refers to this, so the next collection calls again.
-	runtime.AddCleanup(new(*byte), afterCollection, struct{}{})
+	runtime.AddCleanup(new(*byte), afterCollection, mostPercent)
 }

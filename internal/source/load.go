@@ -142,7 +142,7 @@ func (l *loader) withTree(ctx context.Context, entry *medium.Entry, use func(t t
 }
 
 func (l *loader) tree(ctx context.Context, entry medium.Entry, files medium.Files) tree.Tree {
-	return tree.Tree{FS: &watchedFS{FS: files.FS, stopped: ctx.Err}, Root: files.Root, Name: entry.Name, Origin: entry.Origin, Cache: &l.parsed}
+	return tree.Tree{FS: &watchedFS{FS: files.FS, stopped: ctx.Err}, Root: files.Root, Name: entry.Name, Origin: entry.Origin, Cache: l.parsed}
 }
 
 // watchedFS stops a format, which knows no context, at the next file it opens. It also

@@ -130,7 +130,8 @@ func OpenRendered(ctx context.Context, arg string, options Options, env history.
 // loader holds what all the sources of one run share.
 type loader struct {
 	Options
-	parsed    manifest.Cache
+	// parsed outlives the loader, and so is not a part of it.
+	parsed    *manifest.Cache
 	downloads *fetch.Client
 	registry  *registry.Client
 	charts    *helmrepo.Client
@@ -156,7 +157,7 @@ type loader struct {
 
 func newLoader(options Options) *loader {
 	options.Downloads.Progress = options.Progress
-	l := &loader{Options: options, downloads: fetch.New(options.Downloads), upgrades: map[*history.Release]bundle.Upgrades{}}
+	l := &loader{Options: options, parsed: &manifest.Cache{}, downloads: fetch.New(options.Downloads), upgrades: map[*history.Release]bundle.Upgrades{}}
 	l.assets, l.assetDirs = map[*history.Release]*history.Release{}, map[string]bool{}
 	l.registry = registry.New(l.downloads, options.Registry)
 	l.charts = helmrepo.New(l.downloads, func(ctx context.Context, reference string) (string, error) {

@@ -5,6 +5,7 @@ package chart
 import (
 	"cmp"
 	"sync"
+	"sync/atomic"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
@@ -62,6 +63,8 @@ type Chart struct {
 	missing map[string]error
 	cache   *manifest.Cache
 	traits  traits
+	// measured is the first record that was compressed.
+	measured atomic.Pointer[recordSize]
 
 	mutex sync.Mutex
 	// settings are keyed by their values, which are listed oldest first.

@@ -109,9 +109,11 @@ func (s templateSet) tpl(text string, data any) (string, error) {
 }
 
 // file returns what one of the chart's files writes. The chart's own refusal is worded as Helm words it.
-func (s templateSet) file(name string, scope map[string]any) (string, error) {
+func (s templateSet) file(f templateFile, scope map[string]any) (string, error) {
 	var out strings.Builder
-	err := s.root.ExecuteTemplate(&out, name, scope)
+	// A large file is mostly plain text, which would be copied at each growth.
+	out.Grow(len(f.text) + len(f.text)/64)
+	err := s.root.ExecuteTemplate(&out, f.name, scope)
 	if refused, ok := errors.AsType[refusal](err); ok {
 		place, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "template: "), ": ")
 		return "", fmt.Errorf("execution error at (%s): %w", place, refused)

@@ -27,7 +27,7 @@ var helmFuncs = sync.OnceValue(func() template.FuncMap {
 	delete(funcs, "expandenv")
 	fromYAML := func(data []byte, into any) error { return yaml.Unmarshal(data, into) }
 	maps.Copy(funcs, template.FuncMap{
-		"toYaml": toYAML, "fromYaml": mapReader(fromYAML), "fromYamlArray": listReader(fromYAML),
+		"toYaml": toYAML, "fromYaml": remembered(mapReader(fromYAML)), "fromYamlArray": listReader(fromYAML),
 		"fromJson": mapReader(json.Unmarshal), "fromJsonArray": listReader(json.Unmarshal),
 		"getHostByName": func(string) string { return "" },
 		"fail":          func(message string) (string, error) { return "", refusal(message) },
@@ -54,6 +54,18 @@ func toYAML(v any) string {
 	return text
 }
 
+// remembered reads a text once. Templates may change what they get, so they get copies.
+func remembered(read func(string) map[string]any) func(string) map[string]any {
+	known := memo.New[string, map[string]any](4 << 20)
+	return func(text string) map[string]any {
+		m, _ := known.Get(text, 8*len(text)+200, func() (map[string]any, error) { return read(text), nil })
+		if m == nil {
+			return nil
+		}
+		return copyValues(m)
+	}
+}
+
 // mapReader and listReader hand a template its error as a value, as Helm's functions do.
 func mapReader(unmarshal func([]byte, any) error) func(string) map[string]any {
 	return func(text string) map[string]any {
@@ -73,29 +85,6 @@ func listReader(unmarshal func([]byte, any) error) func(string) []any {
 		}
 		return list
 	}
-}
-
-// watchingWrites returns the functions that change a map in place, each of which first calls written.
-func watchingWrites(written func()) template.FuncMap {
-	type dict = map[string]any
-	original := sprigFuncs()
-	funcs := template.FuncMap{
-		"set":   func(d dict, key string, v any) dict { written(); d[key] = v; return d },
-		"unset": func(d dict, key string) dict { written(); delete(d, key); return d },
-	}
-	for _, name := range [...]string{"merge", "mergeOverwrite"} {
-		funcs[name] = func(into dict, from ...dict) any {
-			written()
-			return original[name].(func(dict, ...dict) any)(into, from...)
-		}
-	}
-	for _, name := range [...]string{"mustMerge", "mustMergeOverwrite"} {
-		funcs[name] = func(into dict, from ...dict) (any, error) {
-			written()
-			return original[name].(func(dict, ...dict) (any, error))(into, from...)
-		}
-	}
-	return funcs
 }
 
 // knownFuncs names every function that a template can call here, for the parser.

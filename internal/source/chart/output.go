@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unsafe"
 
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 
@@ -66,7 +67,8 @@ func (j *job) parse(name, text string, origin func(line int) object.Position) (m
 		// The manifests keep this function, which must not keep the text.
 		linesBefore := doc.linesBefore
 		at := func(line int) object.Position { return origin(linesBefore + max(line, 1)) }
-		file, err := j.chart.cache.Parse(j.templates[name], []byte(doc.text))
+		// Parse neither keeps nor changes its text, and a copy of each CRD would be most of the garbage.
+		file, err := j.chart.cache.Parse(j.templates[name], unsafe.Slice(unsafe.StringData(doc.text), len(doc.text))) //nolint:gosec // See above.
 		if fault, ok := errors.AsType[*manifest.Error](err); ok {
 			return nil, nil, &manifest.Error{Position: at(fault.Line), Cause: "once rendered: " + fault.Cause}
 		} else if err != nil {

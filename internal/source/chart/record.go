@@ -14,8 +14,12 @@ import (
 	release "helm.sh/helm/v4/pkg/release/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/history"
 )
+
+// recordSize is the size of a record, and of the rendered text in it.
+type recordSize struct{ rendered, encoded int }
 
 // oversize returns a Rendering's Oversize. Helm keeps the chart without its subcharts, the user's values and the
 // rendered text as JSON, compresses that, and stores it in a Secret as base64 (pkg/storage/driver/util.go in Helm 4).
@@ -33,9 +37,20 @@ func (out *output) oversize() func() *history.Oversize {
 		if len(files) == 0 || stored < corev1.MaxSecretSize/2 {
 			return nil
 		}
-		record, err := j.record()
 		// The best compression is slow, and never much worse than the fastest.
-		if err != nil || encodedSize(record, gzip.BestSpeed) < corev1.MaxSecretSize*9/10 {
+		const safe = corev1.MaxSecretSize * 9 / 10
+		// Other values change little of a record, and can add no more than their own text and what they render.
+		given := len(finding.Text(map[string]any(j.env.Values)))
+		if known := c.measured.Load(); known != nil && known.encoded+2*(max(rendered-known.rendered, 0)+given) < safe {
+			return nil
+		}
+		record, err := j.record()
+		if err != nil {
+			return nil
+		}
+		fast := encodedSize(record, gzip.BestSpeed)
+		c.measured.CompareAndSwap(nil, &recordSize{rendered, fast})
+		if fast < safe {
 			return nil
 		}
 		size := encodedSize(record, gzip.BestCompression)

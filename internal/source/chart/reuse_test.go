@@ -33,8 +33,9 @@ func TestClustersThatGetTheSameManifestsShareARendering(t *testing.T) {
 func TestWhatOneTemplateSetsReachesTheNext(t *testing.T) {
 	// Helm runs z.yaml before a.yaml.
 	for setter, reader := range map[string]string{
-		`set .Values.deep "k" $key`:                                   ".Values.deep.k",
-		`mergeOverwrite (dict) .Values (dict "deep" (dict "k" $key))`: ".Values.deep.k",
+		`set .Values.deep "k" $key`:                                      ".Values.deep.k",
+		`mergeOverwrite (dict) .Values (dict "deep" (dict "k" $key))`:    ".Values.deep.k",
+		`merge (dict "deep" .Values.deep) (dict "deep" (dict "k" $key))`: ".Values.deep.k",
 		`set $ "k" $key`:        "$.k",
 		`set .Release "k" $key`: ".Release.k",
 	} {

@@ -116,11 +116,12 @@ type fileKey struct {
 	marks markDepth
 }
 
-var fileTrees = memo.New[fileKey, trees](64 << 20)
+var fileTrees = memo.New[fileKey, trees](40 << 20)
 
 func (r *run) execute(only map[string]bool, funcs template.FuncMap) (map[string]string, error) {
-	written := false
-	set := newTemplateSet(watchingWrites(func() { written = true }), funcs)
+	scopes := r.scopes()
+	writes := &writeWatch{scopes: scopes}
+	set := newTemplateSet(writes.funcs(), funcs)
 	for _, f := range r.job.files {
 		marks := r.marks.of(f.name, f.text)
 		parsed, err := fileTrees.Get(fileKey{f.name, refOf(f.text), marks}, treeSize(len(f.text)), func() (trees, error) {
@@ -131,7 +132,6 @@ func (r *run) execute(only map[string]bool, funcs template.FuncMap) (map[string]
 		}
 		set.add(parsed)
 	}
-	scopes := r.scopes()
 	unchanged, texts := r.snapshot(scopes), map[string]string{}
 	for _, f := range r.job.files {
 		if isPartial(f.name) || only != nil && !only[f.name] {
@@ -139,7 +139,7 @@ func (r *run) execute(only map[string]bool, funcs template.FuncMap) (map[string]
 		}
 		calls := r.stand.calls + r.cluster.calls
 		scopes[f.chart]["Template"] = common.Values{"Name": f.name, "BasePath": f.basePath}
-		text, err := set.file(f.name, scopes[f.chart])
+		text, err := set.file(f, scopes[f.chart])
 		if err != nil {
 			return nil, err
 		}
@@ -147,11 +147,10 @@ func (r *run) execute(only map[string]bool, funcs template.FuncMap) (map[string]
 		if r.stand.calls+r.cluster.calls > calls {
 			r.effects.variable[f.name] = true
 		}
-		r.effects.entangled = r.effects.entangled || written && !unchanged()
+		r.effects.entangled = r.effects.entangled || writes.take() && !unchanged()
 		if r.effects.entangled && only != nil {
 			return nil, errEntangled
 		}
-		written = false
 	}
 	return texts, nil
 }
