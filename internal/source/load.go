@@ -87,7 +87,7 @@ func (l *loader) load(ctx context.Context, entry *medium.Entry) (release *histor
 	if len(release.Manifests) == 0 && release.Format != history.Chart && release.Format != history.Bundle {
 		return nil, errNoObjects(release)
 	}
-	release.Name, release.Origin, release.Date = entry.Name, entry.Origin, entry.Date
+	release.Name, release.Origin, release.Date, release.Unmerged = entry.Name, entry.Origin, entry.Date, entry.Unmerged
 	release.Dir, release.RepoPath, release.WorkingTree = entry.Dir, entry.RepoPath, entry.WorkingTree
 	if release.RepoPath == "" && release.Dir != "" {
 		release.RepoPath = gitrepo.PathInRepository(release.Dir)

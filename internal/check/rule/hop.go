@@ -3,6 +3,7 @@ package rule
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/history"
@@ -55,6 +56,18 @@ func RunHop(h *Hop, rules ...Rule) []Hit {
 
 // version is the one that the release declares.
 func (s Side) version() string { return cmp.Or(s.Release.ChartVersion, s.Release.Name) }
+
+// withoutVersions makes a text the same in each release that writes its own version into it.
+func (s Side) withoutVersions(text string) string {
+	versions := []string{strings.ReplaceAll(s.version(), "+", "_"), s.Release.AppVersion}
+	slices.SortFunc(versions, func(a, b string) int { return len(b) - len(a) })
+	for _, version := range versions {
+		if strings.Contains(version, ".") {
+			text = strings.ReplaceAll(text, strings.TrimPrefix(version, "v"), "VERSION")
+		}
+	}
+	return text
+}
 
 // manifest returns the one that has the last word on an object; the zero value if the release has none.
 func (s Side) manifest(id object.ID) history.Manifest { return history.Last(s.Shipped[id]) }

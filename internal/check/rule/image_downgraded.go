@@ -73,6 +73,13 @@ func (h *Hop) stepsBack() bool {
 	return h.Verb == applier.Rollback || known && alsoKnown && to.Compare(from) < 0
 }
 
+// awaitsStamp reports whether a tag is the version that a release branch gave itself, which the next release will do too.
+func (h *Hop) awaitsStamp(tag string) bool {
+	from := h.Before.Release
+	return from.Unmerged && h.After.Release.Name == history.WorkingTreeName &&
+		(history.CompareNames(tag, from.Name) == 0 || from.AppVersion != "" && history.CompareNames(tag, from.AppVersion) == 0)
+}
+
 func checkImageDowngraded(h *Hop) (hits []Hit) {
 	if h.stepsBack() {
 		return nil
@@ -104,7 +111,7 @@ func checkImageDowngraded(h *Hop) (hits []Hit) {
 		}
 		was := before[i].image()
 		detail := strings.Join([]string{is.repository, was.tag, is.tag}, " ")
-		if was.repository != is.repository || !goesBack(was.tag, is.tag) || seen[detail] {
+		if was.repository != is.repository || !goesBack(was.tag, is.tag) || seen[detail] || h.awaitsStamp(was.tag) {
 			continue
 		}
 		seen[detail] = true

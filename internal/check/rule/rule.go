@@ -33,6 +33,8 @@ type Rule struct {
 	Concerns func(*Hop) bool
 	// Alone marks a hop rule about the target itself. Where no release leads there, it sees an upgrade to the same one.
 	Alone bool
+	// Drawn marks a hop rule about random values. A release that starts to draw one harms only the next upgrade, so it sees that too.
+	Drawn bool
 }
 
 // Scope is where a rule applies.

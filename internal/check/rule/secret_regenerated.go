@@ -20,7 +20,7 @@ func secretRegenerated() Rule {
 	}
 	const drawn = "randAlphaNum 16 | b64enc"
 	return Rule{
-		ID: "secret-regenerated", Title: "The upgrade generates a new password or key", Severity: finding.High, Scope: LastHop,
+		ID: "secret-regenerated", Title: "The upgrade generates a new password or key", Severity: finding.High, Scope: LastHop, Drawn: true,
 		Why: "A template generates new random values each time that it is rendered, while stored data and running pods keep the old ones. " +
 			"It is high where a workload that reads the value has persistent storage, and otherwise low.",
 		Fix:   "Under Helm, read the live value with lookup. Under a tool that renders without the cluster, take it from values or from a Secret that is made once.",

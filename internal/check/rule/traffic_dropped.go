@@ -67,7 +67,7 @@ func (h *Hop) droppedTraffic(id object.ID) []Hit {
 	if len(served) == 0 || len(staying) > 0 && !redrawn {
 		return h.droppedPorts(id, staying)
 	}
-	hit := Hit{Subject: id, Path: path, Detail: finding.Text(is.Get(path...)), Certain: true}
+	hit := Hit{Subject: id, Path: path, Detail: h.After.withoutVersions(finding.Text(is.Get(path...))), Certain: true}
 	hit.Message = fmt.Sprintf("its new selector matches no running pod of %s, so it has no backend until a new pod is ready", strings.Join(ownerNames(served), ", "))
 	if len(next) == 0 {
 		hit.Certain = false

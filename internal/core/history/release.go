@@ -102,6 +102,8 @@ type Release struct {
 	WorkingTree bool
 	// Date is the Unix time of a tag's commit; 0 for any other release.
 	Date int64
+	// Unmerged marks a tag that the working tree does not descend from, such as a patch on a release branch.
+	Unmerged bool
 
 	// Manifests are the objects of a release that is not a chart, in order. Namespaces are as written.
 	Manifests []Manifest

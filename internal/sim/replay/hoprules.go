@@ -92,14 +92,14 @@ func (a *analysis) checkHops(ctx context.Context) error {
 	var found []hopResult
 	routes := p.firstHops()
 	last := slices.IndexFunc(routes, func(r scenario.Route) bool { return r[1] == p.target })
-	if last < 0 {
+	if last < 0 || e.startsToDraw(routes[last][0], p.target) {
 		// What is wrong with the target itself shows in an upgrade to the same release.
 		routes = append(routes, scenario.Route{p.target, p.target})
 	}
 	for i, route := range routes {
 		rules := slices.DeleteFunc(slices.Clone(e.hopRules), func(r rule.Rule) bool {
 			if route[0] == route[1] {
-				return !r.Alone
+				return last < 0 && !r.Alone || last >= 0 && !r.Drawn
 			}
 			return i != last && (r.Scope != rule.EveryHop || r.Concerns != nil && !r.Concerns(e.outline(route[0], route[1])))
 		})
@@ -115,13 +115,25 @@ func (a *analysis) checkHops(ctx context.Context) error {
 			return err
 		}
 		for _, hit := range e.hitsOn(route[0], &h, nil, rules) {
-			found = a.addHit(found, hit, route)
+			if route[0] != route[1] || !slices.ContainsFunc(found, func(r hopResult) bool { return r.Key == hit.finding.Key }) {
+				found = a.addHit(found, hit, route)
+			}
 		}
 	}
 	for _, r := range found {
 		a.concludeHit(r)
 	}
 	return nil
+}
+
+// startsToDraw reports whether an object has a random value in one release and none in the one before.
+func (e *Engine) startsToDraw(from, to *scenario.Operation) bool {
+	for id, manifests := range e.Shipped(to) {
+		if len(history.Last(manifests).Random()) > 0 && len(history.Last(e.Shipped(from)[id]).Random()) == 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // hopResult is the finding of a hit, on all the hops that meet it.

@@ -77,6 +77,10 @@ func (s *subject) traceRefusal(r *result, seen routeEvent) trace {
 	}
 	fields := refusedFields(refusal)
 	values := func(o object.Object) any {
+		if refusal.Reason == apiserver.TooLarge {
+			// What such a field holds changes with every release.
+			return apiserver.SizeRefusal(o) != nil
+		}
 		var all []any
 		for _, field := range fields {
 			all = append(all, project(o, field))

@@ -61,7 +61,7 @@ func (s *Scenario) leaveOutFailing(ctx context.Context, options Options) error {
 	at := slices.Index(s.Operations, operation)
 	target := installs[at]
 	if target.err != nil {
-		return s.refusal(operation, history.Fault(s.History.Releases, at, target.err))
+		return s.refusal(operation, target.err)
 	}
 	if !slices.ContainsFunc(installs, func(in *install) bool { return in.objects > 0 }) {
 		return history.Fault(s.History.Releases, len(installs)-1, history.ErrRendersNothing)

@@ -2,6 +2,7 @@ package chart
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -99,7 +100,10 @@ func (c *Chart) enable(defaults map[string]any, values history.Values, defaultsF
 func (j *job) readCRDs() error {
 	for _, crd := range j.enabled.CRDObjects() {
 		file, err := j.chart.cache.Parse(j.chart.paths[crd.File], crd.File.Data)
-		if err != nil {
+		if fault, ok := errors.AsType[*manifest.Error](err); ok && fault.Cause == manifest.Unrendered {
+			// Helm sends these files as they are.
+			return history.Broken(faultAt(fault.File, fault.Line, "it holds a template, and Helm renders none in crds/"))
+		} else if err != nil {
 			return err
 		}
 		j.warnings = append(j.warnings, file.Warnings...)

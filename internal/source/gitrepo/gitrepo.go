@@ -144,7 +144,10 @@ func (r *Repository) List(ctx context.Context) (medium.Listing, error) {
 		entry := r.entry(found)
 		if found.full.IsTag() {
 			entry.Date = found.date().Unix()
-			entry.CheckedOut = s.working != nil && s.working.commit != nil && s.working.commit.Hash == found.commit.Hash
+		}
+		if found.full.IsTag() && s.working != nil && s.working.commit != nil {
+			entry.CheckedOut = s.working.commit.Hash == found.commit.Hash
+			entry.Unmerged = s.graph != nil && !s.graph.holds(s.working.commit, found)
 		}
 		listing.Entries = append(listing.Entries, entry)
 	}

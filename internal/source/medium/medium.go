@@ -37,9 +37,10 @@ type Entry struct {
 	Name string
 	// Origin says where the release is, for messages.
 	Origin string
-	// Dir, RepoPath, WorkingTree and Date are as in history.Release.
+	// Dir, RepoPath, WorkingTree, Unmerged and Date are as in history.Release.
 	Dir, RepoPath string
 	WorkingTree   bool
+	Unmerged      bool
 	Date          int64
 	// Follows is as in history.Release.
 	Follows string
