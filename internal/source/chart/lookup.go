@@ -68,7 +68,13 @@ func (d *decision) add(answers lookups, result *history.Rendering, err error) {
 type recorder struct {
 	cluster func(object.ID) []object.Object
 	answers lookups
-	calls   int
+	// calls are those of templates, with repetitions.
+	calls lookups
+}
+
+// repeats reports whether the cluster gives these answers too.
+func (r *recorder) repeats(answers lookups) bool {
+	return !slices.ContainsFunc(answers, func(a answer) bool { return !slices.EqualFunc(a.found, r.find(a.query), object.Same) })
 }
 
 func (r *recorder) find(query object.ID) []object.Object {
@@ -85,13 +91,13 @@ func (r *recorder) find(query object.ID) []object.Object {
 
 // lookup is the template function. Templates may change what they get, so they get copies.
 func (r *recorder) lookup(apiVersion, kind, namespace, name string) (map[string]any, error) {
-	r.calls++
 	query := object.Object{"apiVersion": apiVersion, "kind": kind}.ID()
 	query.Name = name
 	if !new(schema.Scopes).ClusterScoped(query) {
 		query.Namespace = namespace
 	}
 	found := r.find(query)
+	r.calls = append(r.calls, answer{query, found})
 	if name != "" {
 		// An empty namespace means all of them only in a list.
 		if len(found) == 0 || query.Namespace == "" && found[0].Namespace() != "" {

@@ -22,6 +22,14 @@ type output struct {
 	job     *job
 	files   map[string]renderedFile
 	effects *effects
+	// variants holds what each variable file has rendered, here and on other clusters.
+	variants map[string][]variant
+}
+
+// variant is a file as it renders wherever its own lookups get these answers.
+type variant struct {
+	renderedFile
+	answers lookups
 }
 
 type renderedFile struct {
@@ -32,10 +40,17 @@ type renderedFile struct {
 
 // output runs the templates. Given the job's output on another cluster, it runs only those that can differ.
 func (j *job) output(base *output, cluster *recorder) (*output, error) {
-	out := &output{j, map[string]renderedFile{}, newEffects()}
+	out := &output{j, map[string]renderedFile{}, newEffects(), map[string][]variant{}}
 	r := &run{job: j, cluster: cluster, revision: j.revision(), effects: out.effects}
 	if base != nil {
 		out.files, r.only = maps.Clone(base.files), base.effects.among(base.effects.variable)
+		out.variants = base.variants
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.only)) {
+		if i := slices.IndexFunc(out.variants[name], func(v variant) bool { return cluster.repeats(v.answers) }); i >= 0 {
+			out.files[name] = out.variants[name][i].renderedFile
+			delete(r.only, name)
+		}
 	}
 	if r.only != nil && len(r.only) == 0 {
 		return out, nil
@@ -44,6 +59,7 @@ func (j *job) output(base *output, cluster *recorder) (*output, error) {
 	if err != nil {
 		return nil, err
 	}
+	asked := maps.Clone(out.effects.asked)
 	lines := &lineMap{j, cluster.answers, out.effects.entangled}
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
 		manifests, warnings, err := j.parse(name, texts[name], lines.of(name, texts[name]))
@@ -54,6 +70,9 @@ func (j *job) output(base *output, cluster *recorder) (*output, error) {
 	}
 	if r.stand.calls > 0 || j.traits.readsRevision {
 		out.markGenerated(r, texts)
+	}
+	for name := range out.effects.among(out.effects.variable) {
+		out.variants[name] = append(out.variants[name], variant{out.files[name], asked[name]})
 	}
 	return out, nil
 }

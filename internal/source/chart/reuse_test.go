@@ -30,6 +30,27 @@ func TestClustersThatGetTheSameManifestsShareARendering(t *testing.T) {
 	}
 }
 
+func TestEachTemplateFollowsItsOwnLookups(t *testing.T) {
+	label := `{{ dig "metadata" "labels" "version" "none" (lookup "v1" "ConfigMap" .Release.Namespace "other") }}`
+	release := load(t, files{"templates/a.yaml": configMap("a", "v: {{ "+storedKey+" }}"), "templates/b.yaml": configMap("b", "v: "+label)}, options{})
+	keys := map[string]history.Env{"one": upgradeOf(t, "a", "one"), "two": upgradeOf(t, "a", "two")}
+	others := map[string]object.Object{"x": object.Object{}.With("x", "metadata", "labels", "version"), "z": object.Object{}.With("z", "metadata", "labels", "version")}
+	for _, other := range []string{"x", "z"} {
+		for _, key := range []string{"one", "two"} {
+			env := keys[key]
+			env.Lookup = func(query object.ID) []object.Object {
+				if query.Name == "other" {
+					return []object.Object{others[other]}
+				}
+				return keys[key].Lookup(query)
+			}
+			if got, want := fmt.Sprint(summary(render(t, release, env).Manifests)), "[templates/a.yaml a="+key+" templates/b.yaml b="+other+"]"; got != want {
+				t.Errorf("got %s, want %s", got, want)
+			}
+		}
+	}
+}
+
 func TestWhatOneTemplateSetsReachesTheNext(t *testing.T) {
 	// Helm runs z.yaml before a.yaml.
 	for setter, reader := range map[string]string{

@@ -61,11 +61,15 @@ type run struct {
 type effects struct {
 	// variable names the files that call lookup or a stand-in.
 	variable map[string]bool
+	// asked holds what each of those looked up.
+	asked map[string]lookups
 	// entangled is set if a file may change the values that later ones read, so that none can run alone.
 	entangled bool
 }
 
-func newEffects() *effects { return &effects{variable: map[string]bool{}} }
+func newEffects() *effects {
+	return &effects{variable: map[string]bool{}, asked: map[string]lookups{}}
+}
 
 // among returns these files, or nil for all if they cannot run alone.
 func (e *effects) among(files map[string]bool) map[string]bool {
@@ -137,15 +141,15 @@ func (r *run) execute(only map[string]bool, funcs template.FuncMap) (map[string]
 		if isPartial(f.name) || only != nil && !only[f.name] {
 			continue
 		}
-		calls := r.stand.calls + r.cluster.calls
+		drawn, asked := r.stand.calls, len(r.cluster.calls)
 		scopes[f.chart]["Template"] = common.Values{"Name": f.name, "BasePath": f.basePath}
 		text, err := set.file(f, scopes[f.chart])
 		if err != nil {
 			return nil, err
 		}
 		texts[f.name] = text
-		if r.stand.calls+r.cluster.calls > calls {
-			r.effects.variable[f.name] = true
+		if r.stand.calls > drawn || len(r.cluster.calls) > asked {
+			r.effects.variable[f.name], r.effects.asked[f.name] = true, slices.Clone(r.cluster.calls[asked:])
 		}
 		r.effects.entangled = r.effects.entangled || writes.take() && !unchanged()
 		if r.effects.entangled && only != nil {
