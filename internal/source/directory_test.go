@@ -101,6 +101,11 @@ func TestSourcesOfOneNameGoByTheVersionInTheirPath(t *testing.T) {
 	from("1.9/deploy", "fork/1.9/deploy").expect(t, releases("1.9/deploy fork/1.9/deploy"))
 }
 
+func TestAPlaceholderGivesWayToTheVersionInThePath(t *testing.T) {
+	t.Chdir(chartOf("app", "0.3.0").under("1.9/app").and(chartOf("app", "0.0.0").under("1.10/app")).write(t))
+	from("1.9/app", "1.10/app").expect(t, releases("1.9 1.10"))
+}
+
 func TestPathInsideEachRelease(t *testing.T) {
 	dir := holding("1.0/k8s", "1.0/test", "2.0/deploy", "2.0/test").write(t)
 	h := from(dir).with(source.Options{Paths: []string{"deploy", "k8s"}}).expect(t, releases("1.0 2.0"))

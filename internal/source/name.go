@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/source/bundle"
 	"github.com/vestige-k8s/vestige/internal/source/chart"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
@@ -37,6 +38,9 @@ func (l *loader) nameAll(ctx context.Context, entries []medium.Entry) error {
 		}
 		uses[entry.Name]++
 	}
+	if nameByPaths(unnamed) {
+		return nil
+	}
 	clashing := slices.DeleteFunc(unnamed, func(entry *medium.Entry) bool { return uses[entry.Name] == 1 })
 	for _, entry := range clashing {
 		uses[versionInPath(entry.Origin)]++
@@ -53,6 +57,22 @@ func (l *loader) nameAll(ctx context.Context, entries []medium.Entry) error {
 		}
 	}
 	return nil
+}
+
+// nameByPaths takes the versions in the paths where each has its own, and some release declares none or only 0.0.0.
+func nameByPaths(entries []*medium.Entry) bool {
+	versions, unversioned := map[string]bool{"": true}, false
+	for _, entry := range entries {
+		versions[versionInPath(entry.Origin)] = true
+		unversioned = unversioned || medium.LikenessOf(entry.Name) == medium.Unversioned || history.CompareNames(entry.Name, "0.0.0") == 0
+	}
+	if !unversioned || len(entries) < 2 || len(versions) <= len(entries) {
+		return false
+	}
+	for _, entry := range entries {
+		entry.Name = versionInPath(entry.Origin)
+	}
+	return true
 }
 
 // versionInPath returns the innermost folder that is named like 1.2, or "".

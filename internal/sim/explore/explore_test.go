@@ -135,6 +135,7 @@ func TestHops(t *testing.T) {
 		},
 		"a key that generated templates may read": {
 			files: []string{"old/" + values, "{kept: a, gone: a}", "new/" + values, "kept: a", "both/templates/crds/README.md", "# Filled by make.",
+				"both/.helmignore", "templates/crds/README.md",
 				"old/" + cm, settings(`a: {{ .Values.kept }}{{ .Values.gone }}`)},
 			want: []string{"low value-ignored kept --set kept=marker", "medium value-ignored gone --set gone=marker"},
 			says: []string{"generated into templates/crds"},

@@ -48,7 +48,7 @@ func Load(t tree.Tree, fetch Fetch) (*history.Release, error) {
 	t.Name = cmp.Or(t.Name, root.Metadata.Version)
 	release := t.Release(history.Chart)
 	release.ChartName, release.ChartVersion, release.Warnings = root.Name(), root.Metadata.Version, a.warnings
-	release.Template = &Chart{name: t.Name, root: root, paths: a.paths, missing: a.missing, cache: t.Cache, traits: traitsOf(root)}
+	release.Template = &Chart{name: t.Name, root: root, paths: a.paths, missing: a.missing, cache: t.Cache, traits: traitsOf(root), placeholders: placeholders(t)}
 	release.AppVersion = root.Metadata.AppVersion
 	return release, nil
 }
@@ -63,6 +63,8 @@ type Chart struct {
 	missing map[string]error
 	cache   *manifest.Cache
 	traits  traits
+	// placeholders keep folders of templates in git that are filled when the chart is packaged.
+	placeholders []string
 	// measured is the first record that was compressed.
 	measured atomic.Pointer[recordSize]
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	"helm.sh/helm/v4/pkg/ignore"
@@ -107,4 +108,20 @@ func (r *dirReader) visit(name string, entry fs.DirEntry, depth int) error {
 	}
 	r.files = append(r.files, &archive.BufferedFile{Name: name, Data: bytes.TrimPrefix(data, []byte("\xEF\xBB\xBF"))})
 	return nil
+}
+
+// placeholders returns a file of each folder in templates/ that has nothing but notes, whatever .helmignore says of those.
+func placeholders(t tree.Tree) (names []string) {
+	folders, _ := fs.ReadDir(t.FS, t.Path("templates"))
+	for _, folder := range folders {
+		if !folder.IsDir() {
+			continue
+		}
+		dir := path.Join("templates", folder.Name())
+		files, _ := fs.ReadDir(t.FS, t.Path(dir))
+		if len(files) > 0 && !slices.ContainsFunc(files, func(f fs.DirEntry) bool { return !isAboutChart(f.Name()) }) {
+			names = append(names, path.Join(dir, files[0].Name()))
+		}
+	}
+	return names
 }

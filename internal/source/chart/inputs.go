@@ -25,6 +25,9 @@ import (
 func (c *Chart) Inputs() *history.Inputs {
 	in := inputs{paths: c.paths}
 	defaults := in.add(c.root, nil, nil)
+	for _, name := range c.placeholders {
+		in.texts = append(in.texts, history.Text{File: name, Name: name})
+	}
 	return &history.Inputs{Defaults: defaults, Texts: in.texts, Tests: c.Tests(), Schema: in.schemaAt, Mentions: c.mentions, Line: c.valuesLines()}
 }
 
