@@ -15,13 +15,17 @@ import (
 	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
 
+// Fits reports whether a version of the chart will do.
+func (d Dependency) Fits(version string) bool {
+	return d.Version == "" || chartutil.IsCompatibleRange(d.Version, version)
+}
+
 // Nearby returns the archive of a dependency that lies in the charts/ of the tree's chart, or in a folder beside it; nil if none fits.
 func Nearby(t tree.Tree, d Dependency) []byte {
-	fits := func(version string) bool { return d.Version == "" || chartutil.IsCompatibleRange(d.Version, version) }
 	vendored, _ := fs.ReadDir(t.FS, t.Path("charts"))
 	for _, entry := range slices.Backward(vendored) {
 		rest, isNamed := strings.CutPrefix(entry.Name(), d.Name+"-")
-		if version, isArchive := strings.CutSuffix(rest, ".tgz"); isNamed && isArchive && fits(version) {
+		if version, isArchive := strings.CutSuffix(rest, ".tgz"); isNamed && isArchive && d.Fits(version) {
 			if tgz, err := t.ReadFile(path.Join("charts", entry.Name())); err == nil {
 				return tgz
 			}
@@ -29,7 +33,7 @@ func Nearby(t tree.Tree, d Dependency) []byte {
 	}
 	for _, parent := range [...]string{"charts", ".."} {
 		folder := tree.Tree{FS: t.FS, Root: t.Path(path.Join(parent, d.Name))}
-		if name, version := Identify(folder); name == d.Name && fits(version) {
+		if name, version := Identify(folder); name == d.Name && d.Fits(version) {
 			if tgz, err := pack(folder, name); err == nil {
 				return tgz
 			}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"path"
 	"slices"
+	"strings"
 
+	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/source/chart"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
@@ -14,7 +16,8 @@ import (
 // under a tag named for it, or a copy in charts/ of one of the releases.
 func (r *Repository) Dependency(ctx context.Context, d chart.Dependency) []byte {
 	named := slices.DeleteFunc(r.candidates(), func(tag ref) bool {
-		return withoutCommonWords(path.Base(medium.SeriesOf(tag.name))) != withoutCommonWords(d.Name)
+		v, _ := history.ParseVersion(tag.name)
+		return withoutCommonWords(path.Base(medium.SeriesOf(tag.name))) != withoutCommonWords(d.Name) || !d.Fits(strings.TrimPrefix(tag.name, v.Prefix))
 	})
 	tags, _ := (&survey{Repository: r}).resolve(ctx, named)
 	for _, tag := range slices.Backward(slices.Concat(r.listed, tags)) {
