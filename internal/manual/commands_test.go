@@ -17,9 +17,12 @@ var withFindings string
 
 // notRun are the commands that no test can run, and why.
 var notRun = map[string]string{
-	"kind load image-archive bin/vestige-image.tar":                                                         "needs a container runtime",
-	"openshift-install create manifests --dir install":                                                      "needs a cloud account",
-	"VESTIGE_HISTORIES=1000 go test ./internal/sim/apiserver/differential -run Differential -v -timeout 2h": "make test runs it with fewer histories",
+	"helm plugin install ./vestige": "needs a release archive",
+	"helm vestige upgrade shop ours/shop -n shop -f prod.yaml --atomic && helm upgrade shop ours/shop -n shop -f prod.yaml --atomic": "needs the plugin",
+	"VESTIGE_SEQUENCES=300 go test ./internal/command/audit -run AgreesWithRealHelm -timeout 0 -v":                                   "make test runs it with fewer sequences",
+	"kind load image-archive bin/vestige-image.tar":                                                                                  "needs a container runtime",
+	"openshift-install create manifests --dir install":                                                                               "needs a cloud account",
+	"VESTIGE_HISTORIES=1000 go test ./internal/sim/apiserver/differential -run Differential -v -timeout 2h":                          "make test runs it with fewer histories",
 }
 
 // standIns replace what differs for each reader, and what needs a person or a node.
