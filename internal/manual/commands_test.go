@@ -33,6 +33,7 @@ func standIns() *strings.Replacer {
 		// This test is part of make test, so make only prints its recipes.
 		"make ", `make -n -C "$ROOT" `,
 		"https://charts.example.com", "http://$CHARTS",
+		"preflight RELEASE CHART", "preflight shop examples/preflight/chart -n shop --from examples/preflight/cluster.yaml",
 		"127.0.0.1:9443", "$LISTEN",
 		"5f0c2a9d41e7", `"$(vestige audit -n tools -o json | grep -o -m1 '"id": "[0-9a-f]*' | cut -d'"' -f4 || true)"`,
 		"vestige-undo-20260105-091500.json", `"$(ls vestige-undo-*.json | tail -n 1)"`,

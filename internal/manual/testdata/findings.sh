@@ -16,8 +16,10 @@ vestige audit --from must-gather/ -o json > audit.json
 vestige audit --history ./releases
 vestige audit --history ./releases --to 3.0.0
 vestige audit --kube-version 1.35
+vestige fix manifests ./payloads --to 4.11 --delete-orphans --min-severity medium --write
 vestige fix manifests ./releases
 vestige fix manifests examples/storefront
+vestige preflight RELEASE CHART
 vestige preflight shop examples/preflight/chart -n shop --from examples/preflight/cluster.yaml
 vestige preflight shop examples/preflight/chart -n shop --from examples/preflight/cluster.yaml --set replicas=2
 vestige replay --config examples/storefront/vestige.yaml
