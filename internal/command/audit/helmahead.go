@@ -29,7 +29,11 @@ func (a *auditor) lookAheadOf(ctx context.Context, in *install) (u *upgrade, err
 	r, known := in.helm, len(a.report.Findings)
 	n := r.next
 	if !a.snapshot.Live && len(n.lookups) > 0 {
-		r.renderNext(func(query object.ID) ([]object.Object, error) { return a.lookupInDump(r, query) })
+		r.renderNext(func(query object.ID) ([]object.Object, error) {
+			found, err := a.lookupInDump(r, query)
+			a.options.hideLookedUp(found)
+			return found, err
+		})
 	}
 	for _, lookup := range n.unanswered {
 		if a.snapshot.Live || n.err != nil {

@@ -74,8 +74,9 @@ func (o *Options) hideLookedUp(found []object.Object) {
 	o.Mask.AddCluster(found...)
 	for _, secret := range found {
 		for key, text := range secret.TextMap("data") {
-			if plain, err := base64.StdEncoding.DecodeString(text); err == nil && secret.ID().IsSecret() {
+			if plain, err := base64.StdEncoding.DecodeString(text); err == nil && secret.ID().IsSecret() && !snapshot.IsHelmRecord(secret) {
 				o.Mask.AddValues(map[string]any{key: []any{text, string(plain)}})
+				o.Mask.AddSecrets(string(plain))
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package preflight_test
 
 import (
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -261,6 +262,18 @@ func pack(t *testing.T, from, into string) {
 	}
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestASecretLookedUpInADumpIsNeverShown(t *testing.T) {
+	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+	secret := "{apiVersion: v1, kind: Secret, metadata: {name: own, namespace: shop}, data: {key: " + encode("not-real-key") + "}}"
+	record := encode(encode(`{"chart": {"metadata": {"name": "app", "version": "1.0.0"}}, "manifest": "kind: Secret\napiVersion: v1\nmetadata: {name: own}\ndata: {key: ` + encode("not-real-key") + `}"}`))
+	dump := "---\n" + secret + "\n---\n{apiVersion: v1, kind: Secret, data: {release: " + record + "},\n" +
+		" metadata: {name: sh.helm.release.v1.app.v1, namespace: shop, labels: {owner: helm, name: app, version: '1', status: deployed}}}\n"
+	next := chart(t, "2.0.0", "", `{{ $key := (lookup "v1" "Secret" "shop" "own").data.key }}{{ fail (print "wrong: " (b64dec $key) " or " $key) }}`)
+	for _, show := range []string{"false", "true"} {
+		clitest.Run(t, dump, "preflight", "app", next, "-n", "shop", "--from", "-", "-o", "json", "--show-values="+show).Want(t, 1, "wrong: (hidden) or (hidden)")
 	}
 }
 

@@ -4,6 +4,7 @@
 package mask
 
 import (
+	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
@@ -70,17 +71,18 @@ func (m *Mask) AddSecrets(texts ...string) {
 	for _, text := range texts {
 		if len(text) >= minWord {
 			m.secrets.add(text)
+			m.secrets.add(base64.StdEncoding.EncodeToString([]byte(text)))
 		}
 	}
 }
 
-// withoutSecrets hides each secret that is all of a text, and each that is in it and cannot be taken for a word.
-func (m *Mask) withoutSecrets(text string) string {
+// withoutSecrets hides each secret in a text. One that could be a word counts only in quotes, unless a chart wrote the text.
+func (m *Mask) withoutSecrets(text string, byChart bool) string {
 	if m.secrets[text] {
 		return Hidden
 	}
 	for _, secret := range m.secrets.sorted() {
-		for _, n := range spellings(secret, false) {
+		for _, n := range spellings(secret, byChart) {
 			text = n.replace(text)
 		}
 	}

@@ -49,6 +49,16 @@ func TestFieldsThatAreMasked(t *testing.T) {
 	}
 }
 
+func TestASecretsValueIsHiddenWhereverAChartPutsIt(t *testing.T) {
+	m := &Mask{Show: true}
+	m.AddSecrets("correcthorse")
+	o := parse(t, `{"apiVersion":"v1","kind":"Service","metadata":{"annotations":{"a":"db://u:correcthorse@host","b":"Y29ycmVjdGhvcnNl"}}}`)
+	got := finding.Text(Apply(m, o)) + Apply(m, finding.Finding{Error: "correcthorse is too short"}).Error
+	if strings.Contains(got, "correcthorse") || strings.Contains(got, "Y29y") || !strings.Contains(got, "@host") {
+		t.Error(got)
+	}
+}
+
 func TestShowNeverShowsASecret(t *testing.T) {
 	m := fromCluster()
 	m.Show = true

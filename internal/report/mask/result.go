@@ -162,7 +162,7 @@ func (w *walker) tree(tree any, at place) any {
 	if len(w.secrets) > 0 {
 		masked, _ = mapLeaves(masked, nil, func(_ object.Path, leaf any) any {
 			if text, ok := leaf.(string); ok {
-				return w.withoutSecrets(text)
+				return w.withoutSecrets(text, true)
 			}
 			return leaf
 		})
@@ -180,9 +180,9 @@ func (w *walker) text(v reflect.Value, at place) string {
 	case w.survey != nil:
 		w.survey.messages.add(text)
 	case !isName && w.active():
-		return w.withoutSecrets(w.message(text, at.quoted))
+		return w.withoutSecrets(w.message(text, at.quoted), at.field == "Error")
 	case !isName:
-		return w.withoutSecrets(text)
+		return w.withoutSecrets(text, at.field == "Error")
 	}
 	return text
 }
