@@ -30,7 +30,7 @@ type GitOps struct {
 // Applies reports whether the paths are to be read as a GitOps repository, and not as releases.
 func (g GitOps) Applies() bool {
 	asReleases := g.Source.NoGit || g.Source.Git != "" || len(g.Source.Refs)+len(g.Source.Paths) > 0
-	return g.ChangedSince != "" || !asReleases && len(g.Paths) > 0 && !slices.ContainsFunc(g.Paths, func(name string) bool { return !gitops.Declares(name) })
+	return g.ChangedSince != "" || !asReleases && slices.ContainsFunc(g.Paths, gitops.Declares) && !slices.ContainsFunc(g.Paths, gitops.MayBeRelease)
 }
 
 // RunGitOps says what the working tree's change will do to the clusters that took the commits before it.
@@ -67,6 +67,9 @@ func RunGitOps(ctx context.Context, g GitOps, options Options) (*finding.Report,
 }
 
 func checkGitOpsOptions(g GitOps, options Options) error {
+	if i := slices.IndexFunc(g.Paths, func(name string) bool { return g.ChangedSince == "" && !gitops.Declares(name) }); i >= 0 {
+		return fmt.Errorf("%s holds no HelmRelease or Application, and another of the files does; leave it out, or pass --no-git if each file is a release", g.Paths[i])
+	}
 	o := options.Scenario
 	var given []string
 	for flag, isSet := range map[string]bool{

@@ -99,6 +99,9 @@ func TestTheCommitsAreTheRoute(t *testing.T) {
 		{name: "or fail", commits: []files{before}, working: release("1.0.0", onDisk, replacing("/spec/none/tier")), status: 1,
 			want: blocked(app + ": postRenderers:"), says: "patches do not fit"},
 		{name: "the schema can be off", commits: []files{before}, working: release("1.0.1", onDisk+"\n    replicas: many", "upgrade: {disableSchemaValidation: true}")},
+		{name: "a checkout with other line endings is clean", commits: []files{before, after}, working: files{app: strings.ReplaceAll(after[app], "\n", "\r\n")},
+			status: 1, want: bumped},
+		{name: "a folder's files are not releases", commits: []files{before}, working: after, args: app + " sources.yaml", status: 2, says: "sources.yaml holds no HelmRelease"},
 		{name: "as Windows saves it", commits: []files{before.with(files{app: "\ufeff" + strings.ReplaceAll(before[app], "\n", "\r\n")}), {app: string(wide)}},
 			working: after, status: 1, want: bumped},
 	})
@@ -121,6 +124,10 @@ func TestWhatCannotBeHadIsUnread(t *testing.T) {
 	}
 	run(t, []gateCase{
 		{name: "an encrypted Secret", commits: []files{release("1.0.0", fromSecret).with(sealed("a"))}, working: release("1.0.1", fromSecret), status: 2, says: "it is encrypted"},
+		{name: "an encrypted value of its own", commits: []files{release("1.0.0")}, working: release("1.0.0", "values: {greeting: 'ENC[AES256_GCM,data:a,type:str]'}"),
+			status: 2, says: "it is encrypted"},
+		{name: "a number in a Secret is not shown", commits: []files{release("1.0.0", fromSecret).with(plain("greeting: 987654"))}, working: release("1.0.0", fromSecret, "values: {tier: b}"),
+			args: app + " --show-values", status: 1, want: blocked(app + ": values: {tier: b}"), never: "987654"},
 		{name: "a change to it alone", commits: []files{release("1.0.0", fromSecret).with(sealed("a"))}, working: sealed("b"), args: "apps --changed-since main", status: 2},
 		{name: "a finding still fails", commits: []files{release("1.0.0", fromSecret, onDisk).with(sealed("a"))}, working: release("1.1.0", fromSecret, onDisk),
 			status: 1, want: bumped},
@@ -183,6 +190,9 @@ func TestFluxSources(t *testing.T) {
 		{name: "values in a ConfigMap", commits: []files{release("1.0.0", whole).with(configMap("values.yaml: |\n    greeting: a\n    tier: a"))},
 			working: configMap("values.yaml: |\n    greeting: a\n    tier: b"), status: 1, want: blocked("values.yaml: tier: b")},
 		{name: "inline values beat them", commits: []files{release("1.0.0", whole, tier("c")).with(configMap("values.yaml: 'tier: a'"))}, working: configMap("values.yaml: 'tier: b'")},
+		{name: "an inline value at the top beats a targetPath", commits: []files{release("1.0.0", one, tier("c")).with(configMap("t: a"))}, working: configMap("t: b")},
+		{name: "one in a map does not", commits: []files{release("1.0.0", strings.Replace(one, "tier", "persistence.enabled", 1), onDisk).with(configMap("t: 'true'"))},
+			working: configMap("t: 'false'"), status: 1, want: lost("values.yaml: t: 'false'")},
 		{name: "a targetPath", commits: []files{release("1.0.0", one).with(configMap("t: a"))}, working: configMap("t: b"), status: 1, want: blocked("values.yaml: t: b")},
 	})
 }
@@ -241,6 +251,8 @@ func TestOverlaysAndFolders(t *testing.T) {
 			args: since, status: 2, says: "the variable TIER"},
 		{name: "nothing changes", commits: []files{fleet()}, working: files{"README": "text"}, args: since, says: "changed: 2 of 2"},
 		{name: "an install is removed", commits: []files{release("1.0.0")}, working: files{app: "", "apps/README": "text"}, args: since, says: "is gone from"},
+		{name: "or left out of its kustomization", commits: []files{release("1.0.0").with(files{"apps/kustomization.yaml": "resources: [store.yaml]\n"})},
+			working: files{"apps/kustomization.yaml": "resources: []\n"}, args: since, says: "is gone from apps"},
 		{name: "a folder with none", commits: []files{{"apps/README": "text"}}, args: since, status: 2, says: "holds no HelmRelease"},
 	})
 }

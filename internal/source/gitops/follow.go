@@ -166,9 +166,16 @@ func (s *snapshot) removed(paths []string, targets []*Revision, working *snapsho
 		kept[s.predecessor(target, working)] = true
 	}
 	for _, old := range s.under(paths) {
-		if old.ID.Kind != "" && working.predecessor(old, s) == nil && !kept[old] {
+		next := working.predecessor(old, s)
+		if old.ID.Kind != "" && (next == nil && !kept[old] || working.unlists(old, next)) {
 			notices = append(notices, fmt.Sprintf("%s is gone from %s. What its removal deletes is not checked.", old.ID, old.Entry))
 		}
 	}
 	return slices.Compact(notices)
+}
+
+// unlists reports whether the kustomization that built an install is still there, and has left it out.
+func (s *snapshot) unlists(old, next *Revision) bool {
+	s.index()
+	return next != nil && next.Entry != old.Entry && len(next.chain) == 1 && s.hasKustomization(old.Entry) && len(s.includers[old.Entry]) == 0
 }

@@ -49,14 +49,19 @@ type Repository struct {
 // Declares reports whether a path is a file with a HelmRelease, an Application or an ApplicationSet,
 // and is not named as one release of a history is.
 func Declares(name string) bool {
-	info, err := os.Stat(name)
-	if err != nil || !info.Mode().IsRegular() || info.Size() > manifest.MaxFileSize || !manifest.HasExtension(name) ||
-		medium.LikenessOf(directory.NameOf(filepath.Base(name))) == medium.Dotted {
+	if MayBeRelease(name) {
 		return false
 	}
 	data, err := os.ReadFile(name)
 	f := newFile(data, nil)
 	return err == nil && (len(f.declarations(name)) > 0 || f.fault(name) != nil)
+}
+
+// MayBeRelease is false for a manifest that is not named as one release of a history is.
+func MayBeRelease(name string) bool {
+	info, err := os.Stat(name)
+	return err != nil || !info.Mode().IsRegular() || info.Size() > manifest.MaxFileSize || !manifest.HasExtension(name) ||
+		medium.LikenessOf(directory.NameOf(filepath.Base(name))) == medium.Dotted
 }
 
 // Open returns the repository whose working tree holds the files or folders.

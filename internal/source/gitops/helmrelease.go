@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/types"
@@ -81,17 +83,44 @@ func (s *snapshot) declareHelmRelease(r *Revision) error {
 		return err
 	}
 	inline := layer{Values: spec.Values, line: r.resource.under("spec", "values")}
+	var winners []layer
+	first := len(p.Layers)
 	for _, ref := range spec.ValuesFrom {
-		// As in ChartValuesFromReferences, a targetPath may set an item of an inline list, and loses to any other inline value.
+		// As in ChartValuesFromReferences, a targetPath is set over the inline values, which then come once more.
+		earlier := p.Layers[first:]
 		if ref.TargetPath != "" {
 			p.Layers = append(p.Layers, inline)
 		}
 		if err := s.addValuesFrom(r, ref); err != nil {
 			return err
 		}
+		if ref.TargetPath != "" && p.Layers[len(p.Layers)-1].reachesInline(spec.Values, earlier) {
+			winners = append(winners, p.Layers[len(p.Layers)-1])
+		}
 	}
-	p.Layers = append(p.Layers, inline)
+	p.Layers = slices.Concat(p.Layers, []layer{inline}, winners)
 	return nil
+}
+
+// reachesInline reports whether a targetPath changes the inline values themselves. Flux's
+// merge shares their lists with its result, and each of their maps that no earlier layer has.
+func (l layer) reachesInline(inline history.Values, earlier []layer) bool {
+	own, _ := l.over(history.Values{})
+	var key object.Path
+	for node := map[string]any(own); l.Set != "" && len(node) == 1; node = object.Object(own).Map(key...) {
+		key = key.Child(slices.Collect(maps.Keys(node))...)
+	}
+	if len(key) == 0 {
+		return false
+	}
+	if object.Object(own).List(key...) != nil && object.Object(inline).List(key...) != nil {
+		return true
+	}
+	parent := key[:len(key)-1]
+	return len(parent) > 0 && object.Object(inline).Map(parent...) != nil && !slices.ContainsFunc(earlier, func(other layer) bool {
+		values, _ := other.over(history.Values{})
+		return object.Object(values).Map(parent...) != nil
+	})
 }
 
 func (spec helmReleaseSpec) settings(o object.Object) Settings {

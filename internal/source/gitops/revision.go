@@ -190,6 +190,10 @@ func (s *snapshot) seal(r *Revision) {
 	deployed, _ := json.Marshal([]any{r.Settings, r.parts})
 	sum := sha256.New()
 	sum.Write(deployed)
+	// Flux decrypts any object, and so a HelmRelease's own values.
+	if strings.Contains(string(deployed), sopsMark) {
+		r.addGap("a value in "+r.File, whyEncrypted, "")
+	}
 	for _, g := range r.gaps {
 		if strings.Contains(string(deployed), g.standIn) || r.Err != nil {
 			r.Unread = append(r.Unread, g.Unread)

@@ -72,7 +72,8 @@ func (s *snapshot) read(name string, node vfs.Node) *file {
 		if err == nil && info.Mode().IsRegular() && info.Size() <= manifest.MaxFileSize {
 			var data []byte
 			data, err = tree.Tree{FS: s.fsys}.ReadFile(name)
-			sum := sha256.Sum256(data)
+			// A checkout may have other line endings than its commit.
+			sum := sha256.Sum256(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")))
 			if r.byContent[sum] == nil {
 				r.byContent[sum] = newFile(data, &r.parsed)
 			}

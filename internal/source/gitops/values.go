@@ -1,10 +1,13 @@
 package gitops
 
 import (
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -188,6 +191,11 @@ func textsIn(tree any) (texts []string) {
 	switch tree := tree.(type) {
 	case string:
 		return []string{tree}
+	case int64, json.Number:
+		return []string{fmt.Sprint(tree)}
+	case float64:
+		// A template prints a large one in either way.
+		return []string{fmt.Sprint(tree), strconv.FormatFloat(tree, 'f', -1, 64)}
 	case []any:
 		for _, item := range tree {
 			texts = append(texts, textsIn(item)...)
