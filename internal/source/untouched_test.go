@@ -58,6 +58,11 @@ func TestAGateFailsOnlyForWhatTheWorkingTreeDid(t *testing.T) {
 		}
 		return chartOf("app", version).and(files{"templates/db.yaml": text}).under("app")
 	}
+	cart := files{"templates/cart.yaml": "{apiVersion: shop.example/v1, kind: Cart, metadata: {name: a}, spec: {items: [{name: a}]}}"}
+	crd := files{"crds/cart.yaml": `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: carts.shop.example},
+  spec: {group: shop.example, scope: Namespaced, names: {kind: Cart, plural: carts}, versions: [{name: v1, served: true, storage: true,
+  schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {items: {type: array,
+  items: {type: object, properties: {name: {type: string}, count: {type: integer, default: 1}}}}}}}}}}]}}`}
 	const byVersion = `chart: "app-{{ .Chart.Version }}"`
 	for name, test := range map[string]struct {
 		build func(*project)
@@ -83,6 +88,9 @@ func TestAGateFailsOnlyForWhatTheWorkingTreeDid(t *testing.T) {
 		}, []string{"secret-regenerated"}},
 		"the last release started that": {build: func(p *project) {
 			p.commit(database("1.0.0", false), "v1.0.0").commit(database("1.1.0", true), "v1.1.0").commit(database("1.2.0", true))
+		}},
+		"a CRD with defaults leaves crds/": {build: func(p *project) {
+			p.commit(chartOf("app", "1.0.0").and(cart).and(crd).under("app"), "v1.0.0").commit(chartOf("app", "1.1.0").and(cart).under("app"))
 		}},
 		"its selector is edited twice": {func(p *project) {
 			p.commit(selecting("1.0.0", "tier: a"), "v1.0.0").commit(selecting("1.1.0", "tier: b"), "v1.1.0").commit(selecting("1.2.0", "tier: c"))

@@ -146,6 +146,12 @@ func (s *subject) viewKey(end groupState) viewKey {
 func (s *subject) newView(n *node, freshCRD object.Object) *view {
 	fresh := s.fresh.object
 	v := &view{object: s.engine.read(s.group, n.groupState, s.group.subject, fresh.APIVersion())}
+	// Whoever installs a release that no longer ships a CRD gets it from elsewhere, with its defaults.
+	if kept := s.group.crdOf(n.groupState, s.group.subject); freshCRD == nil && kept != nil && fresh != nil {
+		if read, err := s.engine.server.Do(fresh, kept, apiserver.Request{Verb: apiserver.Get, ID: s.id, APIVersion: fresh.APIVersion()}); err == nil {
+			fresh = read.Reply
+		}
+	}
 	add := func(kind finding.Type, d object.Difference) {
 		i := slices.IndexFunc(s.results, func(r *result) bool {
 			return r.Type == kind && slices.Equal(r.Path, d.Path) && object.Equal(r.value, d.Left)
