@@ -40,6 +40,44 @@ func writeNotes(w io.Writer, o *outline) error {
 	}
 	fmt.Fprintf(&n, "## %s\n", prose(n.title()))
 	n.introduction(noted)
+	if n.isForOwner() {
+		n.byInstall(ahead, behind)
+	} else {
+		n.byVersion(ahead, behind)
+	}
+	n.section("If an earlier upgrade failed", "Only in that case, run:", failed)
+	n.section("If you roll back", "Only in that case, run:", rollback)
+	_, err := io.WriteString(w, n.String())
+	return err
+}
+
+// isGitOps reports whether the change is one to a repository's HelmReleases and Applications.
+func (n *upgradeNotes) isGitOps() bool {
+	return n.Cluster == nil && n.Upgrade == nil && (len(n.Installs) > 0 || n.Installs != nil && len(n.Releases) == 0)
+}
+
+// isForOwner reports whether the reader runs the install, whose version and namespace are then known.
+func (n *upgradeNotes) isForOwner() bool { return n.Upgrade != nil || n.isGitOps() }
+
+func (n *upgradeNotes) byInstall(ahead, behind []*finding.Finding) {
+	verb := "upgrade"
+	if n.isGitOps() {
+		verb = "merge"
+	}
+	add := func(when string, all []*finding.Finding) {
+		for _, findings := range partition(all, func(f *finding.Finding) string { return f.Install }) {
+			heading := when + " you " + verb
+			if install := findings[0].Install; install != "" {
+				heading += ": " + install
+			}
+			n.section(heading, when+" you "+verb+", run:", findings)
+		}
+	}
+	add("Before", ahead)
+	add("After", behind)
+}
+
+func (n *upgradeNotes) byVersion(ahead, behind []*finding.Finding) {
 	for _, findings := range n.byRange(ahead) {
 		n.section("From "+cmp.Or(n.releases.Ranges(findings[0].BornIn), "any version"), "Before you upgrade, run:", findings)
 	}
@@ -50,10 +88,6 @@ func writeNotes(w io.Writer, o *outline) error {
 		}
 		n.section(heading, "After you upgrade, run:", findings)
 	}
-	n.section("If an earlier upgrade failed", "Only in that case, run:", failed)
-	n.section("If you roll back", "Only in that case, run:", rollback)
-	_, err := io.WriteString(w, n.String())
-	return err
 }
 
 // isNoteworthy leaves out the fields that stay behind and do nothing.
@@ -70,11 +104,14 @@ func isLeftBehind(f *finding.Finding) bool {
 }
 
 func (n *upgradeNotes) title() string {
+	if n.isGitOps() {
+		return "What this change does"
+	}
 	target := n.Target
 	if _, isVersion := history.ParseVersion(target); !isVersion && n.VersionBump != nil && n.VersionBump.Declared != finding.NoBump {
 		target = n.VersionBump.To
 	}
-	if target == "" {
+	if target == "" || n.Upgrade != nil && target == history.WorkingTreeName {
 		return "Upgrade notes"
 	}
 	return "Upgrading to " + target
@@ -87,6 +124,14 @@ func (n *upgradeNotes) introduction(noted []*finding.Finding) {
 			unread = append(unread, code(u.What))
 		}
 		fmt.Fprintf(n, "\n**This draft is incomplete.** These could not be read: %s.\n", words.List(unread, maxListed))
+	}
+	if n.isForOwner() {
+		text := scope(n.Report)
+		if len(noted) == 0 {
+			text = "Nothing was found that you need to do. " + text
+		}
+		fmt.Fprintf(n, "\n%s\n", prose(text))
+		return
 	}
 	if len(noted) == 0 {
 		fmt.Fprintf(n, "\n%s\n", prose("Nothing was found that users need to do. "+scope(n.Report)))

@@ -28,6 +28,20 @@ func TestNotesWording(t *testing.T) {
 	matchFile(t, "testdata/varied-notes.md", render(t, varied(), Notes, Options{}))
 }
 
+func TestNotesForThoseWhoRunTheInstall(t *testing.T) {
+	gitOps, preflight := breaking(finding.NoBump), breaking(finding.NoBump)
+	gitOps.Target, gitOps.Installs, preflight.Upgrade = "working-tree", []finding.Install{{Name: "web", Namespace: "shop"}}, &finding.Upgrade{}
+	for i := range gitOps.Findings {
+		gitOps.Findings[i].Install = "shop/web"
+	}
+	for want, r := range map[string]*finding.Report{"### Before you merge: shop/web\n": gitOps, "### Before you upgrade\n": preflight} {
+		got := render(t, r, Notes, Options{})
+		if !strings.Contains(got, want) || regexp.MustCompile(`# From |to working-tree|your version|first installed`).MatchString(got) {
+			t.Errorf("want %q and no words for a chart's users in\n%s", want, got)
+		}
+	}
+}
+
 func TestHostileTextStaysTextInNotes(t *testing.T) {
 	page := string(blackfriday.Run([]byte(render(t, attacked(), Notes, Options{All: true}))))
 	allowed := regexp.MustCompile(`</?(h2|h3|p|ul|li|strong|pre)>|<code[^>]*>[^<]*</code>`)

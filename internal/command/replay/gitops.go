@@ -154,6 +154,9 @@ type gate struct {
 }
 
 func (c *gate) check(ctx context.Context, repository *gitops.Repository, in *gitops.Install) (*finding.Report, error) {
+	if in.RemovedAt != nil {
+		return c.checkRemoval(ctx, repository, in)
+	}
 	// The controller deploys nothing while it is suspended.
 	past := slices.DeleteFunc(slices.Clone(in.Past), func(r *gitops.Revision) bool { return r.Suspended })
 	all := append(slices.Clone(past), c.target)

@@ -50,6 +50,9 @@ func Run(ctx context.Context, s *scenario.Scenario, options Options) (*finding.R
 		if err == nil && len(options.Also) > 0 {
 			err = r.addAppliers(ctx, s, report)
 		}
+		if err == nil {
+			report.Unread = finding.SortUnread(append(report.Unread, unreadCharts(s, report.Target)...))
+		}
 		return report, err
 	})
 }

@@ -47,6 +47,8 @@ type ArgoCD struct {
 	Manual bool
 	// AllowEmpty lets an automated sync prune everything.
 	AllowEmpty bool
+	// Deleted means that the Application is deleted with its resources finalizer, and not synced.
+	Deleted bool
 	// SkipCRDs leaves out a chart's crds/.
 	SkipCRDs bool
 	// MigrationManager names the client-side manager whose fields a server-side sync takes over, if it is not kubectl's.

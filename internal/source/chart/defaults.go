@@ -12,6 +12,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	"sigs.k8s.io/yaml"
 
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
@@ -57,6 +58,23 @@ func loadFiles(cache *manifest.Cache, dir string, files []file) (*helmchart.Char
 	c.Values = values
 	c.Raw[slices.IndexFunc(c.Raw, func(f *common.File) bool { return f.Name == valuesFile })].Data = text
 	return c, nil
+}
+
+// WithDefaults returns a chart's release with other values as its values.yaml, and any other release as it is.
+func WithDefaults(release *history.Release, values history.Values) (*history.Release, error) {
+	c := Of(release)
+	if c == nil {
+		return release, nil
+	}
+	text, err := yaml.Marshal(values)
+	if err != nil {
+		return nil, err
+	}
+	root, out := clone(c.root), *release
+	root.Raw = slices.DeleteFunc(slices.Clone(root.Raw), func(f *common.File) bool { return f.Name == valuesFile })
+	root.Values, root.Raw = values, append(root.Raw, &common.File{Name: valuesFile, Data: text})
+	out.Template = &Chart{name: c.name, root: root, paths: c.paths, missing: c.missing, cache: c.cache, traits: traitsOf(root), placeholders: c.placeholders}
+	return &out, nil
 }
 
 var (

@@ -101,10 +101,16 @@ func (s *snapshot) declareApplication(r *Revision) error {
 	return nil
 }
 
+const resourcesFinalizer = "resources-finalizer.argocd.argoproj.io"
+
+func cascades(application object.Object) bool {
+	return strings.Contains(finding.Text(application.List("metadata", "finalizers")), resourcesFinalizer)
+}
+
 func (r *Revision) applyPolicy(spec applicationSpec) {
 	o, automated := r.resource.Object, spec.SyncPolicy.Automated
 	r.ReleaseName, r.Namespace = o.Name(), spec.Destination.Namespace
-	r.Cascades = strings.Contains(finding.Text(o.List("metadata", "finalizers")), "resources-finalizer.argocd.argoproj.io")
+	r.Cascades = cascades(o)
 	r.ArgoCD = applier.ArgoCD{
 		Manual:           automated == nil || automated.Enabled != nil && !*automated.Enabled,
 		MigrationManager: o.Annotation("argocd.argoproj.io/client-side-apply-migration-manager"),

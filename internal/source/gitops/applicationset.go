@@ -63,7 +63,12 @@ func (set applicationSet) applications() (made []*resource, err error) {
 			if err != nil {
 				return nil, err
 			}
+			// The controller adds the finalizer to a template that has none.
+			if len(o.List("metadata", "finalizers")) == 0 && set.Object.Get("spec", "syncPolicy", "preserveResourcesOnDeletion") != true {
+				o = o.With([]any{resourcesFinalizer}, "metadata", "finalizers")
+			}
 			r := *set.resource
+			r.set = set.resource
 			r.Doc = manifest.Doc{Object: o, Position: written.Position, Source: func(field object.Path) *manifest.Doc {
 				line, _ := written.Locate(object.Path{"spec", "template"}.Child(field...))
 				return &manifest.Doc{Position: line}

@@ -35,8 +35,8 @@ type deployment struct {
 
 type loaded struct {
 	*part
-	release *history.Release
-	values  history.Values
+	release          *history.Release
+	values, defaults history.Values
 }
 
 // Chart is the first part's; nil if that is no chart.

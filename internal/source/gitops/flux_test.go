@@ -187,6 +187,9 @@ func TestFluxSources(t *testing.T) {
 		{name: "a HelmRepository that is a registry", commits: []files{release("1.0.0", onDisk).with(inRegistry)}, working: release("1.1.0", onDisk).with(inRegistry), status: 1, want: bumped},
 		{name: "a chart in the repository", commits: []files{inGit("1.0.0")}, working: inGit("1.1.0"), status: 1, want: lost(app+": chart: ./charts/shop", ignored)},
 		{name: "a chart's own values files", commits: []files{withFile("1.0.0")}, working: withFile("1.1.0"), status: 1, want: lost(app + ": version: 1.1.0")},
+		{name: "they replace its defaults", commits: []files{release("1.0.0")}, working: release("1.0.0\n      valuesFiles: [values-bare.yaml]"),
+			status: 1, want: blocked(app + ": valuesFiles: [values-bare.yaml]"), says: "selector"},
+		{name: "unless values.yaml is among them", commits: []files{release("1.0.0")}, working: release("1.0.0\n      valuesFiles: [values.yaml, values-bare.yaml]")},
 		{name: "values in a ConfigMap", commits: []files{release("1.0.0", whole).with(configMap("values.yaml: |\n    greeting: a\n    tier: a"))},
 			working: configMap("values.yaml: |\n    greeting: a\n    tier: b"), status: 1, want: blocked("values.yaml: tier: b")},
 		{name: "inline values beat them", commits: []files{release("1.0.0", whole, tier("c")).with(configMap("values.yaml: 'tier: a'"))}, working: configMap("values.yaml: 'tier: b'")},
@@ -250,9 +253,6 @@ func TestOverlaysAndFolders(t *testing.T) {
 		{name: "an encrypted variable", commits: []files{fleet().with(variables("staging", "ENC[AES256_GCM,data:a]"))}, working: pinned("staging", "1.0.1"),
 			args: since, status: 2, says: "the variable TIER"},
 		{name: "nothing changes", commits: []files{fleet()}, working: files{"README": "text"}, args: since, says: "changed: 2 of 2"},
-		{name: "an install is removed", commits: []files{release("1.0.0")}, working: files{app: "", "apps/README": "text"}, args: since, says: "is gone from"},
-		{name: "or left out of its kustomization", commits: []files{release("1.0.0").with(files{"apps/kustomization.yaml": "resources: [store.yaml]\n"})},
-			working: files{"apps/kustomization.yaml": "resources: []\n"}, args: since, says: "is gone from apps"},
 		{name: "a folder with none", commits: []files{{"apps/README": "text"}}, args: since, status: 2, says: "holds no HelmRelease"},
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/core/history"
+	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/source/gitrepo"
 )
 
@@ -25,6 +26,8 @@ type Install struct {
 	Target *Revision
 	// Cut means that older commits were not read.
 	Cut bool
+	// RemovedAt is set if the change deletes the declaration. Target is then as it was last declared.
+	RemovedAt *object.Position
 }
 
 // follow goes back along the first parents, and reads only the commits that differ in a file which the install depends on.
@@ -154,28 +157,8 @@ func (r *Revision) mayContinue(old *Revision) bool {
 
 func (r *Revision) likeness(other *Revision) []int {
 	folders := func(r *Revision) []string { return strings.Split(strings.Join(r.chain, "/"), "/") }
-	count := func(test bool) int { return map[bool]int{true: 1}[test] }
 	shared := slices.DeleteFunc(folders(r), func(name string) bool { return !slices.Contains(folders(other), name) })
 	return []int{count(r.ID == other.ID), count(r.ID.Name == other.ID.Name), len(shared)}
 }
 
-// removed tells of the installs under the paths that the working tree no longer has.
-func (s *snapshot) removed(paths []string, targets []*Revision, working *snapshot) (notices []string) {
-	kept := map[*Revision]bool{}
-	for _, target := range targets {
-		kept[s.predecessor(target, working)] = true
-	}
-	for _, old := range s.under(paths) {
-		next := working.predecessor(old, s)
-		if old.ID.Kind != "" && (next == nil && !kept[old] || working.unlists(old, next)) {
-			notices = append(notices, fmt.Sprintf("%s is gone from %s. What its removal deletes is not checked.", old.ID, old.Entry))
-		}
-	}
-	return slices.Compact(notices)
-}
-
-// unlists reports whether the kustomization that built an install is still there, and has left it out.
-func (s *snapshot) unlists(old, next *Revision) bool {
-	s.index()
-	return next != nil && next.Entry != old.Entry && len(next.chain) == 1 && s.hasKustomization(old.Entry) && len(s.includers[old.Entry]) == 0
-}
+func count(test bool) int { return map[bool]int{true: 1}[test] }

@@ -46,7 +46,7 @@ type Repository struct {
 	opened sync.Map
 }
 
-// Declares reports whether a path is a file with a HelmRelease, an Application or an ApplicationSet,
+// Declares reports whether a path is a file with a HelmRelease, an Application or an ApplicationSet, or whose last change took one out,
 // and is not named as one release of a history is.
 func Declares(name string) bool {
 	if MayBeRelease(name) {
@@ -54,7 +54,7 @@ func Declares(name string) bool {
 	}
 	data, err := os.ReadFile(name)
 	f := newFile(data, nil)
-	return err == nil && (len(f.declarations(name)) > 0 || f.fault(name) != nil)
+	return err == nil && (len(f.declarations(name)) > 0 || f.fault(name) != nil || declaredBefore(name, f))
 }
 
 // MayBeRelease is false for a manifest that is not named as one release of a history is.
@@ -140,18 +140,19 @@ func (r *Repository) Changes(ctx context.Context, selection Selection) (*Changes
 	}
 	changes := &Changes{APIVersions: r.working.customAPIs()}
 	var deployed *snapshot
+	var removals []removal
 	if base != nil {
 		deployed, changes.Date = r.snapshot(ctx, base), base.Date
-		changes.Notices = deployed.removed(r.paths, targets, r.working)
+		removals = deployed.removals(r.paths, r.working)
 	}
-	if len(targets) == 0 && len(changes.Notices) == 0 {
-		return nil, fmt.Errorf("%s holds no HelmRelease, Application or ApplicationSet", strings.Join(r.paths, ", "))
-	}
+	targets = slices.DeleteFunc(targets, func(target *Revision) bool {
+		return slices.ContainsFunc(removals, func(gone removal) bool { return gone.leaves(target) })
+	})
 	changed := slices.DeleteFunc(slices.Clone(targets), func(target *Revision) bool {
 		before := deployed.predecessor(target, r.working)
 		return before != nil && before.print == target.print
 	})
-	committed := len(changed) == 0 && selection.ChangedSince == ""
+	committed := len(changed)+len(removals) == 0 && selection.ChangedSince == ""
 	if committed {
 		changed = targets
 	}
@@ -162,10 +163,18 @@ func (r *Repository) Changes(ctx context.Context, selection Selection) (*Changes
 		}
 		changes.Installs = append(changes.Installs, in)
 	}
-	if committed && !slices.ContainsFunc(r.paths, func(name string) bool { return r.working.file(name) != deployed.file(name) }) {
-		changes.takeLastCommit()
+	if committed && deployed != nil && !slices.ContainsFunc(r.paths, func(name string) bool { return r.working.file(name) != deployed.file(name) }) {
+		if removals, err = changes.takeLastCommit(deployed); err != nil {
+			return nil, err
+		}
+	}
+	if len(targets)+len(removals) == 0 {
+		return nil, fmt.Errorf("%s holds no HelmRelease, Application or ApplicationSet", strings.Join(r.paths, ", "))
 	}
 	changes.Unchanged = len(targets) - len(changes.Installs)
+	if err := changes.addRemovals(ctx, removals, selection.Since); err != nil {
+		return nil, err
+	}
 	return changes, ctx.Err()
 }
 
@@ -185,19 +194,29 @@ func (r *Repository) base(ref string) (*gitrepo.Commit, error) {
 	return base, nil
 }
 
-// takeLastCommit makes the newest commit that changed any of the installs the change to check.
-func (c *Changes) takeLastCommit() {
-	if len(c.Installs) == 0 {
-		return
-	}
+// takeLastCommit makes the newest commit that changed or removed any of the installs the change to check. It returns those that it removed.
+func (c *Changes) takeLastCommit(head *snapshot) ([]removal, error) {
 	last := func(in *Install) *Revision { return in.Past[len(in.Past)-1] }
-	newest := last(slices.MinFunc(c.Installs, func(a, b *Install) int { return last(a).depth - last(b).depth })).Commit
+	var newest *gitrepo.Commit
+	limit := maxCommits
+	if len(c.Installs) > 0 {
+		r := last(slices.MinFunc(c.Installs, func(a, b *Install) int { return last(a).depth - last(b).depth }))
+		newest, limit = r.Commit, r.depth
+	}
+	removals, err := head.repository.lastRemovals(head, limit)
+	if len(removals) > 0 {
+		newest = removals[0].to.commit
+	}
+	if err != nil || newest == nil {
+		return nil, err
+	}
 	c.Installs = slices.DeleteFunc(c.Installs, func(in *Install) bool { return last(in).Commit.Hash != newest.Hash })
 	for _, in := range c.Installs {
 		in.Past = in.Past[:len(in.Past)-1]
 	}
 	c.Notices = append(c.Notices, fmt.Sprintf("Nothing is uncommitted, so this checks the last change, made in commit %s. "+
 		"To check a branch as a whole, pass --changed-since with the branch that is deployed.", newest))
+	return removals, nil
 }
 
 // within reports whether a path is a folder, or lies under it.

@@ -250,6 +250,8 @@ func (s *snapshot) declareChart(r *Revision, in *resource, chart helmChartSpec, 
 			return err
 		}
 	}
+	// source-controller packages the chart with these as its defaults.
+	p.Defaults, p.Layers = p.Layers, nil
 	return nil
 }
 

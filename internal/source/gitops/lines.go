@@ -66,6 +66,15 @@ func (r *Revision) ChangedLine(before *Revision) object.Position {
 				return r.Line(d.Path...)
 			}
 		}
+		old := before.parts[0].Defaults
+		for i, l := range r.parts[0].Defaults {
+			if l.line == nil || i >= len(old) {
+				continue
+			}
+			if changes := object.Diff(object.Object(old[i].Values), object.Object(l.Values), nil); len(changes) > 0 {
+				return l.line(changes[0].Path)
+			}
+		}
 	}
 	return r.Line()
 }

@@ -42,11 +42,18 @@ func (r *Repository) load(ctx context.Context, revision *Revision) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", p.line, err)
 		}
-		values, err := r.values(ctx, p)
+		values, err := r.values(ctx, p, p.Layers)
 		if err != nil {
 			return err
 		}
-		t.parts = append(t.parts, loaded{p, release, values})
+		defaults, err := r.values(ctx, p, p.Defaults)
+		if err == nil && len(p.Defaults) > 0 {
+			release, err = chart.WithDefaults(release, defaults)
+		}
+		if err != nil {
+			return err
+		}
+		t.parts = append(t.parts, loaded{p, release, values, defaults})
 		if version := p.From.Version; p.From.Chart != "" && (version == "" || isRange(version)) && revision.Commit == nil {
 			revision.Notices = append(revision.Notices, fmt.Sprintf("%s allows a range of versions. At each commit a range is taken to be its newest version today, here %s.",
 				p.line, release.ChartVersion))
@@ -115,9 +122,9 @@ func (r *Repository) release(ctx context.Context, p *part) (*history.Release, er
 	return once(&r.opened, finding.Text([]any{p.From, p.Content}), func() (*history.Release, error) { return r.reader.Chart(ctx, t) })
 }
 
-func (r *Repository) values(ctx context.Context, p *part) (values history.Values, err error) {
+func (r *Repository) values(ctx context.Context, p *part, layers []layer) (values history.Values, err error) {
 	values = history.Values{}
-	for _, l := range p.Layers {
+	for _, l := range layers {
 		if l.File != nil {
 			l, err = r.download(ctx, l)
 		}

@@ -60,6 +60,8 @@ type part struct {
 	Layers                 []layer
 	Kustomize              kustomizeOptions
 	Directory              directoryOptions
+	// Defaults, if there are any, take the place of the chart's values.yaml.
+	Defaults []layer
 	// Content stands for what a folder of this repository holds.
 	Content string
 	// line chooses the version.

@@ -45,22 +45,34 @@ func chartFiles(version string) map[string]string {
 		"Chart.yaml":         "apiVersion: v2\nname: shop\nversion: " + version + "\n",
 		"values.yaml":        "tier: front\ngreeting: hi\n" + key + ": {enabled: false}\n",
 		"values.schema.json": `{"properties": {"replicas": {"type": "integer"}}}`,
+		"values-bare.yaml":   "greeting: hi\n" + key + ": {enabled: false}\n",
 		"values-disk.yaml":   "persistence: {enabled: true}\n",
 		"templates/all.yaml": guard + `
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: {{ .Release.Name }}}
 spec:
-  selector: {matchLabels: {tier: {{ .Values.tier | quote }}}}
+  selector: {matchLabels: {tier: {{ .Values.tier | default "none" | quote }}}}
   template:
-    metadata: {labels: {tier: {{ .Values.tier | quote }}}}
+    metadata: {labels: {tier: {{ .Values.tier | default "none" | quote }}}}
     spec: {containers: [{name: main, image: "web:1", args: [{{ .Values.greeting | quote }}]}]}
 {{- if .Values.` + key + `.enabled }}
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
-metadata: {name: {{ .Release.Name }}-data}
+metadata: {name: {{ .Release.Name }}-data, annotations: {{ .Values.marks | default dict | toJson }}}
 spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+{{- end }}
+{{- if .Values.crd }}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: carts.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {kind: Cart, plural: carts}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
 {{- end }}
 `,
 	}
@@ -174,6 +186,9 @@ func (r repository) replay(status int, args ...string) (report finding.Report, f
 	for _, f := range report.Findings {
 		if f.Suppressed == nil && f.Severity.AtLeast(finding.Medium) {
 			text, err := os.ReadFile(f.Location.File)
+			if os.IsNotExist(err) {
+				text, err = []byte("(deleted)"), nil
+			}
 			must(r.T, err)
 			line := strings.TrimSpace(strings.Split(string(text), "\n")[f.Location.Line-1])
 			found = append(found, fmt.Sprintf("%s %s/%s at %s: %s", f.Type, f.Namespace, f.Name, f.Location.File, line))

@@ -30,6 +30,8 @@ type resource struct {
 	manifest.Doc
 	unit  unit
 	reads reads
+	// set is the ApplicationSet that made it, if one did.
+	set *resource
 	// files are those that it was built from.
 	files map[string]*file
 	// gaps are the variables that could not be read.

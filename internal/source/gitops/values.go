@@ -182,7 +182,7 @@ func (r *Revision) ValueLine(key object.Path) object.Position {
 // AllValues returns the values of each chart that a loaded revision deploys.
 func (r *Revision) AllValues() (all []history.Values) {
 	for _, p := range r.Release.Template.(*deployment).parts {
-		all = append(all, p.values)
+		all = append(all, p.values, p.defaults)
 	}
 	return all
 }

@@ -5,6 +5,7 @@ package argocd
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -94,6 +95,8 @@ func (a *Applier) Apply(api applier.API, step applier.Step) (applier.Memory, err
 	}
 	t, m := task{a, api, step}, history.Last(step.Manifests)
 	switch h := hookOf(m.Object); {
+	case a.Deleted:
+		return step.Memory, t.cascade()
 	case m.Object == nil || a.SkipCRDs && m.Role == history.ChartCRD:
 		return step.Memory, t.prune()
 	case h == nil:
@@ -150,6 +153,19 @@ func (t task) prune() error {
 	live, err := t.get("")
 	if err != nil || !isTracked(live) || isHook(live) || t.pruneOption(live) != "" || t.step.Failed && t.has(live, pruneLast) {
 		return err
+	}
+	return t.delete()
+}
+
+// cascade is shouldBeDeleted in appcontroller.go. The object's word beats the Application's.
+func (t task) cascade() error {
+	live, err := t.get("")
+	if err != nil || !isTracked(live) || t.step.ID.IsCRD() || slices.Contains(items(live, "helm.sh/resource-policy"), "keep") {
+		return err
+	}
+	options := slices.Concat(items(live, optionsAnnotation), t.SyncOptions)
+	if i := slices.IndexFunc(options, func(option string) bool { return strings.HasPrefix(option, "Delete=") }); i >= 0 && options[i] == "Delete=false" {
+		return nil
 	}
 	return t.delete()
 }

@@ -10,7 +10,7 @@ import (
 
 // Begin implements applier.Applier. An automated sync starts only if some object is out of sync.
 func (a *Applier) Begin(record applier.Record, attempt applier.Attempt) (applier.Record, applier.Verb) {
-	record.Idle = !a.Manual && attempt.Verb != applier.Install && record.Synced != nil && a.rendering() != nil && a.isIdleAfter(record.Synced)
+	record.Idle = !a.Manual && !a.Deleted && attempt.Verb != applier.Install && record.Synced != nil && a.rendering() != nil && a.isIdleAfter(record.Synced)
 	switch {
 	case record.Idle:
 	case attempt.Failed:
