@@ -26,7 +26,7 @@ func afterCollection(mostPercent uint64) {
 	const allowance = 160 << 20
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	debug.SetGCPercent(int(min(mostPercent, 15+100*allowance/(live[0].Value.Uint64()+1))))
+	debug.SetGCPercent(int(min(mostPercent, max(15, 100*allowance/(live[0].Value.Uint64()+1)))))
 	// Nothing refers to this, so the next collection calls again.
 	runtime.AddCleanup(new(*byte), afterCollection, mostPercent)
 }
