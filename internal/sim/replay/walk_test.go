@@ -96,6 +96,14 @@ func alone(t *testing.T, h *history.History, options scenario.Options, route []s
 	}
 	for _, id := range slices.Concat(upgraded.Objects.IDs(), fresh.IDs()) {
 		here, there := upgraded.Objects[id], fresh[id]
+		// A default of a CRD that only the upgraded cluster has is no difference.
+		if crd := (object.ID{Group: object.CRDGroup, Kind: object.CRDKind, Name: "kilns.example.com"}); id.Kind == "Kiln" && there != nil && fresh[crd] == nil {
+			for _, version := range upgraded.Objects[crd].Items("spec", "versions") {
+				if heat := version.Get("schema", "openAPIV3Schema", "properties", "spec", "properties", "heat", "default"); heat != nil {
+					there = there.With(heat, "spec", "heat")
+				}
+			}
+		}
 		switch {
 		case slices.ContainsFunc(upgraded.Unknown, func(u finding.Unknown) bool { return u.What == id.String() }):
 		case there == nil:
