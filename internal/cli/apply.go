@@ -111,19 +111,9 @@ func (f *applyFlags) run(cmd *cobra.Command, arg string) error {
 	if f.output == report.JSON {
 		return cmp.Or(report.WriteJSON(cmd.OutOrStdout(), mask.Apply(m, r.Plan)), err)
 	}
-	return cmp.Or(err, writeOutcome(cmd.OutOrStdout(), r.Plan))
-}
-
-// writeOutcome says where the release is and, even after a failure, how to get back what was removed.
-func writeOutcome(w io.Writer, plan *apply.Plan) error {
-	page := newPage(w)
-	if plan.Completed {
-		page.Line(page.Paint(report.Plain, fmt.Sprintf("Release %s is at %s.", plan.Release, plan.To)))
-	}
-	if plan.UndoFile != "" {
-		page.Line(page.Paint(report.Plain, "To restore what was removed: "+finding.Command("vestige", "fix", "undo", plan.UndoFile)))
-	}
-	return page.Flush()
+	page := newPage(cmd.OutOrStdout())
+	view.Outcome(page, r.Plan)
+	return cmp.Or(err, page.Flush())
 }
 
 func (f *applyFlags) prepare(cmd *cobra.Command, arg string) (*apply.Runner, error) {

@@ -132,7 +132,8 @@ func (f *summaryFlag) finish(cmd *cobra.Command, summary *fixcluster.Summary, fa
 	default:
 		err = summary.WriteText(newPage(cmd.OutOrStdout()))
 	}
-	if err = errors.Join(failure, err); err == nil && summary.Withheld() {
+	err = errors.Join(failure, err)
+	if err == nil && summary.Withheld() {
 		return errFindings
 	}
 	return err

@@ -119,7 +119,8 @@ func (f *helmFlags) read(cmd *cobra.Command, release, chart string, cluster *clu
 	helm.RegistryConfig = cmp.Or(o.Source.Registry.AuthFile, helm.RegistryConfig)
 	*cluster = clusterFlags{kubeconfig: helm.KubeConfig, overrides: overridesOf(helm)}
 	if o.Release.Namespace == "" && !isDump {
-		if o.Release.Namespace, _, err = cluster.loader().Namespace(); err != nil && !clientcmd.IsEmptyConfig(err) {
+		o.Release.Namespace, _, err = cluster.loader().Namespace()
+		if err != nil && !clientcmd.IsEmptyConfig(err) {
 			return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 		}
 	}

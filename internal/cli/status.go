@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 
@@ -61,14 +60,6 @@ func (f *releaseFlags) writeStatuses(cmd *cobra.Command, statuses []apply.Status
 		}{1, statuses})
 	}
 	page := newPage(cmd.OutOrStdout())
-	if len(statuses) == 0 {
-		page.Line(page.Paint(report.Plain, "No release has been applied with 'vestige apply' in "+cmp.Or(namespace, "any namespace")+"."))
-	}
-	for i, s := range statuses {
-		if i > 0 {
-			page.Line()
-		}
-		view.Status(page, s)
-	}
+	view.Statuses(page, statuses, namespace)
 	return page.Flush()
 }

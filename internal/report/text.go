@@ -39,7 +39,7 @@ func writeText(page *Page, o *outline) error {
 	}
 	t.unknowns()
 	t.notices()
-	t.Page.Unread(o.Unread)
+	t.Unread(o.Unread)
 	t.footer()
 	return t.Flush()
 }

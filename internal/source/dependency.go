@@ -4,7 +4,6 @@ import (
 	"context"
 	"path"
 	"strings"
-	"sync"
 
 	"github.com/vestige-k8s/vestige/internal/source/chart"
 	"github.com/vestige-k8s/vestige/internal/source/image"
@@ -13,7 +12,7 @@ import (
 // dependency returns the archive of a chart that another needs. Its repository has the
 // last word on what that is; if it cannot be asked, a copy near the chart will do.
 func (l *loader) dependency(ctx context.Context, d chart.Dependency) ([]byte, error) {
-	find, _ := l.dependencies.LoadOrStore(d, sync.OnceValues(func() ([]byte, error) {
+	return l.dependencies.Get(d, func() ([]byte, error) {
 		tgz, err := l.downloadDependency(ctx, d)
 		if err == nil {
 			return tgz, nil
@@ -22,8 +21,7 @@ func (l *loader) dependency(ctx context.Context, d chart.Dependency) ([]byte, er
 			return tgz, nil
 		}
 		return nil, err
-	}))
-	return find.(func() ([]byte, error))()
+	})
 }
 
 func (l *loader) downloadDependency(ctx context.Context, d chart.Dependency) ([]byte, error) {

@@ -58,7 +58,7 @@ func (l *loader) readGraph(ctx context.Context, location string) (*graph.Graph, 
 	if err != nil {
 		return nil, tree.Fault(location, err)
 	}
-	return graph.Parse(shown(location), data)
+	return graph.Parse(fetch.Shown(location), data)
 }
 
 // payloadsOf returns the release images that graphs name, for a run with no other source.

@@ -16,6 +16,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/source/catalog"
 	"github.com/vestige-k8s/vestige/internal/source/chart"
 	"github.com/vestige-k8s/vestige/internal/source/directory"
+	"github.com/vestige-k8s/vestige/internal/source/fetch"
 	"github.com/vestige-k8s/vestige/internal/source/gitrepo"
 	"github.com/vestige-k8s/vestige/internal/source/graph"
 	"github.com/vestige-k8s/vestige/internal/source/image"
@@ -114,7 +115,7 @@ func (l *loader) list(ctx context.Context, arg, localChart string) (sourceListin
 }
 
 func errGitSource(arg string) error {
-	return fmt.Errorf("%s is a git repository; give it with --git, and the folder in it with --path", shown(arg))
+	return fmt.Errorf("%s is a git repository; give it with --git, and the folder in it with --path", fetch.Shown(arg))
 }
 
 // expand looks inside a folder, file or image: it may be one release, or hold many.

@@ -98,14 +98,6 @@ func httpURL(text string) (*url.URL, error) {
 	return address, nil
 }
 
-// shown returns an argument without the credentials that a URL may hold.
-func shown(arg string) string {
-	if address, err := url.Parse(arg); err == nil && address.Host != "" {
-		return fetch.Public(address)
-	}
-	return arg
-}
-
 // pull opens one image.
 func (l *loader) pull(ctx context.Context, reference string) (medium.Files, error) {
 	return image.Open(ctx, l.registry, reference)

@@ -16,6 +16,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
 	"github.com/vestige-k8s/vestige/internal/core/progress"
 	"github.com/vestige-k8s/vestige/internal/source/bundle"
+	"github.com/vestige-k8s/vestige/internal/source/chart"
 	"github.com/vestige-k8s/vestige/internal/source/fetch"
 	"github.com/vestige-k8s/vestige/internal/source/gitrepo"
 	"github.com/vestige-k8s/vestige/internal/source/helmrepo"
@@ -24,6 +25,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/source/payload"
 	"github.com/vestige-k8s/vestige/internal/source/registry"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
+	"github.com/vestige-k8s/vestige/internal/sys/memo"
 )
 
 // Options say which releases to read, and how. The zero value is ready for use.
@@ -100,7 +102,7 @@ func OpenRelease(ctx context.Context, arg string, options Options) (*history.Rel
 	case n == 0:
 		return nil, fmt.Errorf("%s is an update graph, not a release", arg)
 	case n > 1:
-		return nil, fmt.Errorf("%s holds %d releases; name one, such as %s", shown(arg), n, entries[n-1].Origin)
+		return nil, fmt.Errorf("%s holds %d releases; name one, such as %s", fetch.Shown(arg), n, entries[n-1].Origin)
 	}
 	l.Since, l.Skip, l.PreReleases = "", nil, true
 	h, err := l.history(ctx, sourceListing{Listing: medium.Listing{Entries: entries}})
@@ -149,10 +151,10 @@ type loader struct {
 	assets    map[*history.Release]*history.Release
 	assetDirs map[string]bool
 
-	// git and workingTree, where the sources have them, may hold a dependency. dependencies has a function that finds each once.
+	// git and workingTree, where the sources have them, may hold a dependency.
 	git          *gitrepo.Repository
 	workingTree  *medium.Entry
-	dependencies sync.Map
+	dependencies memo.All[chart.Dependency, []byte]
 }
 
 func newLoader(options Options) *loader {

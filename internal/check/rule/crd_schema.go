@@ -175,16 +175,9 @@ func takesAllOf(next, old string) bool {
 // literal keeps a schema's own text from being read as a verb of fmt.
 func literal(text string) string { return strings.ReplaceAll(text, "%", "%%") }
 
-// missingFrom returns the items that a list lacks.
-func missingFrom(list, items []any) []any {
-	return slices.DeleteFunc(slices.Clone(items), func(item any) bool {
-		return slices.ContainsFunc(list, func(other any) bool { return object.Equal(item, other) })
-	})
-}
-
 func (p schemaPair) compareEnum() {
 	old, next := p.old.List("enum"), p.next.List("enum")
-	switch lost := missingFrom(next, old); {
+	switch lost := object.MissingFrom(next, old); {
 	case len(next) == 0:
 	case len(old) == 0:
 		p.changed("enum", "limits %s to a list of values", true)
@@ -238,7 +231,7 @@ func (p schemaPair) compareLimits() {
 			p.changed(keyword, "puts a new "+keyword+" on %s", true)
 		}
 	}
-	if len(missingFrom(celRules(p.old), celRules(p.next))) > 0 {
+	if len(object.MissingFrom(celRules(p.old), celRules(p.next))) > 0 {
 		p.changed("x-kubernetes-validations", "puts a new CEL rule on %s", true)
 	}
 }
@@ -256,7 +249,7 @@ func (p schemaPair) usersOwn(name string) bool {
 }
 
 func (p schemaPair) compareRequired() {
-	for _, required := range missingFrom(p.old.List("required"), p.next.List("required")) {
+	for _, required := range object.MissingFrom(p.old.List("required"), p.next.List("required")) {
 		name := fmt.Sprint(required)
 		if !p.usersOwn(name) || p.next.Get("properties", name, "default") != nil {
 			continue

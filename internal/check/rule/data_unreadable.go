@@ -127,7 +127,8 @@ func formatOf(v history.Version, firstReleases []string) (format int) {
 	v.Pre = ""
 	var first history.Version
 	for _, release := range firstReleases {
-		if first, _ = history.ParseVersion(release); v.Compare(first) < 0 {
+		first, _ = history.ParseVersion(release)
+		if v.Compare(first) < 0 {
 			return format
 		}
 		format++

@@ -43,30 +43,3 @@ func (r Rule) Markdown() string {
 	}
 	return b.String()
 }
-
-// Page returns docs/rules.md.
-func Page() string {
-	var b strings.Builder
-	b.WriteString(`# Rules
-
-Most rules check a whole cluster. ` + "`audit`" + ` reports a broken rule as a finding. ` + "`replay`" + ` reports one only if an upgraded cluster
-breaks it and a fresh install does not. It is then a consequence of the findings that cause it, and they take on its severity.
-The SCC rules run where the history is OpenShift's or holds SCCs, or with ` + "`--openshift`" + `.
-
-Other rules check [what one upgrade does on the way](hops.md), and give findings of their own. Their examples show a chart's
-template in two releases.
-
-` + "`make docs`" + ` generates this page from the text that ` + "`vestige explain RULE`" + ` prints.
-
-| Rule | Severity | What |
-| --- | --- | --- |
-`)
-	rules := append(All(), Outcomes()...)
-	for _, r := range rules {
-		fmt.Fprintf(&b, "| [%s](#%[1]s) | %s | %s |\n", r.ID, r.Severity, r.Title)
-	}
-	for _, r := range rules {
-		b.WriteString("\n" + r.Markdown())
-	}
-	return b.String()
-}

@@ -102,12 +102,7 @@ func onlyOrder(d Difference) bool {
 	unordered := []string{"tolerations", "add", "drop", "supplementalGroups", "finalizers", "subjects", "volumes", "accessModes", "policyTypes"}
 	a, _ := d.Kept.([]any)
 	b, _ := d.Wanted.([]any)
-	within := func(items, list []any) bool {
-		return !slices.ContainsFunc(items, func(item any) bool {
-			return !slices.ContainsFunc(list, func(other any) bool { return object.Equal(item, other) })
-		})
-	}
-	return slices.Contains(unordered, d.Path.Last()) && within(a, b) && within(b, a)
+	return slices.Contains(unordered, d.Path.Last()) && len(object.MissingFrom(a, b)) == 0 && len(object.MissingFrom(b, a)) == 0
 }
 
 func inertField(d Difference) bool {

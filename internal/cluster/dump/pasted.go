@@ -118,7 +118,8 @@ func (p *paste) nextLine() (line []byte, err error) {
 		if errors.Is(err, io.EOF) && len(line) > 0 {
 			return line, nil
 		}
-		if line = append(line, part...); err != nil || !p.source.midLine {
+		line = append(line, part...)
+		if err != nil || !p.source.midLine {
 			return line, err
 		}
 		if len(line) > manifest.MaxFileSize {

@@ -132,7 +132,8 @@ func (w Writer) record(ctx context.Context, change *Change, live object.Object) 
 
 func (w Writer) recordAdoption(ctx context.Context, change *Change, live object.Object) error {
 	if ownership.Tracked(live) {
-		if change.Former = earlierAdoption(live); change.Former != nil {
+		change.Former = earlierAdoption(live)
+		if change.Former != nil {
 			change.Entries = []ownership.Entry{ownership.Entry(object.Object(change.Former).With(change.Manager, "manager"))}
 		}
 		return nil

@@ -107,11 +107,6 @@ func (c *Client) Patch(ctx context.Context, t Target, patchType types.PatchType,
 	return c.send(ctx, w.on(c.rest.Patch(patchType)).Name(t.Name), t, patch)
 }
 
-// MergePatch sends a JSON merge patch.
-func (c *Client) MergePatch(ctx context.Context, t Target, patch object.Object, w Write) (object.Object, error) {
-	return c.Patch(ctx, t, types.MergePatchType, patch, w)
-}
-
 // Edit turns live into edited, if the stored object is still live. It sends only
 // what differs, so what the server does not show in this API version stays.
 func (c *Client) Edit(ctx context.Context, live, edited object.Object, w Write) (object.Object, error) {

@@ -85,7 +85,7 @@ func (in *input) add(doc manifest.Doc) error {
 		return err
 	}
 	if fault := manifest.Unexpanded(doc); fault != nil {
-		in.unread = append(in.unread, finding.Unread{What: fault.Position.String(), Why: fault.Cause})
+		in.unread = append(in.unread, finding.Unread{What: fault.String(), Why: fault.Cause})
 	} else if isMisspeltKind(doc.Object) {
 		in.notef("%s: %s has no kind %q; check its spelling", start(doc), doc.Object.APIVersion(), id.Kind)
 	}

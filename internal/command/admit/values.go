@@ -193,7 +193,8 @@ func (v *valueSearch) wanted() (all []wanted) {
 			if within := w.within(); within != nil {
 				// Most templates pass over an empty map.
 				context, _ := edited.At(edit.Path[:len(edit.Path)-len(within)])
-				if w.context = object.Prune(context); w.context == nil {
+				w.context = object.Prune(context)
+				if w.context == nil {
 					w.context = map[string]any{"runAsNonRoot": true}
 				}
 			}

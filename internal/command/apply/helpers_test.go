@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -314,7 +315,7 @@ func (s *site) wipe(ids []object.ID) {
 					_, _ = clients.CoreV1().Namespaces().Finalize(ctx, namespace, metav1.UpdateOptions{})
 				}
 			case !id.IsCRD():
-				_, _ = s.MergePatch(ctx, kube.Target{ID: id}, object.Object{}.With(nil, "metadata", "finalizers"), kube.Write{Manager: "test"})
+				_, _ = s.Patch(ctx, kube.Target{ID: id}, types.MergePatchType, object.Object{}.With(nil, "metadata", "finalizers"), kube.Write{Manager: "test"})
 			}
 			return s.Read(id) == nil
 		})

@@ -49,7 +49,7 @@ func (r *Runner) pastOf(live object.Object) *removal.Past {
 			bookkeeping(object.LastApplied, "operator.openshift.io/spec-hash")
 		}
 		if s.Format == history.Chart {
-			bookkeeping("meta.helm.sh/release-name", "meta.helm.sh/release-namespace")
+			bookkeeping(object.HelmReleaseName, object.HelmReleaseNamespace)
 		}
 		sent := m.object
 		if s.Format == history.Payload {

@@ -167,22 +167,12 @@ func (s *preparedRelease) add(m *manifest) {
 	case m.deletes || first.deletes:
 		*first = *m
 	case !m.createOnly:
-		first.object, first.APIVersion = overlay(first.object, m.object), m.APIVersion
+		first.object, first.APIVersion = first.object.Overlaid(m.object), m.APIVersion
 		first.markers, first.createOnly = append(first.markers, m.markers...), false
 		for _, path := range m.markers {
 			first.object = first.object.Without(path...)
 		}
 	}
-}
-
-func overlay(under, over object.Object) object.Object {
-	for key, value := range over {
-		if inner := over.Map(key); inner != nil && under.Map(key) != nil {
-			value = overlay(under.Map(key), inner)
-		}
-		under = under.With(value, key)
-	}
-	return under
 }
 
 // place fills in or drops the namespace, by what the server says of the kind if it knows it.

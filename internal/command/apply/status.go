@@ -34,12 +34,12 @@ type StatusQuery struct {
 	Fallback func() (string, error)
 }
 
-// Find is Statuses for a user. It leaves in Namespace the one that it read.
+// Find reads the releases that the query asks for. It leaves in Namespace the one that it read.
 func (q *StatusQuery) Find(ctx context.Context, config *rest.Config) ([]Status, error) {
-	statuses, err := Statuses(ctx, config, q.Namespace, q.Name)
+	statuses, err := readStatuses(ctx, config, q.Namespace, q.Name)
 	if apierrors.IsForbidden(err) && q.Namespace == "" && q.Fallback != nil {
 		if q.Namespace, err = q.Fallback(); err == nil {
-			statuses, err = Statuses(ctx, config, q.Namespace, q.Name)
+			statuses, err = readStatuses(ctx, config, q.Namespace, q.Name)
 		}
 	}
 	switch {
@@ -51,9 +51,9 @@ func (q *StatusQuery) Find(ctx context.Context, config *rest.Config) ([]Status, 
 	return statuses, err
 }
 
-// Statuses reads the records of one release or, if name is "", of all. An empty namespace means every one.
+// readStatuses reads the records of one release or, if name is "", of all. An empty namespace means every one.
 // If some are damaged, it returns the others with the error.
-func Statuses(ctx context.Context, config *rest.Config, namespace, name string) ([]Status, error) {
+func readStatuses(ctx context.Context, config *rest.Config, namespace, name string) ([]Status, error) {
 	client, err := kube.Connect(ctx, config)
 	if err != nil {
 		return nil, err

@@ -213,7 +213,7 @@ func (w *writer) prune(ctx context.Context) error {
 		return finalError(s.blocker)
 	}
 	w.planned = s.Action
-	w.run.progress.tell(Progress{Lane: "pruning", Kept: s.ID.String() + ", which changed after the plan was made"})
+	w.run.progress.tell(Progress{Lane: "pruning", Kept: s.String() + ", which changed after the plan was made"})
 	return nil
 }
 

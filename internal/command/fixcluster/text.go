@@ -3,7 +3,6 @@ package fixcluster
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/cluster/guard"
@@ -102,9 +101,7 @@ func describeField(field guard.Field, set, undo bool) string {
 	text := func(value any) string { return finding.Clip(finding.Text(value), 200) }
 	had, _ := field.Value.([]any)
 	kept, _ := field.Replacement.([]any)
-	dropped := slices.DeleteFunc(slices.Clone(had), func(item any) bool {
-		return slices.ContainsFunc(kept, func(other any) bool { return object.Equal(item, other) })
-	})
+	dropped := object.MissingFrom(kept, had)
 	switch {
 	case set && field.Replacement == nil && undo == (field.Value == nil):
 		return " is removed"

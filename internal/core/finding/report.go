@@ -91,6 +91,11 @@ func NewKey(parts ...string) string {
 	return hex.EncodeToString(sum[:6])
 }
 
+// KeyWith derives an ID from the finding's type, object and path, and from what tells it apart from others there.
+func (f *Finding) KeyWith(identity ...string) string {
+	return NewKey(slices.Concat([]string{string(f.Type), f.Group, f.Kind, f.Namespace, f.Name}, f.Path, identity)...)
+}
+
 // Normalize sorts the report, worst first, and gives the lists that JSON promises a value.
 func (r *Report) Normalize() {
 	r.SchemaVersion = SchemaVersion

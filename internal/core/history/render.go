@@ -76,3 +76,9 @@ func (r *Release) Rendered(env Env) (*Release, error) {
 func ReleaseID(namespace, name string) object.ID {
 	return object.ID{Group: "helm.sh", Kind: "Release", Namespace: namespace, Name: name}
 }
+
+// LookupFinds reports whether a template's lookup finds the object.
+func LookupFinds(query, id object.ID) bool {
+	return id.Is(query.Group, query.Kind) && (query.Name == "" || query.Name == id.Name) &&
+		(query.Namespace == "" || id.Namespace == "" || query.Namespace == id.Namespace)
+}

@@ -113,7 +113,7 @@ func read(data []byte, pool *object.Pool) (*File, error) {
 	case err != nil:
 		return nil, err
 	case len(r.docs) == 0 && (r.stray != nil || r.unread != nil):
-		return &File{Skipped: true, Unread: r.unread}, nil
+		return &File{Skipped: true, Unread: r.unread}, nil //nolint:nilerr // A stray document is a fault only beside objects.
 	case r.stray == nil:
 		return &File{Docs: r.docs, Warnings: r.warnings, Unread: r.unread, hasAliases: r.aliasedNodes > 0}, nil
 	}

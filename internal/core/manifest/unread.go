@@ -129,7 +129,8 @@ func Unexpanded(doc Doc) *Error {
 func blameTemplate(data []byte, fault *Error) *Error {
 	number := 0
 	for line := range bytes.Lines(data) {
-		if number++; number == fault.Line && bytes.HasPrefix(bytes.TrimSpace(line), []byte("{{")) {
+		number++
+		if number == fault.Line && bytes.HasPrefix(bytes.TrimSpace(line), []byte("{{")) {
 			return errorAt(fault.Line, Unrendered)
 		}
 	}

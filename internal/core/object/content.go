@@ -3,6 +3,12 @@ package object
 // LastApplied is the annotation in which kubectl remembers the previous manifest.
 const LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 
+// The annotations with which Helm marks an object as a release's.
+const (
+	HelmReleaseName      = "meta.helm.sh/release-name"
+	HelmReleaseNamespace = "meta.helm.sh/release-namespace"
+)
+
 // Content returns o without what servers and tools record about it, leaving
 // what two clusters can be compared by.
 func (o Object) Content() Object {
@@ -14,7 +20,7 @@ func (o Object) Content() Object {
 		o = o.Without("metadata", field)
 	}
 	for _, key := range [...]string{
-		LastApplied, "meta.helm.sh/release-name", "meta.helm.sh/release-namespace",
+		LastApplied, HelmReleaseName, HelmReleaseNamespace,
 		"deprecated.daemonset.template.generation", "deployment.kubernetes.io/revision",
 		"operator.openshift.io/spec-hash", "argocd.argoproj.io/tracking-id",
 	} {

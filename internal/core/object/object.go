@@ -130,6 +130,17 @@ func (o Object) Without(keys ...string) Object {
 	return o.With(parent, keys[:last]...)
 }
 
+// Overlaid returns o with the fields of top. Maps that both have are merged, and all else is replaced.
+func (o Object) Overlaid(top Object) Object {
+	for key, value := range top {
+		if inner := top.Map(key); inner != nil && o.Map(key) != nil {
+			value = o.Map(key).Overlaid(inner)
+		}
+		o = o.With(value, key)
+	}
+	return o
+}
+
 // DeepCopy returns a copy that may be changed in place.
 func (o Object) DeepCopy() Object {
 	if o == nil {

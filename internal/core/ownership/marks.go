@@ -32,7 +32,7 @@ func holders(o object.Object, field, key string) (managers []string) {
 
 // HelmManagers names the managers that Helm may have written an object as. A program that embeds Helm has its own.
 func HelmManagers(o object.Object) []string {
-	embedded := slices.DeleteFunc(holders(o, "annotations", "meta.helm.sh/release-name"), func(manager string) bool { return !strings.Contains(manager, "helm") && IsPerson(manager) })
+	embedded := slices.DeleteFunc(holders(o, "annotations", object.HelmReleaseName), func(manager string) bool { return !strings.Contains(manager, "helm") && IsPerson(manager) })
 	return append(embedded, "helm", "helm-controller")
 }
 
@@ -43,11 +43,11 @@ func isCopy(o object.Object) bool {
 
 // HelmMark returns the Helm release that an object is stamped for.
 func HelmMark(o object.Object) (Mark, bool) {
-	name := o.Annotation("meta.helm.sh/release-name")
+	name := o.Annotation(object.HelmReleaseName)
 	if name == "" || isCopy(o) {
 		return Mark{}, false
 	}
-	m := Mark{Tool: finding.Helm, Namespace: o.Annotation("meta.helm.sh/release-namespace"), Name: name, Managers: HelmManagers(o)}
+	m := Mark{Tool: finding.Helm, Namespace: o.Annotation(object.HelmReleaseNamespace), Name: name, Managers: HelmManagers(o)}
 	if FluxNamespace(o) != "" {
 		m.Tool = finding.Flux
 	}

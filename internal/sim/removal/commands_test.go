@@ -8,11 +8,11 @@ import (
 	"github.com/vestige-k8s/vestige/internal/testenv/clitest"
 )
 
-func (s *site) keeps(kind string, names ...string) {
+func (s *site) keepsConfigMaps(names ...string) {
 	s.t.Helper()
 	for _, name := range names {
-		if !s.has(kind, name) {
-			s.t.Errorf("%s %s is gone", kind, name)
+		if !s.has("ConfigMap", name) {
+			s.t.Errorf("ConfigMap %s is gone", name)
 		}
 	}
 }
@@ -86,7 +86,7 @@ func TestTheDefaultNameNeedsTheSameApplication(t *testing.T) {
 	s := newSite(t)
 	s.apply(s.release(configMap("common", ""), configMap("shop", "")), "--release-name=").Want(t, 0)
 	s.apply(s.release(configMap("common", ""), configMap("blog", "")), "--release-name=").Want(t, 1, "--release-name")
-	s.keeps("ConfigMap", "shop")
+	s.keepsConfigMaps("shop")
 	s.apply(s.release(configMap("common", "")), "--release-name=").Want(t, 0)
 	s.lacks("ConfigMap", "shop")
 }
@@ -110,7 +110,7 @@ func TestHelmsRecordsOutweighADefaultRendering(t *testing.T) {
 		s.tool("helm3", "upgrade", "--install", "app", filepath.Join(history, version), "--set", "extra=true")
 	}
 	s.fix("--history", history, "--delete-orphans").Want(t, 0, "1 change made")
-	s.keeps("ConfigMap", "auth", "cache")
+	s.keepsConfigMaps("auth", "cache")
 	s.lacks("ConfigMap", "legacy")
 	if s.Read(s.id("ConfigMap", "app")).Text("data", "extra") == "" {
 		t.Error("a key that the release ships is gone")
@@ -122,7 +122,7 @@ func TestWithoutValuesAChartProvesNothing(t *testing.T) {
 	s.tool("kubectl", "apply", "-f", s.release(configMap("app", "k: v, extra: v"), configMap("cache", "k: v")))
 	flags := []string{"--history", history, "--applier", "kubectl", "--cluster-version", "2.0.0", "--delete-orphans"}
 	s.fix(flags...).Want(t, 0, "Helm has no record of the values", "Nothing was changed")
-	s.keeps("ConfigMap", "cache")
+	s.keepsConfigMaps("cache")
 }
 
 func TestNothingIsProvenWhileAFileOfTheReleaseIsUnread(t *testing.T) {
@@ -134,7 +134,7 @@ func TestNothingIsProvenWhileAFileOfTheReleaseIsUnread(t *testing.T) {
 	s.tool("kubectl", "apply", "-f", filepath.Join(history, "1.0.0"))
 	s.tool("kubectl", "apply", "-f", filepath.Join(history, "2.0.0", "app.yaml"))
 	s.fix("--history", history, "--delete-orphans", "--allow-incomplete").Want(t, 0, "db.yaml of release 2.0.0 was not read")
-	s.keeps("ConfigMap", "db")
+	s.keepsConfigMaps("db")
 }
 
 func TestATakeOverReadsHelmsRecordsAndSparesOtherReleases(t *testing.T) {
@@ -148,7 +148,7 @@ func TestATakeOverReadsHelmsRecordsAndSparesOtherReleases(t *testing.T) {
 	plain := clitest.Tree(t, map[string]string{"0.1.0/all.yaml": documents(configMap("legacy, annotations: {helm.sh/hook: pre-install}", "k: v"))})
 	s.apply(s.release(configMap("app", "k: v")), "--release-version", "3.0.0", "--history", filepath.Join(history, "2.0.0"), "--history", plain).
 		Want(t, 0, "belongs to the Helm release "+s.namespace+"/other")
-	s.keeps("ConfigMap", "legacy")
+	s.keepsConfigMaps("legacy")
 	s.lacks("ConfigMap", "cache")
 	if s.Read(s.id("ConfigMap", "app")).Text("data", "extra") != "" {
 		t.Error("a key that only the user's values shipped is still there")

@@ -64,8 +64,8 @@ func (p *Past) whyClaimed(o Orphan, all owners) string {
 		}
 	}
 	other := o.OtherHelm
-	if name := o.Live.Annotation("meta.helm.sh/release-name"); name != "" {
-		if release := o.Live.Annotation("meta.helm.sh/release-namespace") + "/" + name; !slices.Contains(o.Helm, release) {
+	if name := o.Live.Annotation(object.HelmReleaseName); name != "" {
+		if release := o.Live.Annotation(object.HelmReleaseNamespace) + "/" + name; !slices.Contains(o.Helm, release) {
 			other = release
 		}
 	}

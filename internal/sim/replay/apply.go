@@ -30,7 +30,7 @@ func (e *Engine) apply(id object.ID, key stepKey, crd object.Object) (state, []e
 	switch {
 	case op.Failed && (refusal != nil || key.kindMissing):
 		// That may be why the operation failed, and nobody went on to create the object again.
-		return from, nil, nil
+		return from, nil, nil //nolint:nilerr // A refusal is an outcome of the replay.
 	case key.kindMissing && next.stored != nil && installs(step.Manifests):
 		return next, []event{{kind: refused, id: id, before: from.stored, refusal: noSuchKind(next.stored)}}, nil
 	case err == nil:
@@ -53,7 +53,7 @@ func (e *Engine) apply(id object.ID, key stepKey, crd object.Object) (state, []e
 	next, _, err = e.passes(op, step, nil)
 	if again := apiserver.AsRefusal(err); again != nil {
 		from.halted = fmt.Sprintf("release %s cannot install it: %s", op.Name, again.Message)
-		return from, events, nil
+		return from, events, nil //nolint:nilerr // A refusal is an outcome of the replay.
 	}
 	if err != nil {
 		return state{}, nil, e.inputError(op, step, err)

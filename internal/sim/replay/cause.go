@@ -41,13 +41,9 @@ func (s *subject) explainDifference(r *result) {
 	if r.Type != finding.MissingField {
 		identity = append(identity, finding.Text(r.Value))
 	}
-	r.Key = findingKey(&r.Finding, identity...)
+	r.Key = r.KeyWith(identity...)
 	r.Timeline = s.timeline(tr.has, func(o object.Object) bool { return o.HasSpelling(r.Path) })
 	s.conclude(r, tr.changedAt, applier.Case{Defaulted: r.Cause.Defaulted})
-}
-
-func findingKey(f *finding.Finding, identity ...string) string {
-	return finding.NewKey(slices.Concat([]string{string(f.Type), f.Group, f.Kind, f.Namespace, f.Name}, f.Path, identity)...)
 }
 
 // earlierChanges counts the earlier times that the history made the same change. Unlike

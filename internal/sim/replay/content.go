@@ -78,12 +78,6 @@ func (e *Engine) noteLookup(query object.ID) {
 	}
 }
 
-// matches reports whether a template's lookup finds the object.
-func matches(query, id object.ID) bool {
-	return id.Is(query.Group, query.Kind) && (query.Name == "" || query.Name == id.Name) &&
-		(query.Namespace == "" || id.Namespace == "" || query.Namespace == id.Namespace)
-}
-
 // untilSettled runs work again while rendering turns up objects or lookups that its groups lacked.
 func (e *Engine) untilSettled(work func() error) error {
 	for {

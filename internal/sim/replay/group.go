@@ -60,7 +60,7 @@ func (e *Engine) groups() []*objectGroup {
 	ids := e.objectIDs()
 	lookedUp := slices.DeleteFunc(slices.Clone(ids), func(id object.ID) bool {
 		for query := range e.lookups {
-			if matches(query, id) {
+			if history.LookupFinds(query, id) {
 				return false
 			}
 		}
@@ -139,7 +139,7 @@ func (g *objectGroup) crdOf(at groupState, i int) object.Object {
 func (g *objectGroup) lookup(at groupState, query object.ID) []object.Object {
 	var found []object.Object
 	for i, m := range g.members {
-		if stored := at.states[i].stored; stored != nil && matches(query, m.id) {
+		if stored := at.states[i].stored; stored != nil && history.LookupFinds(query, m.id) {
 			found = append(found, stored)
 		}
 	}

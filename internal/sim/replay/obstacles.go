@@ -128,6 +128,6 @@ func (a *analysis) checkRecordSize() {
 		Fix: explanation.Fix, Location: &line,
 		Cause: finding.Cause{Summary: explanation.Why, Why: explanation.Why, Applier: target.Tool.Traits().Name, Changed: &finding.Source{Release: target.Name, Position: line}},
 	}
-	f.Key = findingKey(&f, string(refusal.Reason))
+	f.Key = f.KeyWith(string(refusal.Reason))
 	a.hopResults = append(a.hopResults, &result{Finding: f, at: target, via: via})
 }

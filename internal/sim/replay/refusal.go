@@ -72,7 +72,7 @@ func (s *subject) traceRefusal(r *result, seen routeEvent) trace {
 			// Each failure is its own finding, on whatever line later releases have it.
 			identity = append(identity, lineNumbers().ReplaceAllString(refusal.Message, ""))
 		}
-		r.Key = findingKey(&r.Finding, identity...)
+		r.Key = r.KeyWith(identity...)
 		return trace{has: s.mark(func(object.Object) bool { return true })}
 	}
 	fields := refusedFields(refusal)
@@ -105,7 +105,7 @@ func (s *subject) traceRefusal(r *result, seen routeEvent) trace {
 	if !r.Redacted {
 		newValue = finding.Text(values(anchor))
 	}
-	r.Key = findingKey(&r.Finding, string(refusal.Reason), newValue, strconv.Itoa(earlier))
+	r.Key = r.KeyWith(string(refusal.Reason), newValue, strconv.Itoa(earlier))
 	return tr
 }
 
@@ -173,7 +173,7 @@ func (s *subject) traceLoss(r *result, seen routeEvent) trace {
 	for tr.changedAt > 1 && !tr.has[tr.changedAt-1] {
 		tr.changedAt--
 	}
-	r.Key = findingKey(&r.Finding, strconv.Itoa(s.earlierChanges(r, tr)))
+	r.Key = r.KeyWith(strconv.Itoa(s.earlierChanges(r, tr)))
 	return tr
 }
 

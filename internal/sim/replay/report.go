@@ -171,7 +171,7 @@ func (a *analysis) undecided() []finding.Unknown {
 		})
 	}
 	for query := range a.engine.lookups {
-		if !slices.ContainsFunc(a.subjects, func(s *subject) bool { return matches(query, s.id) }) {
+		if !slices.ContainsFunc(a.subjects, func(s *subject) bool { return history.LookupFinds(query, s.id) }) {
 			unknown = append(unknown, finding.Unknown{
 				What: fmt.Sprintf("the chart's lookup of %s", query),
 				Why:  "no release ships such an object, so the replay took it to be absent",

@@ -19,7 +19,8 @@ func (s *Scenario) Failures() *Scenario {
 		}
 		derived.Operations = append(derived.Operations, o)
 	}
-	if derived.Routes = s.failing(s.Routes, attempts); derived.Routes == nil {
+	derived.Routes = s.failing(s.Routes, attempts)
+	if derived.Routes == nil {
 		return nil
 	}
 	if s.Routes.Released != nil {

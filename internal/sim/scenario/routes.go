@@ -81,13 +81,6 @@ func Along(r Route) *Routes {
 	return &Routes{Operations: r, Births: r[:1], Graphs: []Graph{g}}
 }
 
-// HasHop reports whether a cluster can come to an operation from one that passes the test.
-func (r *Routes) HasHop(to *Operation, test func(from *Operation) bool) bool {
-	return slices.ContainsFunc(r.Operations[slices.Index(r.Operations, r.Births[0]):], func(from *Operation) bool {
-		return test(from) && slices.ContainsFunc(r.Graphs, func(g Graph) bool { return slices.Contains(g.Next[from], to) })
-	})
-}
-
 // Plan lays out the routes that the options' To, Born, Paths and NewOnly ask for.
 func (s *Scenario) Plan(options Options) (*Routes, error) {
 	target, err := s.target(options.To)
@@ -190,7 +183,8 @@ func (s *Scenario) paths(asked []string, target *Operation) (paths, detours []st
 		}
 	}
 	unasked := func(path string) bool { return !slices.Contains(asked, path) }
-	if paths = slices.DeleteFunc(paths, unasked); len(paths) == 0 {
+	paths = slices.DeleteFunc(paths, unasked)
+	if len(paths) == 0 {
 		paths = s.defaultPaths(target)
 	}
 	return paths, slices.DeleteFunc(detours, unasked), nil

@@ -192,3 +192,11 @@ func keepLoginToItsServer(next *http.Request, via []*http.Request) error {
 func Public(u *url.URL) string {
 	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
 }
+
+// Shown returns an argument without the credentials that a URL may hold.
+func Shown(arg string) string {
+	if address, err := url.Parse(arg); err == nil && address.Host != "" {
+		return Public(address)
+	}
+	return arg
+}

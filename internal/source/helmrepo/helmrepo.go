@@ -17,6 +17,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/source/fetch"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
+	"github.com/vestige-k8s/vestige/internal/sys/memo"
 )
 
 const indexFile = "index.yaml"
@@ -27,8 +28,8 @@ type Client struct {
 	// pull returns the path of a chart that an index places in an OCI registry.
 	pull  func(ctx context.Context, reference string) (string, error)
 	known func() ([]*login, error)
-	// indexes holds a function that reads each repository's index once.
-	indexes sync.Map
+	// indexes is keyed by the repository's URL.
+	indexes memo.All[string, *repo.IndexFile]
 }
 
 // New returns a client that downloads through the given one, and leaves oci:// URLs in an index to pull.
@@ -138,7 +139,7 @@ func (c Chart) choose(base *url.URL, name string, index *repo.IndexFile) ([]stri
 }
 
 func (c *Client) index(ctx context.Context, base *url.URL) (*repo.IndexFile, error) {
-	read, _ := c.indexes.LoadOrStore(base.String(), sync.OnceValues(func() (*repo.IndexFile, error) {
+	return c.indexes.Get(base.String(), func() (*repo.IndexFile, error) {
 		at := base.JoinPath(indexFile)
 		cached, err := c.get(ctx, base, fetch.Request{URL: at})
 		if err != nil {
@@ -149,8 +150,7 @@ func (c *Client) index(ctx context.Context, base *url.URL) (*repo.IndexFile, err
 			return nil, fmt.Errorf("%s: %w: %s", fetch.Public(at), errNoIndex, strings.TrimPrefix(err.Error(), "error loading "+cached+": "))
 		}
 		return index, nil
-	}))
-	return read.(func() (*repo.IndexFile, error))()
+	})
 }
 
 // download returns the path of a version's archive in the cache.

@@ -145,15 +145,11 @@ func (f filter) keeps(name string) bool {
 		if base == opaqueWhiteout {
 			name = path.Clean(dir)
 		}
-		if slices.ContainsFunc(f, func(wanted string) bool { return within(wanted, name) }) {
+		if slices.ContainsFunc(f, func(wanted string) bool { return medium.Within(wanted, name) }) {
 			return true
 		}
 	}
-	return slices.ContainsFunc(f, func(wanted string) bool { return within(name, wanted) })
-}
-
-func within(name, dir string) bool {
-	return dir == "." || name == dir || strings.HasPrefix(name, dir+"/")
+	return slices.ContainsFunc(f, func(wanted string) bool { return medium.Within(name, wanted) })
 }
 
 // copyKept copies the wanted entries of a layer into a small tar archive.

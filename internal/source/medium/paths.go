@@ -22,7 +22,7 @@ func CheckPaths(paths []string, releases []tree.Tree) (notices []string, err err
 		first, _ := FirstOf(release.FS, release.Path("."), paths)
 		read[first] = true
 		for _, other := range paths {
-			if first != "" && !within(first, other) && !within(other, first) && holdsManifests(release, other) {
+			if first != "" && !Within(first, other) && !Within(other, first) && holdsManifests(release, other) {
 				passedOver[other], beside[other] = append(passedOver[other], release.Name), first
 			}
 		}
@@ -41,7 +41,8 @@ func CheckPaths(paths []string, releases []tree.Tree) (notices []string, err err
 	return notices, nil
 }
 
-func within(name, dir string) bool { return dir == "." || strings.HasPrefix(name+"/", dir+"/") }
+// Within reports whether a path is a folder, or lies under it.
+func Within(name, dir string) bool { return dir == "." || strings.HasPrefix(name+"/", dir+"/") }
 
 func holdsManifests(release tree.Tree, name string) (found bool) {
 	_ = fs.WalkDir(release.FS, release.Path(name), func(name string, entry fs.DirEntry, err error) error {

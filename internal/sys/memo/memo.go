@@ -1,4 +1,4 @@
-// Package memo keeps the latest results of pure functions.
+// Package memo keeps the results of functions, so that each is computed once.
 package memo
 
 import (
@@ -41,4 +41,13 @@ func (m *Memo[K, V]) Get(key K, size int, compute func() (V, error)) (V, error) 
 	}
 	m.mutex.Unlock()
 	return entry.(sized[V]).result()
+}
+
+// All keeps every result, errors too. The zero value is ready, and safe for concurrent use.
+type All[K comparable, V any] struct{ results sync.Map }
+
+// Get computes a result for the first caller with this key, and has the others wait for it.
+func (a *All[K, V]) Get(key K, compute func() (V, error)) (V, error) {
+	result, _ := a.results.LoadOrStore(key, sync.OnceValues(compute))
+	return result.(func() (V, error))()
 }

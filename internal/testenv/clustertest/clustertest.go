@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
 	"github.com/vestige-k8s/vestige/internal/cluster/controlplane"
@@ -91,7 +92,7 @@ func (c Cluster) Untrack(id object.ID) {
 
 func (c Cluster) patch(manager string, id object.ID, patch object.Object) {
 	c.t.Helper()
-	if _, err := c.MergePatch(c.t.Context(), kube.Target{ID: id}, patch, kube.Write{Manager: manager}); err != nil {
+	if _, err := c.Patch(c.t.Context(), kube.Target{ID: id}, types.MergePatchType, patch, kube.Write{Manager: manager}); err != nil {
 		c.t.Fatalf("%s: %v", id, err)
 	}
 }

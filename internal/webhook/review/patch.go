@@ -3,8 +3,8 @@ package review
 import (
 	"maps"
 	"slices"
-	"strings"
 
+	"github.com/go-openapi/jsonpointer"
 	"gomodules.xyz/jsonpatch/v2"
 )
 
@@ -33,5 +33,5 @@ func PatchAnnotations(before, after map[string]string) []jsonpatch.Operation {
 }
 
 func annotationPath(key string) string {
-	return annotationsPath + "/" + strings.ReplaceAll(strings.ReplaceAll(key, "~", "~0"), "/", "~1")
+	return annotationsPath + "/" + jsonpointer.Escape(key)
 }

@@ -145,12 +145,9 @@ func (s *Set) choose(ctx context.Context, req *Request, p phase) Result {
 		candidate := Candidate{Name: c.Name, Usable: subjectType != "", AccessErr: err}
 		if candidate.Usable {
 			trial := s.try(c, &ranges, req.Pod)
-			switch {
-			case len(trial.Errors) > 0:
+			if len(trial.Errors) > 0 {
 				candidate.Errors = trial.Errors
-			case !p.permits(trial.Filled):
-				candidate.WouldFill = trial.Filled
-			default:
+			} else if p.permits(trial.Filled) {
 				result.Allowed, result.SCC, result.SubjectType = true, c.Name, subjectType
 				result.Pod, result.Filled = trial.Pod, trial.Filled
 			}

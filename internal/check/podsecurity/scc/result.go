@@ -39,8 +39,6 @@ type Candidate struct {
 	AccessErr error
 	// Errors are the fields that the SCC does not accept.
 	Errors []FieldError
-	// WouldFill is set when the SCC accepts the pod only after changes that the phase does not permit.
-	WouldFill []Fill
 }
 
 // Broken is an SCC that is incomplete, or needs a namespace annotation that is malformed.

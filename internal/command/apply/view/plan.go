@@ -178,3 +178,13 @@ func summary(plan *apply.Plan) string {
 	}
 	return text
 }
+
+// Outcome says where the release is and, even after a failure, how to get back what was removed.
+func Outcome(page *report.Page, plan *apply.Plan) {
+	if plan.Completed {
+		page.Line(page.Paint(report.Plain, fmt.Sprintf("Release %s is at %s.", plan.Release, plan.To)))
+	}
+	if plan.UndoFile != "" {
+		page.Line(page.Paint(report.Plain, "To restore what was removed: "+finding.Command("vestige", "fix", "undo", plan.UndoFile)))
+	}
+}

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -9,8 +10,21 @@ import (
 	"github.com/vestige-k8s/vestige/internal/report"
 )
 
-// Status writes a release's birth, conditions, history and remaining differences.
-func Status(page *report.Page, s apply.Status) {
+// Statuses writes the releases that were found in a namespace, or in all if it is "".
+func Statuses(page *report.Page, statuses []apply.Status, namespace string) {
+	if len(statuses) == 0 {
+		page.Line(page.Paint(report.Plain, "No release has been applied with 'vestige apply' in "+cmp.Or(namespace, "any namespace")+"."))
+	}
+	for i, s := range statuses {
+		if i > 0 {
+			page.Line()
+		}
+		status(page, s)
+	}
+}
+
+// status writes a release's birth, conditions, history and remaining differences.
+func status(page *report.Page, s apply.Status) {
 	born := "born in " + s.BornIn
 	if s.Adopted {
 		born = "taken over at " + s.BornIn

@@ -17,7 +17,6 @@ import (
 	"k8s.io/client-go/rest"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/vestige-k8s/vestige/internal/cluster/remote"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/core/schema"
@@ -214,7 +213,7 @@ func sameObject(t *testing.T, c *cluster, id object.ID, model object.Object) {
 			t.Errorf("%s: stored versions are %v in replay and %v on the server", id, got, want)
 		}
 	}
-	actual, model = remote.Comparable(actual, model), model.Content()
+	actual, model = planetest.Comparable(actual, model), model.Content()
 	// With no shape the order of every list counts.
 	if len(object.Diff(model, actual, nil)) == 0 {
 		return

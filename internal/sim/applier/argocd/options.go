@@ -56,7 +56,8 @@ func CheckOptions(options []string) error {
 // items splits a comma-separated annotation.
 func items(o object.Object, annotation string) (list []string) {
 	for item := range strings.SplitSeq(o.Annotation(annotation), ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			list = append(list, item)
 		}
 	}

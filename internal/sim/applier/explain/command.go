@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-openapi/jsonpointer"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
@@ -76,7 +77,7 @@ func (t *trial) operations(paths []object.Path) []operation {
 			value, found := t.Upgraded.At(path[:i+1])
 			switch parent, _ := t.Upgraded.At(path[:i]); {
 			case !object.IsItem(segment):
-				pointer += "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(segment)
+				pointer += "/" + jsonpointer.Escape(segment)
 			case found:
 				list, _ := parent.([]any)
 				pointer += "/" + strconv.Itoa(object.FindItem(list, segment))

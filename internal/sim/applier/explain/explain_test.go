@@ -123,7 +123,7 @@ func commandRepairs(t *testing.T, engine *replay.Engine, f finding.Finding) {
 	}
 	want := fresh.Objects[f.ID]
 	got, err := api.Do(apiserver.Request{Verb: apiserver.Get, ID: f.ID})
-	if left := object.Diff(remote.Comparable(got, want), want.Content(), nil); err != nil || len(left) > 0 {
+	if left := object.Diff(planetest.Comparable(got, want), want.Content(), nil); err != nil || len(left) > 0 {
 		t.Errorf("after %s: %v, %v", f.Fix.Command, left, err)
 	}
 }

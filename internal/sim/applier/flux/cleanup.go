@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-openapi/jsonpointer"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/vestige-k8s/vestige/internal/core/object"
@@ -27,7 +28,7 @@ func cleanUp(api applier.API, id object.ID, live object.Object) (bool, error) {
 		{"annotations", object.LastApplied}, {"annotations", group + "checksum"}, {"annotations", "fluxcd.io/sync-checksum"}, {"labels", "fluxcd.io/sync-gc-mark"},
 	} {
 		if live.Get("metadata", path[0], path[1]) != nil {
-			operations = append(operations, operation{Op: "remove", Path: "/metadata/" + path[0] + "/" + strings.ReplaceAll(path[1], "/", "~1")})
+			operations = append(operations, operation{Op: "remove", Path: "/metadata/" + path[0] + "/" + jsonpointer.Escape(path[1])})
 		}
 	}
 	if slices.ContainsFunc(ownership.Entries(live), isTakenOver) {

@@ -21,8 +21,8 @@ func (s stamp) field() string { return s.kind + "s" }
 func (a Applier) stamps() [3]stamp {
 	return [...]stamp{
 		{"label", "app.kubernetes.io/managed-by", "Helm"},
-		{"annotation", "meta.helm.sh/release-name", a.releaseName},
-		{"annotation", "meta.helm.sh/release-namespace", a.namespace},
+		{"annotation", object.HelmReleaseName, a.releaseName},
+		{"annotation", object.HelmReleaseNamespace, a.namespace},
 	}
 }
 

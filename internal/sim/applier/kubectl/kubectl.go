@@ -120,17 +120,7 @@ func threeWay(modified, live object.Object) (types.PatchType, object.Object, err
 	kind := builtin.Lookup(modified.GVK())
 	body, err := patch.Create(kind, s[0], s[1], s[2])
 	if kind == nil {
-		return types.MergePatchType, overlay(body, plain), err
+		return types.MergePatchType, body.Overlaid(plain), err
 	}
-	return types.StrategicMergePatchType, overlay(body, plain), err
-}
-
-func overlay(o, top object.Object) object.Object {
-	for key, value := range top {
-		if inner, ok := value.(map[string]any); ok {
-			value = overlay(o.Map(key), inner)
-		}
-		o = o.With(value, key)
-	}
-	return o
+	return types.StrategicMergePatchType, body.Overlaid(plain), err
 }

@@ -80,18 +80,14 @@ func (r *Rule) sync(existing, required []any) []any {
 func (r *Rule) union(existing, required []any) []any {
 	merged := make([]any, 0, len(existing))
 	for _, item := range existing {
-		if !r.DropRepeats || !contains(merged, item) || !contains(required, item) {
+		if !r.DropRepeats || !object.Contains(merged, item) || !object.Contains(required, item) {
 			merged = append(merged, item)
 		}
 	}
 	for _, item := range required {
-		if !contains(merged, item) {
+		if !object.Contains(merged, item) {
 			merged = append(merged, item)
 		}
 	}
 	return merged
-}
-
-func contains(list []any, item any) bool {
-	return slices.ContainsFunc(list, func(other any) bool { return object.Equal(item, other) })
 }
