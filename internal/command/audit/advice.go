@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-openapi/jsonpointer"
+
 	"github.com/vestige-k8s/vestige/internal/check/rule"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/object"
@@ -134,17 +136,17 @@ func setField(live object.Object, path object.Path, value any) string {
 		Value any    `json:"value,omitempty"`
 	}
 	var patch []operation
-	pointer, escape := "", strings.NewReplacer("~", "~0", "/", "~1")
+	pointer := ""
 	for i, segment := range path {
 		parent, _ := live.At(path[:i])
 		next, present := live.At(path[:i+1])
 		if list, isList := parent.([]any); !isList {
-			pointer += "/" + escape.Replace(segment)
+			pointer += "/" + jsonpointer.Escape(segment)
 		} else if present {
 			pointer += "/" + strconv.Itoa(object.FindItem(list, segment))
 			key, _, _ := strings.Cut(segment, "=")
 			if item, _ := next.(map[string]any); item[key] != nil {
-				patch = append(patch, operation{"test", pointer + "/" + escape.Replace(key), item[key]})
+				patch = append(patch, operation{"test", pointer + "/" + jsonpointer.Escape(key), item[key]})
 			}
 		} else {
 			pointer += "/-"

@@ -39,11 +39,6 @@ func (d difference) rated() finding.Finding {
 	return f
 }
 
-// residueKey is the ID that a replay gives the same difference.
-func residueKey(f *finding.Finding) string {
-	return finding.NewKey(slices.Concat([]string{string(f.Type), f.Group, f.Kind, f.Namespace, f.Name}, f.Path, []string{"0", finding.Text(f.Value)})...)
-}
-
 // origin is the manifest that last shipped something, and the release that it is part of.
 type origin struct {
 	release  string
@@ -52,7 +47,8 @@ type origin struct {
 
 // blame gives a finding its cause. The zero origin stands for a revision whose record is gone.
 func (o origin) blame(f *finding.Finding, why string) {
-	f.Rule, f.Key, f.Cause.Why = rule.Residue, residueKey(f), why
+	// The ID is the one that a replay gives the same difference.
+	f.Rule, f.Key, f.Cause.Why = rule.Residue, f.KeyWith("0", finding.Text(f.Value)), why
 	if o.release == "" {
 		f.Cause.Summary = "Helm wrote it, and no revision that is still recorded ships it. " + why
 		return

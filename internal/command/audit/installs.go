@@ -202,7 +202,7 @@ func (a *auditor) findStrays(ids []object.ID) {
 
 // madeByHelm wants more than a stamp, which other programs copy.
 func madeByHelm(o object.Object) bool {
-	marked := o.Annotation("helm.sh/hook") != "" || o.Annotation("meta.helm.sh/release-name") != "" || o.Label("app.kubernetes.io/managed-by") == "Helm"
+	marked := o.Annotation("helm.sh/hook") != "" || o.Annotation(object.HelmReleaseName) != "" || o.Label("app.kubernetes.io/managed-by") == "Helm"
 	return marked && (!ownership.Tracked(o) || slices.ContainsFunc(ownership.Entries(o), func(e ownership.Entry) bool {
 		return strings.Contains(strings.ToLower(e.Manager()), "helm")
 	}))

@@ -92,7 +92,7 @@ func toolMarks(o object.Object) []clue {
 		{"argocd.argoproj.io/tracking-id", "argocd-controller"},
 		{"helm.toolkit.fluxcd.io/name", "helm-controller"},
 		{"kustomize.toolkit.fluxcd.io/name", "kustomize-controller"},
-		{"meta.helm.sh/release-name", "helm"},
+		{object.HelmReleaseName, "helm"},
 	} {
 		if cmp.Or(o.Annotation(mark.key), o.Label(mark.key)) != "" {
 			return []clue{{mark.manager, "the object is marked with " + mark.key}}

@@ -103,10 +103,6 @@ func (r *helmRelease) renderNext(lookup func(object.ID) ([]object.Object, error)
 	}
 }
 
-func matches(query, id object.ID) bool {
-	return id.Is(query.Group, query.Kind) && (query.Name == "" || query.Name == id.Name) && (query.Namespace == "" || id.Namespace == "" || query.Namespace == id.Namespace)
-}
-
 // stored returns the objects of the installed revision that a lookup finds, as a server would store them.
 func (r *helmRelease) stored(query object.ID) (found []object.Object) {
 	if r.base() == nil {
@@ -114,7 +110,7 @@ func (r *helmRelease) stored(query object.ID) (found []object.Object) {
 	}
 	all := r.base().shipped
 	for _, id := range slices.SortedFunc(maps.Keys(all), object.ID.Compare) {
-		if written := history.Last(all[id]).Object; matches(query, id) {
+		if written := history.Last(all[id]).Object; history.LookupFinds(query, id) {
 			found = append(found, removal.NewVersion(&apiserver.Server{}, id, written.APIVersion(), written, nil).Stored)
 		}
 	}
@@ -125,7 +121,7 @@ func (r *helmRelease) stored(query object.ID) (found []object.Object) {
 func (a *auditor) lookupInDump(r *helmRelease, query object.ID) (found []object.Object, err error) {
 	stored := r.stored(query)
 	for _, id := range a.snapshot.Objects.IDs() {
-		if matches(query, id) {
+		if history.LookupFinds(query, id) {
 			found = append(found, a.withKnownValues(a.snapshot.Objects[id], stored...))
 		}
 	}

@@ -170,7 +170,7 @@ func (a *auditor) installedWithoutRecord(name string) bool {
 	found := false
 	for id, o := range a.snapshot.Objects {
 		if a.options.wanted[id] != "" && id.Namespace != "" {
-			if cmp.Or(o.Annotation("meta.helm.sh/release-name"), name) != name {
+			if cmp.Or(o.Annotation(object.HelmReleaseName), name) != name {
 				return false
 			}
 			found = true

@@ -38,7 +38,8 @@ func Read(ctx context.Context, read Reader, sources Sources, only string, o *Opt
 	}
 	s, err := read(keep)
 	if err == nil {
-		if keep.RecordNamespaces = o.recordsElsewhere(s); len(keep.RecordNamespaces) > 0 {
+		keep.RecordNamespaces = o.recordsElsewhere(s)
+		if len(keep.RecordNamespaces) > 0 {
 			s, err = read(keep)
 		}
 	}

@@ -218,7 +218,8 @@ func (r *helmRelease) operation(record snapshot.HelmRevision) (op scenario.Opera
 // routesTo leads from each possible birth through the records to the last operation.
 func (p *recordedReplay) routesTo(route scenario.Route) *scenario.Routes {
 	routes := scenario.Along(route)
-	if routes.Births = route[:p.births]; p.births > 2 {
+	routes.Births = route[:p.births]
+	if p.births > 2 {
 		direct := scenario.Along(route).Graphs[0]
 		for _, birth := range route[:p.births-1] {
 			direct.Next[birth] = route[p.births-1 : p.births]

@@ -81,7 +81,8 @@ func (o *Options) histories(sources Sources) ([]openedHistory, error) {
 		if err != nil {
 			return nil, err
 		}
-		if all = append(all, h); len(o.releasesOf(h.History)) == 0 {
+		all = append(all, h)
+		if len(o.releasesOf(h.History)) == 0 {
 			unrecorded = append(unrecorded, newest(h.History).ChartName)
 		}
 	}

@@ -34,12 +34,7 @@ type Chart struct {
 }
 
 // String leaves out the password that a URL may hold.
-func (c Chart) String() string {
-	if address, err := url.Parse(c.Name); err == nil && address.Host != "" {
-		return fetch.Public(address)
-	}
-	return c.Name
-}
+func (c Chart) String() string { return fetch.Shown(c.Name) }
 
 // Helm's errors quote URLs whole.
 var loginInURL = regexp.MustCompile(`://[^/\s]*@`)

@@ -12,8 +12,8 @@ import (
 
 const installBlocked finding.Type = "install-blocked"
 
-// sighting is a finding of a replay, and the trial that gave it.
-type sighting struct {
+// trialFinding is a finding of a replay, and the trial that gave it.
+type trialFinding struct {
 	finding.Finding
 	trial *trial
 }
@@ -24,16 +24,16 @@ func (t *trial) ships(id object.ID) bool {
 	return slices.ContainsFunc([]object.Set{t.before().objects, t.after().objects}, func(objects object.Set) bool { return objects[id] != nil || objects[bare] != nil })
 }
 
-func (s sighting) file() string {
+func (s trialFinding) file() string {
 	if line := cmp.Or(s.Cause.LastSet, s.Cause.Changed); line != nil {
 		return line.File
 	}
 	return ""
 }
 
-// covers reports whether two sightings are of one fault, and the other is no worse. IDs
+// covers reports whether two findings are of one fault, and the other is no worse. IDs
 // cannot tell: they hold names and values, which differ from one configuration to the next.
-func (s sighting) covers(other sighting) bool {
+func (s trialFinding) covers(other trialFinding) bool {
 	fields := func(path object.Path) object.Path { return slices.DeleteFunc(slices.Clone(path), object.IsItem) }
 	if s.Type != other.Type || s.Kind != other.Kind || !slices.Equal(fields(s.Path), fields(other.Path)) || !s.Severity.AtLeast(other.Severity) {
 		return false
@@ -41,17 +41,17 @@ func (s sighting) covers(other sighting) bool {
 	return s.ID == other.ID || s.file() == other.file() && !s.trial.ships(other.ID) && !other.trial.ships(s.ID)
 }
 
-func sightings(t *trial, report func() (*finding.Report, error)) (all []sighting) {
+func findingsOf(t *trial, report func() (*finding.Report, error)) (all []trialFinding) {
 	if r, err := report(); err == nil {
 		for _, f := range r.Findings {
-			all = append(all, sighting{f, t})
+			all = append(all, trialFinding{f, t})
 		}
 	}
 	return all
 }
 
-func covered(s sighting, among []sighting) bool {
-	return slices.ContainsFunc(among, func(known sighting) bool { return known.covers(s) })
+func covered(s trialFinding, among []trialFinding) bool {
+	return slices.ContainsFunc(among, func(known trialFinding) bool { return known.covers(s) })
 }
 
 // installs reports whether a server takes the old release in a trial, as far as it does by default.
@@ -59,25 +59,25 @@ func (e *explorer) installs(t *trial) bool {
 	if _, err := t.again(); err != nil {
 		return false
 	}
-	return !slices.ContainsFunc(sightings(t, t.again), func(s sighting) bool {
-		return s.Type == installBlocked && !covered(s, sightings(e.base(), e.base().again))
+	return !slices.ContainsFunc(findingsOf(t, t.again), func(s trialFinding) bool {
+		return s.Type == installBlocked && !covered(s, findingsOf(e.base(), e.base().again))
 	})
 }
 
 // news returns the findings of a trial that the default configuration lacks.
-func (e *explorer) news(c candidate) []sighting {
+func (e *explorer) news(c candidate) []trialFinding {
 	base := e.base()
 	if c.before().err != nil || c.after().err != nil || same(c.before(), base.before()) && same(c.after(), base.after()) {
 		return nil
 	}
-	fresh := slices.DeleteFunc(sightings(c.trial, c.hop), func(s sighting) bool {
-		return s.Severity == finding.Info || c.marked && !holdsForAnyValue(s.Type) || covered(s, sightings(base, base.hop))
+	fresh := slices.DeleteFunc(findingsOf(c.trial, c.hop), func(s trialFinding) bool {
+		return s.Severity == finding.Info || c.marked && !holdsForAnyValue(s.Type) || covered(s, findingsOf(base, base.hop))
 	})
 	if len(fresh) == 0 || !e.installs(c.trial) {
 		return nil
 	}
 	// A marker that upsets the old release by itself is not what users have.
-	return slices.DeleteFunc(fresh, func(s sighting) bool { return c.marked && covered(s, sightings(c.trial, c.again)) })
+	return slices.DeleteFunc(fresh, func(s trialFinding) bool { return c.marked && covered(s, findingsOf(c.trial, c.again)) })
 }
 
 // holdsForAnyValue reports whether findings of a type follow from where a value goes, and not from what it says.
@@ -88,7 +88,7 @@ func holdsForAnyValue(t finding.Type) bool {
 // breaks reports what the replays found, each with the least values that show it. It adds the objects that they refer to.
 func (e *explorer) breaks(outcomes []*outcome, objects map[string]object.Object) (found []Found) {
 	type seen struct {
-		sighting
+		trialFinding
 		candidate candidate
 		outcome   *outcome
 	}
@@ -104,23 +104,23 @@ func (e *explorer) breaks(outcomes []*outcome, objects map[string]object.Object)
 	slices.SortStableFunc(all, func(a, b seen) int {
 		return cmp.Or(a.Severity.Rank()-b.Severity.Rank(), len(a.trial.settings)-len(b.trial.settings))
 	})
-	var known []sighting
+	var known []trialFinding
 	for _, s := range all {
-		if covered(s.sighting, known) {
+		if covered(s.trialFinding, known) {
 			continue
 		}
-		least := e.leastOf(s.sighting, s.candidate.marked)
+		least := e.leastOf(s.trialFinding, s.candidate.marked)
 		if s.outcome.invented && same(least.trial.before(), e.base().before()) {
 			continue
 		}
 		f := e.breakFinding(least, objects)
 		for _, other := range all {
-			if least.covers(other.sighting) || s.covers(other.sighting) {
+			if least.covers(other.trialFinding) || s.covers(other.trialFinding) {
 				f.ValuesFiles = append(f.ValuesFiles, other.outcome.files()...)
 			}
 		}
 		f.ValuesFiles = slices.Compact(slices.Sorted(slices.Values(f.ValuesFiles)))
-		known, found = append(known, s.sighting, least), append(found, f)
+		known, found = append(known, s.trialFinding, least), append(found, f)
 	}
 	return found
 }
@@ -142,7 +142,7 @@ func (e *explorer) malformed(c candidate) []Found {
 	return []Found{e.refusal(t, err, t.settings)}
 }
 
-func (e *explorer) leastOf(s sighting, marked bool) sighting {
+func (e *explorer) leastOf(s trialFinding, marked bool) trialFinding {
 	least := s
 	e.narrow(s.trial, func(t *trial) bool {
 		if len(t.settings) == 0 || e.spare == 0 {
@@ -150,7 +150,7 @@ func (e *explorer) leastOf(s sighting, marked bool) sighting {
 		}
 		e.spare--
 		others := e.news(candidate{t, marked})
-		i := slices.IndexFunc(others, func(other sighting) bool { return other.covers(s) })
+		i := slices.IndexFunc(others, func(other trialFinding) bool { return other.covers(s) })
 		if i >= 0 {
 			least = others[i]
 		}
@@ -159,7 +159,7 @@ func (e *explorer) leastOf(s sighting, marked bool) sighting {
 	return least
 }
 
-func (e *explorer) breakFinding(s sighting, objects map[string]object.Object) Found {
+func (e *explorer) breakFinding(s trialFinding, objects map[string]object.Object) Found {
 	t := s.trial
 	f := Found{Finding: s.Finding, Scenario: e.hopOf(t)}
 	f.Values, f.ReleaseName = t.over(nil), t.releaseName
@@ -181,31 +181,31 @@ func (e *explorer) breakFinding(s sighting, objects map[string]object.Object) Fo
 }
 
 // predates reports whether the old release has the fault too: in an upgrade to itself or, for a gate, in the hop that led to it.
-func (e *explorer) predates(s sighting) bool {
+func (e *explorer) predates(s trialFinding) bool {
 	if newOnly := e.options.Scenario.NewOnly; newOnly != nil && !*newOnly {
 		return false
 	}
-	if covered(s, sightings(s.trial, s.trial.again)) {
+	if covered(s, findingsOf(s.trial, s.trial.again)) {
 		return true
 	}
 	released := e.scenario.Routes.Released
 	if released == nil || released.Operations.Last() != e.from || released.BeforeTarget() == nil || !s.FromHopRule() {
 		return false
 	}
-	earlier := sightings(s.trial, func() (*finding.Report, error) { return e.replay(s.trial, released.BeforeTarget(), e.from) })
-	return slices.ContainsFunc(earlier, func(old sighting) bool { return old.Key == s.Key })
+	earlier := findingsOf(s.trial, func() (*finding.Report, error) { return e.replay(s.trial, released.BeforeTarget(), e.from) })
+	return slices.ContainsFunc(earlier, func(old trialFinding) bool { return old.Key == s.Key })
 }
 
 // idInHistory returns the ID that a replay of all releases with these values gives, which counts earlier changes of the same field.
-func (e *explorer) idInHistory(s sighting) string {
+func (e *explorer) idInHistory(s trialFinding) string {
 	t := s.trial
 	operations := e.scenario.Routes.Operations
 	earlier := slices.Clone(operations[:slices.Index(operations, e.from)])
 	if t.whole == nil && len(earlier) > 0 && len(earlier) <= e.earlier {
 		e.earlier -= len(earlier)
-		t.whole = sightings(t, func() (*finding.Report, error) { return e.replayAfter(t, earlier) })
+		t.whole = findingsOf(t, func() (*finding.Report, error) { return e.replayAfter(t, earlier) })
 	}
-	i := slices.IndexFunc(t.whole, func(other sighting) bool {
+	i := slices.IndexFunc(t.whole, func(other trialFinding) bool {
 		return other.Type == s.Type && other.ID == s.ID && slices.Equal(other.Path, s.Path) && other.At == s.At
 	})
 	if i < 0 {

@@ -88,7 +88,8 @@ func (e *explorer) ignoresGiven(given setting) *ignoredKey {
 		if other.before().err != nil || other.after().err != nil || same(base.before(), other.before()) || shapeOf(valueAt(e.from.Values, given.key)) != shapeOf(given.value) {
 			return nil
 		}
-		if k.reshaped = e.misreads(k); k.reshaped != nil {
+		k.reshaped = e.misreads(k)
+		if k.reshaped != nil {
 			return k
 		}
 	// A guard that tests for truth lets false through.

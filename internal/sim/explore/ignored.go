@@ -32,7 +32,8 @@ func (e *explorer) ignores(context configuration, s setting) *ignoredKey {
 		return nil
 	}
 	if !same(k.with.after(), k.without.after()) {
-		if k.reshaped = e.misreads(k); k.reshaped != nil {
+		k.reshaped = e.misreads(k)
+		if k.reshaped != nil {
 			return k
 		}
 		return nil

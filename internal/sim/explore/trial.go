@@ -22,7 +22,7 @@ type trial struct {
 	// hop replays the upgrade, and again one from the old release to itself.
 	hop, again func() (*finding.Report, error)
 	// whole holds the hop's findings in a replay that knows the earlier releases, once one was needed.
-	whole []sighting
+	whole []trialFinding
 }
 
 // output is what a release renders, less its tests.

@@ -43,7 +43,8 @@ func (g *guard) funcs(others template.FuncMap) template.FuncMap {
 		"_step": step,
 		"_tpl":  func(text string) string { return step() + addSteps(text) },
 		"_enter": func(name string) string {
-			if g.depth++; g.depth == 1 {
+			g.depth++
+			if g.depth == 1 {
 				g.template.Store(&name)
 			}
 			return step()

@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
+	"github.com/go-openapi/jsonpointer"
 	"github.com/gobwas/glob"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/yaml"
@@ -145,7 +146,7 @@ var jqStep = sync.OnceValue(func() *regexp.Regexp {
 func fieldOf(expression string) (field object.Path) {
 	if pointer, ok := strings.CutPrefix(expression, "/"); ok {
 		for name := range strings.SplitSeq(pointer, "/") {
-			field = append(field, strings.NewReplacer("~1", "/", "~0", "~").Replace(name))
+			field = append(field, jsonpointer.Unescape(name))
 		}
 		return field
 	}

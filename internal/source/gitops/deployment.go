@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync"
 
 	"sigs.k8s.io/kustomize/api/types"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/source/chart"
 	"github.com/vestige-k8s/vestige/internal/source/kustomize"
 	"github.com/vestige-k8s/vestige/internal/sys/archive"
+	"github.com/vestige-k8s/vestige/internal/sys/memo"
 )
 
 // ErrPostRenderer is the fault of a HelmRelease whose patches do not fit what its chart renders.
@@ -30,7 +30,7 @@ type deployment struct {
 	repository *Repository
 	ctx        context.Context
 	// renderings holds the result for each set of the parts' renderings, which must stay one.
-	renderings sync.Map
+	renderings memo.All[string, finished]
 }
 
 type loaded struct {
@@ -70,7 +70,7 @@ func (d *deployment) Render(env history.Env) (*history.Rendering, error) {
 			key += fmt.Sprintf(" %p", rendering)
 		}
 	}
-	result, err := once(&d.renderings, key, func() (finished, error) {
+	result, err := d.renderings.Get(key, func() (finished, error) {
 		rendering, err := d.finish(renderings, env.Namespace)
 		return finished{rendering, renderings}, err
 	})

@@ -55,7 +55,8 @@ func (r *Repository) follow(ctx context.Context, target *Revision, at *snapshot,
 			}
 			if n := len(in.Past); n > 0 && in.Past[n-1].print == found.print {
 				in.Past = in.Past[:n-1]
-			} else if in.Cut = n == maxRevisions; in.Cut || n > 0 && isOlder(found, since) {
+			} else if n == maxRevisions || n > 0 && isOlder(found, since) {
+				in.Cut = n == maxRevisions
 				break
 			}
 			// The snapshot may serve other installs too.
@@ -63,7 +64,8 @@ func (r *Repository) follow(ctx context.Context, target *Revision, at *snapshot,
 		}
 		in.Past[len(in.Past)-1].Commit, in.Past[len(in.Past)-1].depth = at.commit, depth
 		// The last change is looked for however old it is.
-		if in.Cut = depth >= maxCommits && (len(in.Past) > 1 || in.Past[0].print != target.print); in.Cut || isOldest(at.commit) {
+		in.Cut = depth >= maxCommits && (len(in.Past) > 1 || in.Past[0].print != target.print)
+		if in.Cut || isOldest(at.commit) {
 			break
 		}
 		later = at

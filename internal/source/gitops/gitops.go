@@ -11,15 +11,16 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
 	"github.com/vestige-k8s/vestige/internal/core/progress"
 	"github.com/vestige-k8s/vestige/internal/source"
 	"github.com/vestige-k8s/vestige/internal/source/directory"
 	"github.com/vestige-k8s/vestige/internal/source/gitrepo"
 	"github.com/vestige-k8s/vestige/internal/source/medium"
+	"github.com/vestige-k8s/vestige/internal/sys/memo"
 	"github.com/vestige-k8s/vestige/internal/sys/vfs"
 )
 
@@ -42,8 +43,9 @@ type Repository struct {
 	builds    map[string][]*build
 	// parents holds the snapshot before each that an install has been followed through.
 	parents map[*snapshot]*snapshot
-	// opened holds a function that reads each source once.
-	opened sync.Map
+	// Each source and each chart is read once.
+	opened memo.All[origin, medium.Files]
+	charts memo.All[string, *history.Release]
 }
 
 // Declares reports whether a path is a file with a HelmRelease, an Application or an ApplicationSet, or whose last change took one out,
@@ -217,11 +219,6 @@ func (c *Changes) takeLastCommit(head *snapshot) ([]removal, error) {
 	c.Notices = append(c.Notices, fmt.Sprintf("Nothing is uncommitted, so this checks the last change, made in commit %s. "+
 		"To check a branch as a whole, pass --changed-since with the branch that is deployed.", newest))
 	return removals, nil
-}
-
-// within reports whether a path is a folder, or lies under it.
-func within(dir, name string) bool {
-	return dir == "." || name == dir || strings.HasPrefix(name, dir+"/")
 }
 
 func exists(fsys fs.FS, name string) bool {

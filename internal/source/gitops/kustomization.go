@@ -10,6 +10,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/core/manifest"
 	"github.com/vestige-k8s/vestige/internal/core/object"
+	"github.com/vestige-k8s/vestige/internal/source/medium"
 )
 
 // kustomizationSpec is that of Flux's Kustomization.
@@ -82,7 +83,7 @@ func (s *snapshot) copiedFrom(near, artifact, dir string) (origin string) {
 					_, from, _ := strings.Cut(strings.TrimRight(step.Text("from"), "*"), "/")
 					to := cleanPath(strings.TrimPrefix(step.Text("to"), "@artifact"))
 					at := cleanPath(path.Join(from, strings.TrimPrefix(dir, to)))
-					if shared := sharedFolders(near, name); a.Text("name") == artifact && within(to, dir) && shared > closest && exists(s.fsys, at) {
+					if shared := sharedFolders(near, name); a.Text("name") == artifact && medium.Within(dir, to) && shared > closest && exists(s.fsys, at) {
 						origin, closest = at, shared
 					}
 				}
@@ -98,11 +99,12 @@ func (s *snapshot) entryOf(p pointer, name string) string {
 	switch {
 	case slices.Contains(p.components, name):
 		return p.dir
-	case !within(p.dir, name) || !fs.ValidPath(name):
+	case !medium.Within(name, p.dir) || !fs.ValidPath(name):
 		return ""
 	}
 	for dir := name; dir != p.dir; {
-		if dir = path.Dir(dir); s.hasKustomization(dir) {
+		dir = path.Dir(dir)
+		if s.hasKustomization(dir) {
 			return ""
 		}
 	}

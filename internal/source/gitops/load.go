@@ -9,7 +9,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/gobwas/glob"
 	"sigs.k8s.io/kustomize/api/types"
@@ -72,12 +71,6 @@ func (r *Repository) load(ctx context.Context, revision *Revision) error {
 	return nil
 }
 
-// once runs the first of the calls that have one key.
-func once[T any](known *sync.Map, key any, run func() (T, error)) (T, error) {
-	first, _ := known.LoadOrStore(key, sync.OnceValues(run))
-	return first.(func() (T, error))()
-}
-
 func mediumAt(fsys fs.FS, dir string) medium.Files { return medium.Files{FS: fsys, Root: dir} }
 
 // top returns the files that an origin's path starts from.
@@ -89,7 +82,7 @@ func (r *Repository) top(ctx context.Context, from origin) (medium.Files, error)
 	if from.PlainHTTP {
 		reader = r.plainReader
 	}
-	return once(&r.opened, from.at(""), func() (medium.Files, error) {
+	return r.opened.Get(from.at(""), func() (medium.Files, error) {
 		switch {
 		case from.Git:
 			return reader.Git(ctx, from.Repository, from.Version)
@@ -119,7 +112,7 @@ func (r *Repository) release(ctx context.Context, p *part) (*history.Release, er
 	case !chart.Is(t):
 		return r.manifests(ctx, t, p)
 	}
-	return once(&r.opened, finding.Text([]any{p.From, p.Content}), func() (*history.Release, error) { return r.reader.Chart(ctx, t) })
+	return r.charts.Get(finding.Text([]any{p.From, p.Content}), func() (*history.Release, error) { return r.reader.Chart(ctx, t) })
 }
 
 func (r *Repository) values(ctx context.Context, p *part, layers []layer) (values history.Values, err error) {

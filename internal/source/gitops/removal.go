@@ -12,6 +12,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/source/gitrepo"
 	"github.com/vestige-k8s/vestige/internal/source/kustomize"
+	"github.com/vestige-k8s/vestige/internal/source/medium"
 	"github.com/vestige-k8s/vestige/internal/source/tree"
 )
 
@@ -75,7 +76,7 @@ func (s *snapshot) unlists(old, next *Revision) bool {
 	s.index()
 	n := len(next.chain)
 	top := next.chain[n-1]
-	wasPart := slices.ContainsFunc(slices.Collect(maps.Keys(old.resource.reads)), func(name string) bool { return top != "." && within(top, name) })
+	wasPart := slices.ContainsFunc(slices.Collect(maps.Keys(old.resource.reads)), func(name string) bool { return top != "." && medium.Within(name, top) })
 	if next.resource == nil || !wasPart || n > len(old.chain) || top == old.resource.unit.root() {
 		return false
 	}
@@ -159,7 +160,7 @@ func (r removal) line() object.Position {
 	rank := func(name string) []int {
 		old, now := r.from.file(name), r.to.file(name)
 		drops := kustomize.IsFileName(path.Base(name)) && now != nil && slices.ContainsFunc(old.references(), func(reference string) bool {
-			return !slices.Contains(now.references(), reference) && within(path.Join(path.Dir(name), reference), r.File)
+			return !slices.Contains(now.references(), reference) && medium.Within(r.File, path.Join(path.Dir(name), reference))
 		})
 		return []int{count(drops), count(name == r.File), count(now != nil), sharedFolders(name, r.File)}
 	}

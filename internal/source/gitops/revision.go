@@ -21,6 +21,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/sim/applier"
 	"github.com/vestige-k8s/vestige/internal/source/gitrepo"
 	"github.com/vestige-k8s/vestige/internal/source/kustomize"
+	"github.com/vestige-k8s/vestige/internal/source/medium"
 )
 
 // Revision is a HelmRelease or an Application as one commit declares it.
@@ -213,7 +214,7 @@ func (s *snapshot) seal(r *Revision) {
 // under returns the revisions that are declared or built under any of the paths.
 func (s *snapshot) under(paths []string) (found []*Revision) {
 	isUnder := func(name string) bool {
-		return slices.ContainsFunc(paths, func(dir string) bool { return within(dir, name) })
+		return slices.ContainsFunc(paths, func(dir string) bool { return medium.Within(name, dir) })
 	}
 	builtUnder := func(u unit) bool {
 		for ; !isUnder(u.entry); u = u.owner.unit {

@@ -138,7 +138,7 @@ func (s *snapshot) listDisk() {
 	_ = fs.WalkDir(s.fsys, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
-			if slices.ContainsFunc(s.repository.paths, func(dir string) bool { return within(dir, name) }) {
+			if slices.ContainsFunc(s.repository.paths, func(dir string) bool { return medium.Within(name, dir) }) {
 				s.err = cmp.Or(s.err, err)
 			}
 		case entry.IsDir() && name != "." && (entry.Name() == ".git" || entry.Name() == "node_modules" || exists(s.fsys, path.Join(name, ".git"))):
