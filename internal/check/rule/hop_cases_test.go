@@ -167,7 +167,8 @@ func TestHopsThatChangeWhatPodsRead(t *testing.T) {
 		twice("a new salt", drawn("PASSWORD", `bcrypt "fixed"`)+db("db", "store:1.0", "", dataMount+fromSecret), ""),
 		twice("a password in the environment", db("db", "store:1.0", "", dataMount+`env: [{name: DB_PASSWORD, value: "{{ randAlpha 8 }}"}]`), "high secret-regenerated db"),
 		{"a renamed key", drawn("old", "randAlpha 8") + password("old"), drawn("new", "randAlpha 8") + password("new"), "high secret-regenerated s"},
-		{"a first password", db("db", "store:1.0", "", dataMount), drawn("new", "randAlpha 8") + password("new"), ""},
+		{"a first password, which the next upgrade draws again", db("db", "store:1.0", "", dataMount), drawn("new", "randAlpha 8") + password("new"), "high secret-regenerated s"},
+		{"a first one that is fixed", db("db", "store:1.0", "", dataMount), drawn("new", `"fixed"`) + password("new"), ""},
 	})
 }
 
