@@ -22,12 +22,12 @@ import (
 )
 
 // testInterrupt stops each command where it waits: for a server that never answers, for input
-// that never ends, or inside a template that takes hours.
+// that never ends, or inside a template that is slow.
 func testInterrupt(t *testing.T, binary string) {
 	inputs := t.TempDir()
 	write(t, filepath.Join(inputs, "app/a.yaml"), configMap, 0)
 	write(t, filepath.Join(inputs, "slow/Chart.yaml"), "apiVersion: v2\nname: slow\nversion: 1.0.0\n", 0)
-	write(t, filepath.Join(inputs, "slow/templates/a.yaml"), "{{ range until 1000000 }}{{ range until 1000000 }}{{ end }}{{ end }}", 0)
+	write(t, filepath.Join(inputs, "slow/templates/a.yaml"), `{{ $text := repeat 4000000 "a" }}{{ range until 1000000 }}{{ if contains "ab" $text }}{{ end }}{{ end }}`, 0)
 
 	for _, args := range []string{
 		"replay URL/app", "replay --git URL/app.git", "fix manifests URL/app",

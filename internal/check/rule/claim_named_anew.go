@@ -16,7 +16,7 @@ func claimNamedAnew() Rule {
 		Fix:   "Give the claim a fixed name. Users must copy their data to it, or name their present claim in values, before that upgrade.",
 		Fresh: exampleAccount("name: web"), Passing: exampleClaim("uploads", "ReadWriteOnce"), Failing: random,
 		CheckHop: func(h *Hop) (hits []Hit) {
-			for _, id := range h.After.ofKind("", "PersistentVolumeClaim") {
+			for _, id := range h.After.ofKind("PersistentVolumeClaim") {
 				if h.phase(id) == applier.Main && h.redraws(id, namePath()...) && !h.isScratch(id) {
 					hits = append(hits, Hit{
 						Subject: id, Path: namePath(), Certain: true,

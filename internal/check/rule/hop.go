@@ -87,9 +87,9 @@ func (s Side) ids(test func(object.ID) bool) []object.ID {
 	return ids
 }
 
-// ofKind lists, in order, the objects of one kind that the side has.
-func (s Side) ofKind(group, kind string) []object.ID {
-	return s.ids(func(id object.ID) bool { return id.Is(group, kind) })
+// ofKind lists, in order, the objects of one core kind that the side has.
+func (s Side) ofKind(kind string) []object.ID {
+	return s.ids(func(id object.ID) bool { return id.Is("", kind) })
 }
 
 // phase says when the hop writes an object that its release ships.

@@ -112,8 +112,8 @@ func lostRoles(h *Hop) (hits []Hit) {
 			lost(accountOf(before), accountOf(after))
 		}
 	}
-	for _, old := range h.Before.ofKind("", "ServiceAccount") {
-		for _, id := range h.After.ofKind("", "ServiceAccount") {
+	for _, old := range h.Before.ofKind("ServiceAccount") {
+		for _, id := range h.After.ofKind("ServiceAccount") {
 			if !h.After.has(old) && cloudRole(h.After.Objects[id]) != "" {
 				lost(old, id)
 			}

@@ -50,7 +50,7 @@ func checkObjectRecreated(h *Hop) (hits []Hit) {
 			})
 		}
 	}
-	for _, id := range h.After.ofKind("", "ServiceAccount") {
+	for _, id := range h.After.ofKind("ServiceAccount") {
 		if !isHook(id) {
 			continue
 		}

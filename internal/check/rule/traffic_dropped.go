@@ -27,7 +27,7 @@ func trafficDropped() Rule {
 		Passing: documents(service("app: shop"), labelled.String()),
 		Failing: documents(service("app: shop, role: front"), labelled.String()),
 		CheckHop: func(h *Hop) (hits []Hit) {
-			for _, id := range h.After.ofKind("", "Service") {
+			for _, id := range h.After.ofKind("Service") {
 				hits = append(hits, h.droppedTraffic(id)...)
 			}
 			return hits

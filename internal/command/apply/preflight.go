@@ -31,7 +31,7 @@ func (r *Runner) preflight(ctx context.Context) error {
 		if s.Action == Blocked {
 			r.block(s.ID, s.blocker)
 		} else if s.unchecked != "" {
-			unchecked[s.unchecked] = append(unchecked[s.unchecked], s.ID.String())
+			unchecked[s.unchecked] = append(unchecked[s.unchecked], s.String())
 		}
 	}
 	for _, why := range slices.Sorted(maps.Keys(unchecked)) {

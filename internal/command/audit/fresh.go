@@ -18,7 +18,7 @@ func (a *auditor) dropFresh() {
 		if f.Type != finding.Orphan || f.At != "" || isPredicted || !a.options.Replay.Fresh.Has(f.ID, &history.Release{}) {
 			return false
 		}
-		names = append(names, f.ID.String())
+		names = append(names, f.String())
 		return true
 	})
 	if len(names) > 0 {

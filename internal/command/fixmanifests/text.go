@@ -119,7 +119,7 @@ func (p *Plan) writeLeft(page *report.Page) {
 		shown := same[:min(len(same), maxListed)]
 		for i, left := range shown {
 			f := left.Finding
-			page.Line("  ", page.Paint(report.Plain, fmt.Sprintf("%-8s %s  %s", f.Severity, strings.TrimSpace(f.ID.String()+" "+f.Path.String()), f.Key)))
+			page.Line("  ", page.Paint(report.Plain, fmt.Sprintf("%-8s %s  %s", f.Severity, strings.TrimSpace(fmt.Sprint(f.ID, " ", f.Path)), f.Key)))
 			if why == noEdit && (i+1 == len(shown) || shown[i+1].Finding.Fix.Summary != f.Fix.Summary) {
 				page.Wrap("           ", report.Dim, f.Fix.Summary)
 			}

@@ -92,7 +92,7 @@ func (b *blame) retell(ctx context.Context, f *finding.Finding) {
 	// The edit and the advice are for the chart's own files.
 	f.Fix.Edit = nil
 	switch {
-	case f.Type == finding.UpgradeBlocked && f.ID.Is("helm.sh", "Release") && strings.HasPrefix(f.Fix.Summary, "Change your values"):
+	case f.Type == finding.UpgradeBlocked && f.Is("helm.sh", "Release") && strings.HasPrefix(f.Fix.Summary, "Change your values"):
 		f.Fix.Summary = "Change your values as the error asks."
 	case wayBack != "" && f.Fix.Summary == "":
 		f.Fix.Summary = wayBack

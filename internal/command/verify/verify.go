@@ -15,7 +15,6 @@ import (
 	"github.com/vestige-k8s/vestige/internal/cluster/controlplane"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
 	"github.com/vestige-k8s/vestige/internal/core/object"
-	"github.com/vestige-k8s/vestige/internal/sim/applier"
 	"github.com/vestige-k8s/vestige/internal/sim/replay"
 	"github.com/vestige-k8s/vestige/internal/sys/interrupt"
 )
@@ -152,7 +151,8 @@ func plan(report *finding.Report) []*trial {
 			fresh.findings, fresh.watched[f.ID] = append(fresh.findings, f), apiVersion
 			continue
 		}
-		if at := slices.Index(route, f.At); isEvent(f) && at >= 0 && f.Hop() == applier.Upgrade.String() {
+		// A hop that reaches the release of the birth is a rollback, which ends the route.
+		if at := slices.Index(route, f.At); isEvent(f) && at > 0 {
 			route = route[:at+1]
 		}
 		key := strings.Join(route, "\n") + "\n" + string(preludeOf(f))

@@ -105,7 +105,7 @@ func keepsStoredVersions(held, next object.Object) bool {
 func (e *Engine) oversizeRecord(op *scenario.Operation) (*apiserver.Refusal, *history.Oversize) {
 	rendering, err := op.Render(e.scenario.Env(op))
 	if err != nil || rendering.Oversize == nil || !op.Tool.Traits().RendersOnCluster || rendering.Oversize() == nil {
-		return nil, nil
+		return nil, nil //nolint:nilerr // The hop itself reports a chart that does not render.
 	}
 	return applier.OversizeRecord(e.scenario.Name), rendering.Oversize()
 }

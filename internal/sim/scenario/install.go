@@ -127,8 +127,8 @@ func refusalsOf(m history.Manifest) (found []refusal) {
 	}
 	for _, fault := range validation.Object(stored) {
 		// What is missing or empty may be for the user to fill in.
-		if text, isText := fault.Error.BadValue.(string); fault.Error.Type == field.ErrorTypeInvalid && (!isText || text != "" && !builtin.IsPlaceholder(text)) {
-			add(fault.At, false, fault.Error.Field+": "+fault.Error.Detail)
+		if text, isText := fault.BadValue.(string); fault.Type == field.ErrorTypeInvalid && (!isText || text != "" && !builtin.IsPlaceholder(text)) {
+			add(fault.At, false, fault.Field+": "+fault.Detail)
 		}
 	}
 	return found

@@ -133,7 +133,7 @@ func TestProgressEndsWhateverTheDownloadsDid(t *testing.T) {
 func TestALoginFollowsARedirectOnlyWithinItsServer(t *testing.T) {
 	echoLogin := func(w http.ResponseWriter, r *http.Request) {
 		user, _, _ := r.BasicAuth()
-		io.WriteString(w, user)
+		_, _ = io.WriteString(w, user)
 	}
 	other := serve(t, echoLogin)
 	for to, want := range map[string]string{"": "reader", other.URL.Host: ""} {
@@ -157,7 +157,7 @@ func TestAnArchiveMarkedAsGzipEncodedStaysPacked(t *testing.T) {
 	gzip.NewWriter(&packed).Close()
 	request := serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Encoding", "gzip")
-		w.Write(packed.Bytes())
+		_, _ = w.Write(packed.Bytes())
 	})
 	request.URL.Path = "/app-1.0.0.tgz"
 	path, err := newClient(t).Get(t.Context(), request)

@@ -113,7 +113,7 @@ func (s *snapshot) entryOf(p pointer, name string) string {
 
 // owners returns a Kustomization as each cluster has it.
 func (s *snapshot) owners(p pointer) []*resource {
-	key := p.doc.Position.String()
+	key := p.doc.String()
 	if s.resolving[key] {
 		return []*resource{{Doc: p.doc, unit: unit{entry: p.doc.File}, reads: reads{p.doc.File: true}}}
 	}

@@ -32,7 +32,7 @@ func deployedBy(manifests []history.Manifest) map[object.ID][]string {
 	}
 	texts := map[object.ID][]string{}
 	for _, m := range manifests {
-		id, spec := m.Object.ID(), object.Object(m.Object.Map("spec"))
+		id, spec := m.Object.ID(), m.Object.Map("spec")
 		if !isDeclaration(id) {
 			continue
 		}

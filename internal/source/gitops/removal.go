@@ -222,7 +222,7 @@ func declaredBefore(name string, now *file) bool {
 	if log == nil {
 		return false
 	}
-	defer log.Close() //nolint:errcheck // It was only read.
+	defer log.Close()
 	name = gitrepo.PathInRepository(name)
 	text := func(f *file) string { return strings.ReplaceAll(string(f.data), "\r", "") }
 	var later *gitrepo.Commit

@@ -49,7 +49,7 @@ func (l layer) over(values history.Values) (history.Values, error) {
 	if parse(l.Set, copied) != nil {
 		// Helm's error quotes the value.
 		key, _, _ := strings.Cut(l.Set, "=")
-		return nil, history.Broken(errors.New("Helm cannot set " + key + " to the value that it is given")) //nolint:staticcheck // A name.
+		return nil, history.Broken(errors.New("Helm cannot set " + key + " to the value that it is given"))
 	}
 	return history.Values(copied), nil
 }

@@ -72,7 +72,7 @@ func TestPatchesActAsTheLibrarysDo(t *testing.T) {
 		if wantErr == nil {
 			want, wantErr = applyByLibrary(meta, live, wantPatch)
 		}
-		if (err == nil) != (wantErr == nil) || err == nil && !(object.Equal(got, want) && object.Equal(byLibrary, want)) {
+		if (err == nil) != (wantErr == nil) || err == nil && (!object.Equal(got, want) || !object.Equal(byLibrary, want)) {
 			t.Fatalf("seed %d:\npatch %v\n want %v\n  got %v, %v\n want %v, %v", seed, patch, wantPatch, got, err, want, wantErr)
 		}
 		if fmt.Sprint(original, modified, live) != before {

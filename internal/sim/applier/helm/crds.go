@@ -40,7 +40,7 @@ func explainCRDFolder(c applier.Case, m history.Manifest) applier.Explanation {
 	}
 	e := applier.Explained(why, applyCRDsFirst)
 	// An old schema goes on serving what it served. A missing API breaks whoever calls it.
-	e.ByDesign = c.Finding.IsCRD() && c.Finding.Type != finding.MissingObject && !(c.Finding.Path.HasPrefix("spec", "versions") && lacksVersion(c.Upgraded, c.Fresh))
+	e.ByDesign = c.Finding.IsCRD() && c.Finding.Type != finding.MissingObject && (!c.Finding.Path.HasPrefix("spec", "versions") || !lacksVersion(c.Upgraded, c.Fresh))
 	// Kubectl cannot read a file inside a packaged subchart.
 	if !strings.Contains(m.File, ".tgz/") {
 		e.Fix.Command = finding.Command("kubectl", "apply", "--server-side", "--force-conflicts", "--filename="+m.File)
