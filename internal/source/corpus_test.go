@@ -54,7 +54,7 @@ func TestPodinfoInARepositoryAsANewUser(t *testing.T) {
 	if status, report := replayCommand(t, "./charts/podinfo"); status != 1 || !strings.Contains(finding.Text(report.Findings), "no longer reads linkerd.profile.enabled") {
 		t.Errorf("exit %d on the tag, with:\n%s", status, summary(report.Findings))
 	}
-	files{"values.yaml": readFiles(t, "charts/podinfo")["values.yaml"] + "# A comment.\n"}.writeTo(t, "charts/podinfo")
+	files{"values.yaml": strings.Replace(readFiles(t, "charts/podinfo")["values.yaml"], "replicaCount: 1", "replicaCount: 2", 1)}.writeTo(t, "charts/podinfo")
 	status, report := replayCommand(t, "./charts/podinfo")
 	var released []string
 	for _, f := range report.Findings {
