@@ -38,5 +38,13 @@ func (r *run) rollBack(ctx context.Context, config *action.Configuration, op *sc
 			}
 		}
 	}
-	return rollback.Run(r.helmRelease)
+	revisions, err := config.Releases.History(r.helmRelease)
+	if err != nil {
+		return err
+	}
+	if err = rollback.Run(r.helmRelease); err != nil {
+		// A rollback starts from the newest revision, even a refused one. The replay has users clear the way first.
+		_, _ = config.Releases.Delete(r.helmRelease, len(revisions)+1)
+	}
+	return err
 }
