@@ -7,7 +7,8 @@ LDFLAGS := -s -w -X github.com/vestige-k8s/vestige/internal/cli.stampedVersion=$
 STATIC := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
 TEST_TOOLS := kube-apiserver kube-controller-manager etcd kubectl helm helm3 actionlint
 IMAGE ?= vestige:dev
-CONCURRENT := $(addprefix ./internal/,sys/... sim/replay source/... core/snapshot cluster/... command/admit command/apply/... webhook/...)
+CONCURRENT := $(addprefix ./internal/,sys/... sim/replay sim/explore source/... core/snapshot cluster/... command/admit command/apply/... webhook/...)
+BENCHED = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func Benchmark' ./cmd ./internal)))
 FUZZTIME ?= 2m
 
 .PHONY: build tools test lint race fuzz bench docs dist image
@@ -19,8 +20,9 @@ tools:
 	hack/tools.sh $(TEST_TOOLS)
 	hack/chromium.sh
 
+# The webhook's tests come first: they mostly wait, and would otherwise run alone at the end.
 test: tools
-	PATH="$(CURDIR)/.tools/bin:$$PATH" go test -timeout 45m $(TESTFLAGS) ./...
+	PATH="$(CURDIR)/.tools/bin:$$PATH" go test -timeout 45m $(TESTFLAGS) ./internal/webhook/e2e ./...
 
 lint:
 	hack/tools.sh golangci-lint
@@ -35,7 +37,7 @@ fuzz:
 
 # One package at a time: the figures are wall times.
 bench: tools
-	go test -p 1 -timeout 60m -run '^$$' -bench '^Benchmark$(or $(BENCH),.*)$$' -benchtime 1x ./... | grep -Ev '^(\?|ok|PASS|goos|goarch|pkg|cpu)'
+	go test -p 1 -timeout 60m -run '^$$' -bench '^Benchmark$(or $(BENCH),.*)$$' -benchtime 1x $(BENCHED) | grep -Ev '^(\?|ok|PASS|goos|goarch|pkg|cpu)'
 
 # Rewrites what is generated from the code; the tests fail while any of it is stale.
 docs:
