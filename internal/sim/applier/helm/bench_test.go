@@ -89,7 +89,7 @@ func BenchmarkPodinfoAgainstHelm(b *testing.B) {
 		var report finding.Report
 		times := make([]time.Duration, 5)
 		for i := range times {
-			report, times[i], _ = timedReplay(b, binary, dir, "--paths", "chain")
+			report, times[i], _ = timedReplay(b, binary, dir, "--paths", "chain", "--explore", "none")
 		}
 		slices.Sort(times)
 		ours := times[len(times)/2]
