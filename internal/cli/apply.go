@@ -105,7 +105,13 @@ func (f *applyFlags) run(cmd *cobra.Command, arg string) error {
 	} else if !f.dryRun {
 		defer interrupt.Hold()()
 		progress := view.Progress(cmd.ErrOrStderr())
-		err = r.Run(cmd.Context(), func(p apply.Progress) { progress(mask.Apply(m, p)) })
+		err = r.Run(cmd.Context(), func(p apply.Progress) {
+			// Masking looks at the whole release, which is too much for a mere count after each object.
+			if p.Waiting != "" || p.Kept != "" {
+				p = mask.Apply(m, p)
+			}
+			progress(p)
+		})
 	}
 	err = cmp.Or(err, f.incomplete.status(false, r.Plan.Unread))
 	if f.output == report.JSON {
