@@ -2,10 +2,7 @@ package audit
 
 import (
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/go-openapi/jsonpointer"
 
 	"github.com/vestige-k8s/vestige/internal/check/rule"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
@@ -127,41 +124,7 @@ func (in *install) restore(f *finding.Finding, d *difference) finding.Fix {
 	return finding.Fix{Summary: otherwise + "apply the stored manifest again, which a rollback to its own revision does.", Command: r.rollback()}
 }
 
-// setField returns the command that gives a field a value, or removes it for nil. It names list items by
-// their place, and so tests each first.
+// setField returns the command that gives a field a value, or removes it for nil.
 func setField(live object.Object, path object.Path, value any) string {
-	type operation struct {
-		Op    string `json:"op"`
-		Path  string `json:"path"`
-		Value any    `json:"value,omitempty"`
-	}
-	var patch []operation
-	pointer := ""
-	for i, segment := range path {
-		parent, _ := live.At(path[:i])
-		next, present := live.At(path[:i+1])
-		if list, isList := parent.([]any); !isList {
-			pointer += "/" + jsonpointer.Escape(segment)
-		} else if present {
-			pointer += "/" + strconv.Itoa(object.FindItem(list, segment))
-			key, _, _ := strings.Cut(segment, "=")
-			if item, _ := next.(map[string]any); item[key] != nil {
-				patch = append(patch, operation{"test", pointer + "/" + jsonpointer.Escape(key), item[key]})
-			}
-		} else {
-			pointer += "/-"
-		}
-		if !present {
-			whole, _ := live.WithAt(path, value).At(path[:i+1])
-			if object.IsItem(path.Last()) && i == len(path)-2 {
-				whole = []any{value}
-			}
-			return finding.Kubectl("patch", live.ID(), "--type=json", "--patch="+finding.Text(append(patch, operation{"add", pointer, whole})))
-		}
-	}
-	last := operation{"replace", pointer, value}
-	if value == nil {
-		last.Op = "remove"
-	}
-	return finding.Kubectl("patch", live.ID(), "--type=json", "--patch="+finding.Text(append(patch, last)))
+	return finding.Kubectl("patch", live.ID(), "--type=json", "--patch="+finding.Text(live.JSONPatch(live.WithAt(path, value), path)))
 }

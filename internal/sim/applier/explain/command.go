@@ -2,10 +2,7 @@ package explain
 
 import (
 	"slices"
-	"strconv"
-	"strings"
 
-	"github.com/go-openapi/jsonpointer"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
@@ -22,7 +19,7 @@ func (t *trial) command() string {
 		}
 		r, kind, text := apiserver.Request{Verb: apiserver.Patch}, "merge", ""
 		if slices.ContainsFunc(slices.Concat(paths...), object.IsItem) {
-			kind, text = "json", finding.Text(t.operations(paths))
+			kind, text = "json", finding.Text(t.Upgraded.JSONPatch(t.Fresh, paths...))
 			r.PatchType, r.Operations = types.JSONPatchType, []byte(text)
 		} else {
 			r.PatchType, r.Body = types.MergePatchType, t.mergePatch(paths)
@@ -60,48 +57,4 @@ func (t *trial) mergePatch(paths []object.Path) object.Object {
 		patch = patch.With(value, path...)
 	}
 	return patch
-}
-
-type operation struct {
-	Op    string `json:"op"`
-	Path  string `json:"path"`
-	Value any    `json:"value,omitempty"`
-}
-
-// operations tests the keys of each list item on the way, so that the patch fails on an object whose lists are in another order.
-func (t *trial) operations(paths []object.Path) []operation {
-	var tests, changes []operation
-	for _, path := range paths {
-		pointer, end := "", len(path)
-		for i, segment := range path {
-			value, found := t.Upgraded.At(path[:i+1])
-			switch parent, _ := t.Upgraded.At(path[:i]); {
-			case !object.IsItem(segment):
-				pointer += "/" + jsonpointer.Escape(segment)
-			case found:
-				list, _ := parent.([]any)
-				pointer += "/" + strconv.Itoa(object.FindItem(list, segment))
-				key, _, _ := strings.Cut(segment, "=")
-				item, _ := value.(map[string]any)
-				if test := (operation{"test", pointer + "/" + key, item[key]}); !slices.ContainsFunc(tests, func(o operation) bool { return o.Path == test.Path }) {
-					tests = append(tests, test)
-				}
-			default:
-				pointer += "/-"
-			}
-			if !found {
-				end = i + 1
-				break
-			}
-		}
-		switch value, wanted := t.Fresh.At(path[:end]); {
-		case !wanted:
-			changes = append(changes, operation{Op: "remove", Path: pointer})
-		case t.Upgraded.Has(path):
-			changes = append(changes, operation{"replace", pointer, value})
-		default:
-			changes = append(changes, operation{"add", pointer, value})
-		}
-	}
-	return append(tests, changes...)
 }

@@ -130,11 +130,13 @@ func keepsCABundle(c applier.Case) bool {
 
 // moveManagedFields tests each entry first, so that the patch fails on a cluster that lists them in another order.
 func moveManagedFields(c applier.Case) string {
-	var operations []operation
+	var operations []object.PatchOperation
 	entries := ownership.Entries(c.Upgraded)
 	for _, i := range apiserver.DroppedVersions(c.CRD, c.Upgraded) {
 		pointer := fmt.Sprintf("/metadata/managedFields/%d/apiVersion", i)
-		operations = append(operations, operation{"test", pointer, entries[i].APIVersion()}, operation{"replace", pointer, c.Fresh.APIVersion()})
+		operations = append(operations,
+			object.PatchOperation{Op: "test", Path: pointer, Value: entries[i].APIVersion()},
+			object.PatchOperation{Op: "replace", Path: pointer, Value: c.Fresh.APIVersion()})
 	}
 	if operations == nil || c.Fresh == nil {
 		return ""
