@@ -114,7 +114,7 @@ func (a *auditor) startUpgrade(ctx context.Context, u *upgrade) error {
 			if m := history.Last(u.engine.Shipped(u.target)[id]); m.Object != nil {
 				known = append(known, a.comparer.version(u.before[id], m.Object).Stored)
 			}
-			u.before[id] = a.withKnownValues(u.before[id], known...)
+			u.before[id] = a.snapshot.WithSecretValues(u.before[id], known...)
 		case a.snapshot.Whole(id) && id.IsSecret():
 			u.before[id] = u.before[id].WithAt(object.Path{"data"}, model["data"]).
 				WithAt(object.Path{"metadata", "annotations", object.LastApplied}, model.Get("metadata", "annotations", object.LastApplied))

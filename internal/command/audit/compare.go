@@ -75,7 +75,7 @@ func (c *comparer) differences(live object.Object, want removal.Version, manager
 	content := func(o object.Object) object.Object {
 		return o.Content().WithoutJobUID().Without("apiVersion").Without("metadata", "finalizers").Without("metadata", "ownerReferences").Without("metadata", "namespace")
 	}
-	have := apiserver.WithoutAllocated(c.withSecretValues(live, want.Stored), want.Stored)
+	have := apiserver.WithoutAllocated(c.snapshot.WithSecretValues(live, want.Stored), want.Stored)
 	var owners []ownership.Owner
 	for i, d := range object.Diff(content(have), content(want.Stored), schema.ShapeOf(want.Stored, c.crdOf(live.ID()))) {
 		if i == 0 {
@@ -86,21 +86,6 @@ func (c *comparer) differences(live object.Object, want removal.Version, manager
 		}
 	}
 	return found
-}
-
-// withSecretValues gives a Secret the fresh install's value wherever it holds that, and a stand-in elsewhere.
-func (c *comparer) withSecretValues(live, fresh object.Object) object.Object {
-	if !live.ID().IsSecret() {
-		return live
-	}
-	data := map[string]any{}
-	for key := range live.Map("data") {
-		data[key] = "another value"
-		if value, shipped := fresh.Get("data", key).(string); shipped && !c.snapshot.SecretDiffers(live.ID(), key, value) {
-			data[key] = value
-		}
-	}
-	return live.With(data, "data")
 }
 
 // attribute says who wrote a difference, and whether it counts.

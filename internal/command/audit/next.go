@@ -122,7 +122,7 @@ func (a *auditor) lookupInDump(r *helmRelease, query object.ID) (found []object.
 	stored := r.stored(query)
 	for _, id := range a.snapshot.Objects.IDs() {
 		if history.LookupFinds(query, id) {
-			found = append(found, a.withKnownValues(a.snapshot.Objects[id], stored...))
+			found = append(found, a.snapshot.WithSecretValues(a.snapshot.Objects[id], stored...))
 		}
 	}
 	switch {
@@ -132,23 +132,6 @@ func (a *auditor) lookupInDump(r *helmRelease, query object.ID) (found []object.
 		return stored, nil
 	}
 	return nil, errors.New("the dump does not hold it, so it is taken not to exist")
-}
-
-// withKnownValues gives each key of a live Secret the value of one of the others that is known to be the same, or else a stand-in.
-func (a *auditor) withKnownValues(live object.Object, others ...object.Object) object.Object {
-	if !live.ID().IsSecret() || live["data"] == nil {
-		return live
-	}
-	data := map[string]any{}
-	for key := range live.Map("data") {
-		data[key] = base64.StdEncoding.EncodeToString([]byte("another value"))
-		for _, other := range slices.Backward(others) {
-			if value, known := other.Get("data", key).(string); known && !a.snapshot.SecretDiffers(live.ID(), key, value) {
-				data[key] = value
-			}
-		}
-	}
-	return live.With(data, "data")
 }
 
 // keepNext also keeps users' resources of each CRD that the upgrade may change.

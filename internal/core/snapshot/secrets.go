@@ -1,7 +1,9 @@
 package snapshot
 
 import (
+	"encoding/base64"
 	"hash/maphash"
+	"slices"
 
 	"github.com/vestige-k8s/vestige/internal/core/object"
 )
@@ -27,4 +29,21 @@ func (d digests) of(secret object.Object) map[string]uint64 {
 func (s *Snapshot) SecretDiffers(id object.ID, key, value string) bool {
 	sum, known := s.secrets.byID[id][key]
 	return known && sum != maphash.String(s.secrets.seed, value)
+}
+
+// WithSecretValues gives each key of a live Secret the value of one of the others that is known to be the same, or else a stand-in.
+func (s *Snapshot) WithSecretValues(live object.Object, others ...object.Object) object.Object {
+	if !live.ID().IsSecret() || live["data"] == nil {
+		return live
+	}
+	data := map[string]any{}
+	for key := range live.Map("data") {
+		data[key] = base64.StdEncoding.EncodeToString([]byte("another value"))
+		for _, other := range slices.Backward(others) {
+			if value, known := other.Get("data", key).(string); known && !s.SecretDiffers(live.ID(), key, value) {
+				data[key] = value
+			}
+		}
+	}
+	return live.With(data, "data")
 }
