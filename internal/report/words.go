@@ -71,7 +71,7 @@ func detailText(d finding.Detail, limit int) string {
 		}
 		return finding.Clip(finding.Text(v), limit)
 	}
-	return fmt.Sprintf("%s: %s, fresh %s", d.Path, value(d.Value), value(d.FreshValue))
+	return fmt.Sprintf("%s is %s, but %s on a fresh install", d.Path, value(d.Value), value(d.FreshValue))
 }
 
 // tag gives a finding's ID, and says if it is in doubt.

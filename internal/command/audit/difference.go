@@ -75,11 +75,11 @@ func (a *auditor) drift(d difference, source string) finding.Finding {
 	f := d.rated()
 	switch f.Type {
 	case finding.MissingField:
-		f.Message = fmt.Sprintf("it lacks %s, which %s has", shown(f.FreshValue, "the field"), source)
+		f.Message = fmt.Sprintf("the field is missing, though %s sets it%s", source, setTo(f.FreshValue))
 	case finding.LeftoverField:
-		f.Message = fmt.Sprintf("it has %s, which %s lacks", shown(f.Value, "the field"), source)
+		f.Message = fmt.Sprintf("the field is set%s, though %s does not set it", setTo(f.Value), source)
 	default:
-		f.Message = fmt.Sprintf("it has %s where %s has %s", shown(f.Value, "one value"), source, shown(f.FreshValue, "another"))
+		f.Message = fmt.Sprintf("the field is set%s, though %s sets it%s", setTo(f.Value), source, cmp.Or(setTo(f.FreshValue), " to another value"))
 	}
 	f.Type, f.Rule, f.Key = "", rule.Drift, finding.NewKey(rule.Drift, f.Group, f.Kind, f.Namespace, f.Name, f.Path.String())
 	f.Cause = finding.Cause{Summary: f.Message, Why: a.rules[rule.Drift].Why}
@@ -96,17 +96,17 @@ func (a *auditor) drift(d difference, source string) finding.Finding {
 	return f
 }
 
-// shown quotes a short scalar whole, as the mask could not tell a part of one.
-func shown(value any, otherwise string) string {
+// setTo quotes a short scalar whole, as the mask could not tell a part of one. It is "" for any other value.
+func setTo(value any) string {
 	const limit = 100
 	switch value.(type) {
 	case nil, map[string]any, []any:
-		return otherwise
+		return ""
 	}
 	if text := finding.Text(value); len(text) <= limit {
-		return text
+		return " to " + text
 	}
-	return otherwise
+	return ""
 }
 
 // gone is the drift of an object that has been deleted.

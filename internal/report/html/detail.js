@@ -79,7 +79,7 @@ function fix(f) {
 
 function details(f) {
   const text = (v) => (v === null ? "unset" : scalar(v));
-  return f.details?.length && el("pre", "", f.details.map((d) => `${d.path.join(".")}: ${text(d.value)}, fresh ${text(d.freshValue)}`).join("\n"));
+  return f.details?.length && el("pre", "", f.details.map((d) => `${d.path.join(".")} is ${text(d.value)}, but ${text(d.freshValue)} on a fresh install`).join("\n"));
 }
 
 function fillPane(className, ...children) {
