@@ -15,6 +15,7 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/core/object"
 	"github.com/vestige-k8s/vestige/internal/core/schema"
+	"github.com/vestige-k8s/vestige/internal/sim/applier/argocd"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/cvo"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/helm/hook"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/merge"
@@ -36,7 +37,7 @@ type preparedRelease struct {
 	*history.Release
 	manifests []*manifest
 	byID      map[object.ID]*manifest
-	// hooks are the target's Helm hooks, which are not among its manifests.
+	// hooks are the target's hooks, which are not among its manifests.
 	hooks  map[object.ID]bool
 	scopes schema.Scopes
 	// rules are those of the release's own operator, or the newest if it is no payload.
@@ -58,7 +59,7 @@ func (r *Runner) readReleases(ctx context.Context, release *history.Release) err
 	}
 	regular := slices.DeleteFunc(slices.Clone(manifests), isHook)
 	if len(regular) == 0 && len(manifests) > 0 {
-		return fmt.Errorf("%s has only Helm hooks, which apply never creates", release.Origin)
+		return fmt.Errorf("%s has only hooks, which apply never creates", release.Origin)
 	}
 	if len(manifests) == 0 {
 		return fmt.Errorf("%s has no manifest for this cluster, so applying it would only delete; check the path, --profile and --feature-set", release.Origin)
@@ -95,10 +96,11 @@ func (r *Runner) readReleases(ctx context.Context, release *history.Release) err
 	return nil
 }
 
-// isHook is false for a CRD that is only marked with Helm 2's crd-install: in a chart's crds/, Helm installs it like any other.
+// isHook reports Helm's hooks, and those of Argo CD that clean up after a failure or a deletion.
+// It is false for a CRD that is only marked with Helm 2's crd-install: in a chart's crds/, Helm installs it like any other.
 func isHook(m history.Manifest) bool {
 	h := hook.Of(m.Object)
-	return h != nil && (h.Known() || !m.Object.ID().IsCRD())
+	return h != nil && (h.Known() || !m.Object.ID().IsCRD()) || argocd.OutsideSync(m.Object)
 }
 
 // selected returns the manifests for this cluster, where a capability stays on if its objects exist.

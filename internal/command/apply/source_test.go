@@ -17,14 +17,32 @@ func TestAHelmHookIsNeitherCreatedNorPruned(t *testing.T) {
 	s.Add("helm", s.expand("{apiVersion: v1, kind: ConfigMap, metadata: {name: helms, namespace: $NS}}"))
 	s.apply(s.release("2", configMap("app", ""), job("wipe, annotations: {helm.sh/hook: pre-delete}"),
 		strings.Replace(job("test-, annotations: {helm.sh/hook: test}"), "name:", "generateName:", 1),
-		annotated("setup", "helm.sh/hook: pre-install", ""), annotated("helms", "helm.sh/hook: pre-install", ""))).ends(0, "/wipe it is a Helm hook")
+		annotated("setup", "helm.sh/hook: pre-install", ""), annotated("helms", "helm.sh/hook: pre-install", ""))).ends(0, "/wipe it is a hook")
 	s.has(s.id("Job", "wipe"), nil, "kind")
 	s.has(s.id("ConfigMap", "setup"), "v", "data", "k")
 
 	s.apply(s.release("3", configMap("app", ""))).ends(0)
 	s.has(s.id("ConfigMap", "setup"), nil, "kind")
 	s.has(s.id("ConfigMap", "helms"), "ConfigMap", "kind")
-	s.apply(s.release("4", job("wipe, annotations: {helm.sh/hook: pre-delete}"))).ends(2, "only Helm hooks")
+	s.apply(s.release("4", job("wipe, annotations: {helm.sh/hook: pre-delete}"))).ends(2, "only hooks")
+}
+
+func TestAnArgoCDHookIsCreatedOnlyIfASyncWouldRunIt(t *testing.T) {
+	s := newSite(t)
+	created := map[string]bool{"PreDelete": false, "PostDelete": false, "SyncFail": false, "PreSync": true, "Skip": true, "PostSync,SyncFail": true}
+	name := func(phases string) string { return strings.ToLower(strings.ReplaceAll(phases, ",", "-")) }
+	var manifests []string
+	for phases := range created {
+		manifests = append(manifests, annotated(name(phases), "argocd.argoproj.io/hook: '"+phases+"'", ""))
+	}
+	s.apply(s.release("1", manifests...)).ends(0, "/postdelete it is a hook")
+	for phases, want := range created {
+		if id := s.id("ConfigMap", name(phases)); want {
+			s.has(id, "ConfigMap", "kind")
+		} else {
+			s.has(id, nil, "kind")
+		}
+	}
 }
 
 func TestNothingIsPrunedWhileAFileIsUnread(t *testing.T) {

@@ -71,7 +71,7 @@ func (r *Runner) planStep(ctx context.Context, s *Step) error {
 		s.keep("an override leaves it unmanaged")
 		_, s.listed = r.inventory[s.ID]
 	case m == nil && r.target.hooks[s.ID]:
-		r.setAside(s, "it is a Helm hook, which apply never creates or changes; if the release needs it, remove its helm.sh/hook annotation")
+		r.setAside(s, "it is a hook, which apply never creates or changes; if the release needs it, remove its hook annotation")
 	case m == nil:
 		return r.planDropped(ctx, s)
 	case cvo.IsGate(s.ID) && !m.deletes:

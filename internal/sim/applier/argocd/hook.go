@@ -74,6 +74,12 @@ func isHook(o object.Object) bool {
 	return h != nil && !h.isSkip()
 }
 
+// OutsideSync reports a hook that runs only when a sync fails or the application is deleted.
+func OutsideSync(o object.Object) bool {
+	h := hookOf(o)
+	return h != nil && len(h.phases) > 0 && len(among(h.phases, preSync, inSync, postSync, skip)) == 0
+}
+
 func (h *hook) isSkip() bool               { return slices.Equal(h.phases, []string{skip}) }
 func (h *hook) runsAt(phase string) bool   { return slices.Contains(h.phases, phase) }
 func (h *hook) deletes(policy string) bool { return slices.Contains(h.policies, policy) }
