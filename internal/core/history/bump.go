@@ -10,6 +10,10 @@ import (
 // Where tags and Chart.yaml disagree, the larger step counts.
 func Bump(from, to *Release) *finding.VersionBump {
 	byName, byChart := bumpBetween(from.Name, to.Name), bumpBetween(from.ChartVersion, to.ChartVersion)
+	// A chart that stays at 0.0.x gets its version from the tag when it is packaged.
+	if v, ok := ParseVersion(to.ChartVersion); ok && v.Number(0)+v.Number(1) == 0 && byChart != nil && byChart.Declared == finding.NoBump {
+		return cmp.Or(byName, bumpBetween(from.Name, from.Name), byChart)
+	}
 	if byName != nil && byChart != nil && !byChart.AnnouncesBreak() && (byName.AnnouncesBreak() || byName.Declared.Rank() > byChart.Declared.Rank()) {
 		return byName
 	}

@@ -26,6 +26,10 @@ func TestBump(t *testing.T) {
 			t.Errorf("%s to %s: got %+v", c.from.Name, c.to.Name, got)
 		}
 	}
+	stamped := finding.VersionBump{From: "v2.3.0", To: "v2.3.0", Declared: finding.NoBump, Breaking: finding.MajorBump}
+	if got := Bump(&Release{Name: "v2.3.0", ChartVersion: "v0.0.1"}, &Release{Name: "working-tree", ChartVersion: "0.0.1"}); *got != stamped {
+		t.Errorf("a chart whose version is a placeholder declares %+v", got)
+	}
 	if got := Bump(&Release{Name: "1.0.0"}, &Release{Name: "working-tree"}); got != nil || got.AnnouncesBreak() {
 		t.Errorf("plain manifests in a working tree declare %+v", got)
 	}
