@@ -25,19 +25,30 @@ func (o *outline) foldCRDs() {
 			return cmp.Or(weight(a)-weight(b), a.Severity.Rank()-b.Severity.Rank())
 		})
 		if len(alike) > 1 {
-			var births []string
+			var same, others []string
 			for _, f := range alike {
-				births = append(births, f.BornIn...)
+				if f.Type == one.Type && f.Severity == one.Severity {
+					same = append(same, f.BornIn...)
+				} else {
+					others = append(others, f.BornIn...)
+				}
 				if f.Key != one.Key {
 					o.folded[one.Key] = append(o.folded[one.Key], f.Key)
 				}
 			}
-			slices.SortFunc(births, func(a, b string) int { return cmp.Or(o.releases[a]-o.releases[b], cmp.Compare(a, b)) })
-			one.BornIn = slices.Compact(births)
+			one.BornIn = o.inOrder(slices.Concat(same, others))
+			if same = o.inOrder(same); len(same) < len(one.BornIn) {
+				one.Message = fmt.Sprintf("%s, if born in %s, and differs in other ways if born in another release", difference(&one, valueLimit), o.releases.Ranges(same))
+			}
 		}
 		o.Findings = append(o.Findings, one)
 	}
 	slices.SortStableFunc(o.Findings, func(a, b finding.Finding) int { return a.Severity.Rank() - b.Severity.Rank() })
+}
+
+func (o *outline) inOrder(births []string) []string {
+	slices.SortFunc(births, func(a, b string) int { return cmp.Or(o.releases[a]-o.releases[b], cmp.Compare(a, b)) })
+	return slices.Compact(births)
 }
 
 // foldKey is shared by the differences of one CRD. Those that the user has accepted stay apart from the rest.
