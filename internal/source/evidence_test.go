@@ -52,6 +52,24 @@ func TestTheHistoryFollowsTheEvidence(t *testing.T) {
 			},
 			releases("app-0.1.0 stable-1.0.0 stable-1.1.0 stable-1.2.0").noting("series stable, as they bear the chart's version, with 1 of series app"),
 		},
+		"a chart that is now released under its neighbour's tags": {
+			func(p *project) {
+				together := func(version, tag string) {
+					p.commit(chartOf("app", version).under("app").and(chartOf("agent", version).under("agent")), tag)
+				}
+				together("0.1.0", "v7.0.0")
+				for _, version := range []string{"0.2.0", "0.3.0", "0.4.0"} {
+					together(version, "agent-"+version)
+				}
+			},
+			releases("agent-0.2.0 agent-0.3.0 agent-0.4.0").noting("series agent, as they bear the chart's version"),
+		},
+		"a neighbour that has the same version by chance": {
+			func(p *project) {
+				p.chart("0.1.0", "v7.0.0").commit(chartOf("app", "0.2.0").under("app").and(chartOf("agent", "0.2.0").under("agent")), "agent-0.2.0")
+			},
+			releases("v7.0.0 working-tree").noting("series v, as the others are named for other folders"),
+		},
 		"a dead series of manifests": {
 			func(p *project) { p.plain("app-5.0.0").plain("v1.0.0").plain("v1.1.0").plain("v1.2.0") },
 			releases("v1.0.0 v1.1.0 v1.2.0").noting("they went on changing app"),
@@ -148,6 +166,15 @@ func TestNoHopLeadsBackInTime(t *testing.T) {
 	from(p.path("app")).with(source.Options{Until: "1.1.0", Backports: true}).expect(t, releases("v1.0.0 v1.0.1 v1.1.0"))
 }
 
+// laxSchema passes Helm 3.18.4, and fails every later one.
+const laxSchema = `{"properties": {"args": {"examples": {}}}}`
+
+func TestTheTargetsSchemaMustBeValid(t *testing.T) {
+	lax := files{"values.schema.json": laxSchema}
+	all := chartOf("app", "1.0.0").and(lax).under("1.0.0").and(chartOf("app", "2.0.0").and(lax).under("2.0.0"))
+	from(all.write(t)).expect(t, failure("2.0.0", "values.schema.json: not a valid schema: properties.args.examples: got object, want array"))
+}
+
 func TestOldReleasesThatFail(t *testing.T) {
 	with := func(template string) files { return files{"templates/more.yaml": template} }
 	needs := files{"Chart.yaml": "apiVersion: v2\nname: app\nversion: 1.0.0\ndependencies: [{name: db, version: 1.0.0, repository: 'https://charts.example'}]"}
@@ -158,6 +185,8 @@ func TestOldReleasesThatFail(t *testing.T) {
 	}{
 		"bad syntax":          {with("{{ if }}"), broken},
 		"a wrong type":        {with(configMap("more") + "immutable: 7"), broken},
+		"a wrong call":        {with("{{ toYaml .Values | toYaml 1 2 }}"), broken},
+		"an invalid schema":   {files{"values.schema.json": laxSchema}, releases("1.0.0 2.0.0 3.0.0 4.0.0")},
 		"invalid YAML":        {with("kind: [x"), broken},
 		"a template in crds/": {files{"crds/a.yaml": "{{- if .Values.on }}\n" + configMap("more") + "{{- end }}"}, releases("3.0.0 4.0.0").noting("Helm renders none in crds/")},
 		"a test's type":       {with(configMap("more") + "  annotations: {helm.sh/hook: test}\nimmutable: 7"), releases("1.0.0 2.0.0 3.0.0 4.0.0")},

@@ -18,6 +18,12 @@ func (e *BrokenError) Unwrap() error { return e.Err }
 // Broken marks a fault as a BrokenError.
 func Broken(err error) error { return &BrokenError{err} }
 
+// InvalidSchemaError is a values.schema.json that is no valid schema. Helm let most such faults pass until 3.18.5.
+type InvalidSchemaError struct{ Err error }
+
+func (e *InvalidSchemaError) Error() string { return e.Err.Error() }
+func (e *InvalidSchemaError) Unwrap() error { return e.Err }
+
 // Omission is an old release that does not load or render.
 type Omission struct {
 	Release *Release

@@ -39,6 +39,10 @@ type refusal struct {
 
 // leaveOutFailing tries each operation as a fresh install, and drops the old releases that fail.
 func (s *Scenario) leaveOutFailing(ctx context.Context, options Options) error {
+	operation, err := s.target(options.To)
+	if err != nil {
+		return err
+	}
 	installs := make([]*install, len(s.Operations))
 	for i, o := range s.Operations {
 		installs[i] = &install{Operation: o}
@@ -46,15 +50,16 @@ func (s *Scenario) leaveOutFailing(ctx context.Context, options Options) error {
 	var checked sync.Map
 	task := progress.Begin(ctx, "Rendering releases", len(installs))
 	defer task.End()
-	err := parallel.Each(ctx, runtime.GOMAXPROCS(0), installs, func(_ context.Context, in *install) error {
+	err = parallel.Each(ctx, runtime.GOMAXPROCS(0), installs, func(_ context.Context, in *install) error {
 		s.tryInstall(in, &checked)
+		// An old release was installed by the Helm of its day.
+		if _, invalid := errors.AsType[*history.InvalidSchemaError](in.err); invalid && in.Operation != operation {
+			in.SkipSchema, in.err = true, nil
+			s.tryInstall(in, &checked)
+		}
 		task.Step()
 		return nil
 	})
-	if err != nil {
-		return err
-	}
-	operation, err := s.target(options.To)
 	if err != nil {
 		return err
 	}

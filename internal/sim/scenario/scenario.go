@@ -25,6 +25,8 @@ type Operation struct {
 	Values history.Values
 	// ReuseValues keeps the default values that were in force before, as Helm's --reuse-values does.
 	ReuseValues bool
+	// SkipSchema leaves the values unchecked by values.schema.json.
+	SkipSchema bool
 	// KubeVersion is the cluster's; "" if it is not known.
 	KubeVersion string
 	// ReleaseName and Namespace are set where they may differ from the scenario's.
@@ -82,7 +84,8 @@ type Scenario struct {
 // Env returns what an operation's templates see in a fresh install.
 func (s *Scenario) Env(o *Operation) history.Env {
 	return history.Env{
-		Name: cmp.Or(o.ReleaseName, s.Name), Namespace: cmp.Or(o.Namespace, s.Namespace), Values: o.Values, KubeVersion: o.KubeVersion, APIVersions: s.APIVersions,
+		Name: cmp.Or(o.ReleaseName, s.Name), Namespace: cmp.Or(o.Namespace, s.Namespace), Values: o.Values,
+		KubeVersion: o.KubeVersion, APIVersions: s.APIVersions, SkipSchema: o.SkipSchema,
 	}
 }
 

@@ -33,11 +33,9 @@ func checkValues(c *helmchart.Chart, values map[string]any, prefix object.Path) 
 		if outside, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
 			warnings = append(warnings, *faultAt(name, 0, "the values were not checked, because the schema refers to "+outside.URL))
 		} else if err != nil {
-			return nil, faultAt(name, 0, "not a valid schema: "+err.Error())
+			return nil, schemaFault(name, err)
 		} else if invalid, ok := errors.AsType[*jsonschema.ValidationError](schema.Validate(values)); ok {
-			problems := violations(invalid, prefix)
-			slices.Sort(problems)
-			return nil, faultAt(name, 0, "the values do not meet the schema: "+strings.Join(slices.Compact(problems), "; ")+history.ValuesAdvice)
+			return nil, faultAt(name, 0, "the values do not meet the schema: "+listViolations(invalid, prefix)+history.ValuesAdvice)
 		}
 	}
 	for _, sub := range c.Dependencies() {
@@ -70,6 +68,22 @@ func compile(data []byte) (*jsonschema.Schema, error) {
 		return nil, err
 	}
 	return compiler.Compile(url)
+}
+
+func schemaFault(name string, err error) error {
+	cause := err.Error()
+	if against, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
+		if invalid, ok := errors.AsType[*jsonschema.ValidationError](against.Err); ok {
+			cause = listViolations(invalid, nil)
+		}
+	}
+	return &history.InvalidSchemaError{Err: faultAt(name, 0, "not a valid schema: "+cause)}
+}
+
+func listViolations(e *jsonschema.ValidationError, prefix object.Path) string {
+	problems := violations(e, prefix)
+	slices.Sort(problems)
+	return strings.Join(slices.Compact(problems), "; ")
 }
 
 func violations(e *jsonschema.ValidationError, prefix object.Path) []string {

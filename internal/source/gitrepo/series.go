@@ -54,7 +54,12 @@ func (s *survey) weighSeries(all []*release) ([]*release, error) {
 	}
 	exact := func(c series) bool { return slices.Contains(product, path.Base(c.name)) || c.name == s.Paths[0] }
 	named := func(c series) bool { return exact(c) || slices.Contains(product, withoutCommonWords(c.name)) }
-	narrow("the others are named for other folders", func(c series) bool { return named(c) || !namesAnotherFolder(c) })
+	own := slices.DeleteFunc(slices.Clone(left), func(c series) bool { return !named(c) && namesAnotherFolder(c) })
+	narrow("the others are named for other folders", func(c series) bool {
+		// Charts that are released together share the tags of one of them.
+		return slices.ContainsFunc(own, func(o series) bool { return o.name == c.name }) ||
+			followsChart(c.releases) && !slices.ContainsFunc(own, func(o series) bool { return !outlives(c, o) })
+	})
 	related := left
 	narrow("the others are pre-releases", func(c series) bool {
 		return slices.ContainsFunc(c.releases, func(r *release) bool { return !medium.IsPreRelease(r.name) })
