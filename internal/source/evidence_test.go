@@ -183,13 +183,14 @@ func TestOldReleasesThatFail(t *testing.T) {
 		old  files
 		want outcome
 	}{
-		"bad syntax":          {with("{{ if }}"), broken},
-		"a wrong type":        {with(configMap("more") + "immutable: 7"), broken},
-		"a wrong call":        {with("{{ toYaml .Values | toYaml 1 2 }}"), broken},
-		"an invalid schema":   {files{"values.schema.json": laxSchema}, releases("1.0.0 2.0.0 3.0.0 4.0.0")},
-		"invalid YAML":        {with("kind: [x"), broken},
-		"a template in crds/": {files{"crds/a.yaml": "{{- if .Values.on }}\n" + configMap("more") + "{{- end }}"}, releases("3.0.0 4.0.0").noting("Helm renders none in crds/")},
-		"a test's type":       {with(configMap("more") + "  annotations: {helm.sh/hook: test}\nimmutable: 7"), releases("1.0.0 2.0.0 3.0.0 4.0.0")},
+		"bad syntax":            {with("{{ if }}"), broken},
+		"a wrong type":          {with(configMap("more") + "immutable: 7"), broken},
+		"a wrong call":          {with("{{ toYaml .Values | toYaml 1 2 }}"), broken},
+		"a call of no function": {with("{{ (eq 1 1) .Values }}"), broken},
+		"an invalid schema":     {files{"values.schema.json": laxSchema}, releases("1.0.0 2.0.0 3.0.0 4.0.0")},
+		"invalid YAML":          {with("kind: [x"), broken},
+		"a template in crds/":   {files{"crds/a.yaml": "{{- if .Values.on }}\n" + configMap("more") + "{{- end }}"}, releases("3.0.0 4.0.0").noting("Helm renders none in crds/")},
+		"a test's type":         {with(configMap("more") + "  annotations: {helm.sh/hook: test}\nimmutable: 7"), releases("1.0.0 2.0.0 3.0.0 4.0.0")},
 		"a selector that misses its pods": {
 			with("{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {app: a}}, template: {metadata: {labels: {app: b}}}}}"), broken,
 		},

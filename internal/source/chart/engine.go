@@ -15,9 +15,6 @@ import (
 // Helm's engine parses every file at every run, and copies them all at every call of tpl. This one runs the
 // same templates with text/template, as Helm does, but parses a text once, and can run some files alone.
 
-// errUnparsed is a text for Helm's engine: it is broken, or calls one of Helm's rare functions.
-var errUnparsed = errors.New("the template does not parse")
-
 // maxIncludeDepth is Helm's limit on a named template that includes itself.
 const maxIncludeDepth = 1000
 
@@ -32,11 +29,7 @@ var tplTrees = memo.New[string, trees](8 << 20)
 func treeSize(length int) int { return 2*length + 12*min(length, 16<<10) + 500 }
 
 func parseTemplate(name, text string) (trees, error) {
-	parsed, err := parse.Parse(name, text, "", "", knownFuncs())
-	if err != nil {
-		return nil, errUnparsed
-	}
-	return parsed, nil
+	return parse.Parse(name, text, "", "", knownFuncs())
 }
 
 // templateSet is the named templates that one run can call.

@@ -52,7 +52,7 @@ func templateFault(err error, paths map[string]string) error {
 		return fmt.Errorf("the chart does not render: %w", err)
 	}
 	// No value mends a template's syntax, a wrong call, a helper that is missing, or a field that only Helm 2 had.
-	if regexp.MustCompile(`^parse error|wrong number of args for |associated with template|not defined$|can't evaluate field TillerVersion`).MatchString(text) {
+	if regexp.MustCompile(`^parse error|wrong number of args for |can't give argument to non-function|associated with template|not defined$|can't evaluate field TillerVersion`).MatchString(text) {
 		return history.Broken(fault)
 	}
 	fault.Cause += history.ValuesAdvice

@@ -1,12 +1,17 @@
 package chart
 
 import (
+	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"strings"
 	"sync"
 	"text/template"
 
+	"helm.sh/helm/v4/pkg/chart/common"
+	helmchart "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/engine"
 	"sigs.k8s.io/yaml"
 
 	"github.com/vestige-k8s/vestige/internal/sys/memo"
@@ -19,8 +24,7 @@ func (r refusal) Error() string { return string(r) }
 
 var yamlTexts = memo.New[string, string](4 << 20)
 
-// helmFuncs are Sprig's, and the common ones of Helm's own, which it does not export.
-// A chart that names any other is rendered by Helm's engine.
+// helmFuncs are Sprig's and Helm's own, which it does not export.
 var helmFuncs = sync.OnceValue(func() template.FuncMap {
 	funcs := maps.Clone(sprigFuncs())
 	delete(funcs, "env")
@@ -38,8 +42,25 @@ var helmFuncs = sync.OnceValue(func() template.FuncMap {
 			return v, nil
 		},
 	})
+	for name := range strings.FieldsSeq(rareFuncs) {
+		funcs[name] = func(args ...any) (any, error) { return callInHelm(name, args) }
+	}
 	return funcs
 })
+
+const rareFuncs = `toToml mustToToml fromToml mustToYaml toYamlPretty mustToDuration durationRoundTo durationTruncateTo
+	durationNanoseconds durationMicroseconds durationMilliseconds durationSeconds durationMinutes durationHours durationDays durationWeeks`
+
+// callInHelm has Helm's engine make one call, in a template of its own.
+func callInHelm(name string, args []any) (result any, err error) {
+	for i := range args {
+		name += fmt.Sprintf(" (arg %d)", i)
+	}
+	stub := &helmchart.Chart{Metadata: &helmchart.Metadata{}, Templates: []*common.File{{Name: "templates/a", Data: []byte("{{take (" + name + ")}}")}}}
+	funcs := template.FuncMap{"arg": func(i int) any { return args[i] }, "take": func(v any) string { result = v; return "" }}
+	_, err = engine.Engine{CustomTemplateFuncs: funcs}.RenderWithContext(context.Background(), stub, nil)
+	return result, err
+}
 
 // toYAML gives "" for a value that cannot be written, as Helm's does.
 func toYAML(v any) string {

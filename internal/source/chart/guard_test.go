@@ -43,13 +43,22 @@ var soundTemplates = []string{
 	`{{ required "no" .Values }}{{ required "no" false }}{{ getHostByName "localhost" }}{{ .Template }}{{ .Chart.Name }}{{ .Files.Get "none" }}{{ .Release }}{{ .Subcharts }}`,
 	`{{ $d := set (dict) "a" 1 }}{{ merge $d (dict "b" 2) }}{{ mustMergeOverwrite $d (dict "a" 3) }}{{ unset $d "b" }}{{ $_ := set .Values "new" 1 }}{{ .Values.new }}`,
 	`{{ toToml (dict "a" 1) }}{{ durationSeconds "1m" }}{{ tpl "{{ toYamlPretty . }}" .Values }}`,
+	`{{ (fromToml "a = 1").a }}{{ mustToYaml .Values.none }}{{ mustToToml .Values }}{{ "90s" | mustToDuration | durationMinutes }}{{ durationRoundTo "90s" "1m" }}`,
 }
 
 func TestTemplatesRenderAsInHelmsEngine(t *testing.T) {
 	for _, text := range soundTemplates {
-		want, err := runOf(text).helm(chartWith(text), nil)
+		want, err := runOf(text).byHelm(nil)
 		if got := watch(runOf(text).funcs(), runOf(text).stepped, maxCPU); err != nil || got.err != nil || !maps.Equal(got.texts, want) {
 			t.Errorf("%s:\n got %q, %v\nwant %q, %v", text, got.texts, got.err, want, err)
+		}
+	}
+}
+
+func TestHelmHasEveryRareFunction(t *testing.T) {
+	for name := range strings.FieldsSeq(rareFuncs) {
+		if _, err := runOf("{{ if false }}{{ " + name + " }}{{ end }}").byHelm(nil); err != nil {
+			t.Error(err)
 		}
 	}
 }
@@ -87,15 +96,15 @@ func TestASlowLoopRunsOutOfProcessorTime(t *testing.T) {
 
 func TestWaitingTakesNoProcessorTime(t *testing.T) {
 	const limit = 300 * time.Millisecond
-	wait := template.FuncMap{"wait": func() string { time.Sleep(2 * limit); return "" }}
-	if r := watch(wait, runOf(`{{ wait }}`).stepped, limit); r.exceeded != nil || r.err != nil {
+	wait := template.FuncMap{"now": func() string { time.Sleep(2 * limit); return "" }}
+	if r := watch(wait, runOf(`{{ now }}`).stepped, limit); r.exceeded != nil || r.err != nil {
 		t.Errorf("got %+v", r)
 	}
 }
 
 func TestMemoryThatOtherWorkTakesIsNotTheCharts(t *testing.T) {
 	var others []byte
-	meanwhile := template.FuncMap{"meanwhile": func() string {
+	meanwhile := template.FuncMap{"now": func() string {
 		if others == nil {
 			time.Sleep(100 * time.Millisecond)
 			others = make([]byte, maxMemory*3/2)
@@ -104,7 +113,7 @@ func TestMemoryThatOtherWorkTakesIsNotTheCharts(t *testing.T) {
 		}
 		return "done"
 	}}
-	if texts, err := guarded(meanwhile, nil, runOf(`{{ meanwhile }}`).stepped, nil); texts["a/templates/a.yaml"] != "done" {
+	if texts, err := guarded(meanwhile, nil, runOf(`{{ now }}`).stepped, nil); texts["a/templates/a.yaml"] != "done" {
 		t.Errorf("got %q, %v", texts, err)
 	}
 }

@@ -81,9 +81,7 @@ func (e *effects) among(files map[string]bool) map[string]bool {
 
 // texts returns the text of each template by the engine's name for it, or the chart's fault.
 func (r *run) texts() (map[string]string, error) {
-	return guarded(r.funcs(), r.job.templates, r.stepped, func(funcs template.FuncMap) (map[string]string, error) {
-		return r.byHelm(r.job.enabled, funcs)
-	})
+	return guarded(r.funcs(), r.job.templates, r.stepped, r.byHelm)
 }
 
 // try is texts for a run whose fault nobody will read; it returns nil for one.
@@ -104,12 +102,7 @@ var errEntangled = errors.New("a template changes what others read")
 func (r *run) stepped(funcs template.FuncMap) (map[string]string, error) {
 	texts, err := r.execute(r.only, funcs)
 	if errors.Is(err, errEntangled) {
-		texts, err = r.execute(nil, funcs)
-	}
-	if errors.Is(err, errUnparsed) {
-		return r.byHelm(withTemplates(r.job.enabled, func(name string, text []byte) string {
-			return withSteps(name, r.marks.of(name, text).apply(name, text))
-		}), funcs)
+		return r.execute(nil, funcs)
 	}
 	return texts, err
 }
@@ -160,25 +153,9 @@ func (r *run) execute(only map[string]bool, funcs template.FuncMap) (map[string]
 }
 
 // byHelm runs every template with Helm's engine, which says nothing of what each did.
-func (r *run) byHelm(chart *helmchart.Chart, funcs template.FuncMap) (map[string]string, error) {
+func (r *run) byHelm(funcs template.FuncMap) (map[string]string, error) {
 	r.effects.entangled = true
-	return r.helm(chart, funcs)
-}
-
-func (r *run) helm(chart *helmchart.Chart, funcs template.FuncMap) (map[string]string, error) {
-	return engine.Engine{CustomTemplateFuncs: funcs}.RenderWithContext(context.Background(), chart, r.top())
-}
-
-// withTemplates returns a copy of a chart with another text for each template.
-func withTemplates(chart *helmchart.Chart, edit func(name string, text []byte) string) *helmchart.Chart {
-	edited := clone(chart)
-	walk(edited, func(c *helmchart.Chart) {
-		c.Templates = slices.Clone(c.Templates)
-		for i, f := range c.Templates {
-			c.Templates[i] = &common.File{Name: f.Name, Data: []byte(edit(path.Join(c.ChartFullPath(), f.Name), f.Data))}
-		}
-	})
-	return edited
+	return engine.Engine{CustomTemplateFuncs: funcs}.RenderWithContext(context.Background(), r.job.enabled, r.top())
 }
 
 // textRef stands for a file's text in memory. Releases hold one copy of equal files.

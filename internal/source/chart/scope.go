@@ -1,17 +1,14 @@
 package chart
 
 import (
-	"context"
 	"maps"
 	"reflect"
 	"slices"
 	"sync"
-	"text/template"
 
 	anychart "helm.sh/helm/v4/pkg/chart"
 	"helm.sh/helm/v4/pkg/chart/common"
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
-	"helm.sh/helm/v4/pkg/engine"
 
 	"github.com/vestige-k8s/vestige/internal/core/object"
 )
@@ -34,11 +31,9 @@ func (r *run) top() scope {
 }
 
 // filesType is the type of .Files, whose methods templates call. Helm hands it only to a template.
-var filesType = sync.OnceValue(func() (found reflect.Type) {
-	stub := &helmchart.Chart{Metadata: &helmchart.Metadata{}, Templates: []*common.File{{Name: "templates/a", Data: []byte("{{take .Files}}")}}}
-	take := func(files any) string { found = reflect.TypeOf(files); return "" }
-	_, _ = engine.Engine{CustomTemplateFuncs: template.FuncMap{"take": take}}.RenderWithContext(context.Background(), stub, nil)
-	return found
+var filesType = sync.OnceValue(func() reflect.Type {
+	files, _ := callInHelm(".Files", nil)
+	return reflect.TypeOf(files)
 })
 
 // scopes returns the scope of each chart, in the order of a walk, as Helm's engine makes them.
