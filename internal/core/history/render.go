@@ -41,6 +41,8 @@ type Rendering struct {
 	Warnings, Unread []manifest.Error
 	// Static means that an upgrade of any cluster renders the same as this install.
 	Static bool
+	// Includes counts the calls of named templates, which tell how much work a rendering is.
+	Includes int
 	// Oversize, which only a chart has, returns nil if Helm's record of the release fits in a Secret. The first call may be slow.
 	Oversize func() *Oversize
 }

@@ -175,10 +175,14 @@ func (r *Result) add(found ...Found) {
 	}
 }
 
-// defaultLimit gives a large chart fewer probes. It goes by size and not by the clock, so that a run is repeatable.
+// defaultLimit gives a large or slow chart fewer probes. It goes by counts and not by the clock, so that a run is repeatable.
 func (e *explorer) defaultLimit() int {
-	const work, fewest, most = 1_500_000, 60, 500
-	return min(max(work/max(len(e.changes.after.statements), 1), fewest), most)
+	const statementsPerInclude, work, fewest, most = 5, 1_500_000, 60, 500
+	size := max(len(e.changes.after.statements), 1)
+	if rendering, err := e.to.Render(e.scenario.Env(e.to)); err == nil {
+		size = max(size, statementsPerInclude*rendering.Includes)
+	}
+	return min(max(work/size, fewest), most)
 }
 
 // each leaves it to the caller to see whether the context ended.

@@ -325,6 +325,20 @@ func TestTheReportSaysWhatWasTried(t *testing.T) {
 	}
 }
 
+func TestAChartThatIsSlowToRenderGetsFewerProbes(t *testing.T) {
+	var defaults, reads string
+	for i := range 61 {
+		defaults, reads = defaults+fmt.Sprintf("t%d: false\n", i), reads+fmt.Sprintf("{{ .Values.t%d }}", i)
+	}
+	for includes, cut := range map[int]bool{1: false, 5000: true} {
+		slow := fmt.Sprintf(`{{ define "a" }}{{ end }}{{ range %d }}{{ include "a" 1 }}{{ end }}`, includes)
+		archive := files("both/values.yaml", defaults, "both/templates/slow.yaml", slow, "old/templates/a.yaml", settings("a: "+reads), "new/templates/a.yaml", settings("b: "+reads))
+		if got := run(t, archive, explore.Options{Kinds: []explore.Kind{explore.Toggles}}).Notices; strings.Contains(fmt.Sprint(got), "past the limit of 60") != cut {
+			t.Errorf("with %d includes: got %q", includes, got)
+		}
+	}
+}
+
 func TestParseKinds(t *testing.T) {
 	for list, want := range map[string]string{"all": "[ci toggles keys reuse name]", "none": "[]", "keys,ci": "[keys ci]", "none,ci": "none alone", "togles": `unknown name "togles"`} {
 		kinds, err := explore.ParseKinds(strings.Split(list, ","))

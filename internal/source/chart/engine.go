@@ -37,18 +37,20 @@ type templateSet struct {
 	root *template.Template
 	// depths counts the calls under way of each named template.
 	depths map[string]int
+	// includes counts all such calls.
+	includes *int
 }
 
 var emptySet = sync.OnceValue(func() *template.Template { return template.New(tplName).Funcs(helmFuncs()) })
 
-func newTemplateSet(funcs ...template.FuncMap) templateSet {
+func newTemplateSet(includes *int, funcs ...template.FuncMap) templateSet {
 	// It has no way to fail.
 	root, _ := emptySet().Clone()
 	root.Option("missingkey=zero")
 	for _, more := range funcs {
 		root.Funcs(more)
 	}
-	return templateSet{depths: map[string]int{}}.on(root)
+	return templateSet{depths: map[string]int{}, includes: includes}.on(root)
 }
 
 func (s templateSet) on(root *template.Template) templateSet {
@@ -68,6 +70,7 @@ func (s templateSet) include(name string, data any) (string, error) {
 	if s.depths[name] > maxIncludeDepth {
 		return "", errors.New("includes nest too deeply")
 	}
+	*s.includes++
 	s.depths[name]++
 	defer func() { s.depths[name]-- }()
 	var out strings.Builder

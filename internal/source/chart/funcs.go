@@ -77,7 +77,7 @@ func toYAML(v any) string {
 
 // remembered reads a text once. Templates may change what they get, so they get copies.
 func remembered(read func(string) map[string]any) func(string) map[string]any {
-	known := memo.New[string, map[string]any](4 << 20)
+	known := memo.New[string, map[string]any](16 << 20)
 	return func(text string) map[string]any {
 		m, _ := known.Get(text, 8*len(text)+200, func() (map[string]any, error) { return read(text), nil })
 		if m == nil {

@@ -158,5 +158,7 @@ func (out *output) rendering() *history.Rendering {
 	slices.SortStableFunc(all, func(a, b history.Manifest) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Object.Kind(), b.Object.Kind()))
 	})
-	return &history.Rendering{Manifests: slices.Concat(out.job.crds, all), Warnings: warnings, Unread: out.job.unread, Oversize: out.oversize()}
+	return &history.Rendering{
+		Manifests: slices.Concat(out.job.crds, all), Warnings: warnings, Unread: out.job.unread, Includes: out.effects.includes, Oversize: out.oversize(),
+	}
 }

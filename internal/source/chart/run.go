@@ -65,6 +65,8 @@ type effects struct {
 	asked map[string]lookups
 	// entangled is set if a file may change the values that later ones read, so that none can run alone.
 	entangled bool
+	// includes counts the calls of named templates.
+	includes int
 }
 
 func newEffects() *effects {
@@ -118,7 +120,7 @@ var fileTrees = memo.New[fileKey, trees](40 << 20)
 func (r *run) execute(only map[string]bool, funcs template.FuncMap) (map[string]string, error) {
 	scopes := r.scopes()
 	writes := &writeWatch{scopes: scopes}
-	set := newTemplateSet(writes.funcs(), funcs)
+	set := newTemplateSet(&r.effects.includes, writes.funcs(), funcs)
 	for _, f := range r.job.files {
 		marks := r.marks.of(f.name, f.text)
 		parsed, err := fileTrees.Get(fileKey{f.name, refOf(f.text), marks}, treeSize(len(f.text)), func() (trees, error) {
