@@ -84,6 +84,12 @@ func TestTheHistoryFollowsTheEvidence(t *testing.T) {
 			func(p *project) { p.chart("1.0.0", "v1.0.0").chart("1.1.0", "v1.1.0", "v0.4.1") },
 			releases("v1.0.0 v1.1.0").noting("of another release: v0.4.1"),
 		},
+		"a chart that came to count ahead of its tags": {
+			func(p *project) {
+				p.chart("1.0.0", "v1.0.0").chart("1.1.0", "v1.1.0").chart("1.3.0", "v1.2.0").chart("1.4.0", "v1.3.0").chart("1.5.0", "v1.4.0")
+			},
+			releases("v1.0.0 v1.1.0 v1.2.0 v1.3.0 v1.4.0"),
+		},
 		"a chart's version that nobody raised": {
 			func(p *project) { p.chart("1.0.0", "v1.0.0").chart("1.0.0", "v1.1.0").chart("1.2.0", "v1.2.0") },
 			releases("v1.0.0 v1.1.0 v1.2.0"),

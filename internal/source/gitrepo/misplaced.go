@@ -65,8 +65,10 @@ func holdingAnotherChart(releases []*release) (misplaced []*release) {
 // isAhead reports whether a chart's version is that of a later tag, or beyond one that bears its own.
 func isAhead(version string, later []*release) bool {
 	return slices.ContainsFunc(later, func(r *release) bool {
+		// If that tag's chart has gone further still, the chart only counts ahead of the tags.
+		_, its := r.chart()
 		order := history.CompareNames(version, r.name)
-		return order == 0 || order > 0 && r.agrees()
+		return order == 0 && history.CompareNames(its, version) <= 0 || order > 0 && r.agrees()
 	})
 }
 
