@@ -1,7 +1,6 @@
 package report
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/core/history"
@@ -10,16 +9,24 @@ import (
 // Ranges joins names, writing each run that is consecutive in order as "first to last".
 func Ranges(names, order []string) string { return history.NewAxis(order).Ranges(names) }
 
-// route shortens a long route that goes through every release in turn.
+// route shortens each long stretch that goes through every release in turn.
 func route(via []string, releases history.Axis) string {
 	const short = 4
-	inTurn := len(via) > short
-	for i, step := range via {
-		at, isRelease := releases[step]
-		inTurn = inTurn && isRelease && at == releases[via[0]]+i
+	follows := func(i int) bool {
+		before, wasRelease := releases[via[i-1]]
+		at, isRelease := releases[via[i]]
+		return wasRelease && isRelease && at == before+1
 	}
-	if inTurn {
-		via = slices.Concat(via[:2], []string{"…"}, via[len(via)-1:])
+	var shown []string
+	for start, end := 0, 1; start < len(via); start, end = end, end+1 {
+		for end < len(via) && follows(end) {
+			end++
+		}
+		if end-start > short {
+			shown = append(shown, via[start], via[start+1], "…", via[end-1])
+		} else {
+			shown = append(shown, via[start:end]...)
+		}
 	}
-	return strings.Join(via, " → ")
+	return strings.Join(shown, " → ")
 }

@@ -53,6 +53,13 @@ func TestEveryFormatSaysWhatAFindingNeeds(t *testing.T) {
 	}
 }
 
+func TestARouteIsShortenedOnEachSideOfASkippedRelease(t *testing.T) {
+	axis := history.NewAxis(strings.Split("abcdefghijkl", ""))
+	if got, want := route(strings.Split("abcdeghijkl", ""), axis), "a → b → … → e → g → h → … → l"; got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestALongRouteKeepsItsDetour(t *testing.T) {
 	axis := history.NewAxis([]string{"1", "2", "3", "4", "5"})
 	if got, want := route([]string{"1", "2", "3 (failed)", "4", "5"}, axis), "1 → 2 → 3 (failed) → 4 → 5"; got != want {

@@ -44,6 +44,8 @@ func difference(f *finding.Finding, limit int) string {
 		switch {
 		case f.Redacted:
 			return "has another secret value than a fresh install"
+		case len(f.Details) >= finding.MaxDetails:
+			return "differs from a fresh install in " + Count(len(f.Details), "field") + " or more"
 		case len(f.Details) > 0:
 			return "differs from a fresh install in " + Count(len(f.Details), "field")
 		}

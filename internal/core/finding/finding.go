@@ -102,6 +102,9 @@ func (f *Finding) Hop() string {
 	return "upgrade"
 }
 
+// MaxDetails is the most that a finding lists.
+const MaxDetails = 200
+
 // Detail is one differing field inside a finding's value.
 type Detail struct {
 	Path       object.Path `json:"path"`

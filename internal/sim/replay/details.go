@@ -8,8 +8,6 @@ import (
 	"github.com/vestige-k8s/vestige/internal/core/object"
 )
 
-const maxDetails = 200
-
 // details breaks two lists of named items, such as a CRD's versions, into the
 // fields that differ, descriptions last. It returns nil for any other values.
 func details(path object.Path, value, freshValue any) []finding.Detail {
@@ -33,7 +31,7 @@ func details(path object.Path, value, freshValue any) []finding.Detail {
 		return nil
 	}
 	slices.SortStableFunc(found, func(a, b finding.Detail) int { return rankOf(a.IsDescription()) - rankOf(b.IsDescription()) })
-	return found[:min(len(found), maxDetails)]
+	return found[:min(len(found), finding.MaxDetails)]
 }
 
 // byPosition compares lists of maps that have no names, if they are of one length.

@@ -223,7 +223,7 @@ func (s *subject) locateRefusal(r *result, seen routeEvent, tr trace) {
 func changesUnder(fields []object.Path, before, after object.Object) []finding.Detail {
 	var changes []finding.Detail
 	for _, d := range object.Diff(before.Content(), after.Content(), schema.ShapeOf(after, nil)) {
-		if slices.ContainsFunc(fields, func(field object.Path) bool { return overlaps(d.Path, field) }) && len(changes) < maxDetails {
+		if slices.ContainsFunc(fields, func(field object.Path) bool { return overlaps(d.Path, field) }) && len(changes) < finding.MaxDetails {
 			if inner := details(d.Path, d.Left, d.Right); inner != nil && !after.ID().IsCRD() {
 				changes = append(changes, inner...)
 			} else if !after.ID().IsCRD() || d.Path.Last() != "versions" {
