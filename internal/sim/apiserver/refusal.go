@@ -28,6 +28,9 @@ func (e *endpoint) refusal(live, next object.Object, r Request) *Refusal {
 		return nil
 	}
 	refusal := &Refusal{Reason: reason, Path: NamedField(faults[0].Field)}
+	for _, fault := range faults[1:] {
+		refusal.Others = append(refusal.Others, NamedField(fault.Field))
+	}
 	var errs field.ErrorList
 	for _, fault := range faults {
 		errs = append(errs, fault.Error)

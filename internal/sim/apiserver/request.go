@@ -50,6 +50,8 @@ type Request struct {
 type Refusal struct {
 	// Path is the field that the message names, without list indexes; empty if it names none.
 	Path object.Path
+	// Others are the fields that the message goes on to name.
+	Others []object.Path
 	// Fields are the exact fields at fault, with keyed items, where Path is too coarse to tell.
 	Fields []object.Path
 	// Changed are the places inside the Fields of an Immutable refusal where the write differs.

@@ -55,8 +55,11 @@ func generalExplanation(c applier.Case) applier.Explanation {
 		return applier.Explained("The chart renders for an install but fails for this upgrade.",
 			"Pass the values that the message asks for, or make the template handle an upgrade.")
 	default:
-		return applier.Explained("The manifest is valid alone, but not together with what the cluster already holds.",
-			"Delete the object on each cluster before the upgrade, or ship it under a new name.")
+		const why = "The manifest is valid alone, but not together with what the cluster already holds."
+		if c.Finding.HoldsData() {
+			return applier.Explained(why, "Edit the object on each cluster before the upgrade. Do not delete it, as its data would go with it.")
+		}
+		return applier.Explained(why, "Delete the object on each cluster before the upgrade, or ship it under a new name.")
 	}
 }
 

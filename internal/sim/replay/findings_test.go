@@ -108,6 +108,25 @@ func TestNewOnly(t *testing.T) {
 	}
 }
 
+func TestARefusalIsNotNewWhereTheHopWasRefusedAlready(t *testing.T) {
+	crd := func(api, spec string) string {
+		return "{apiVersion: apiextensions.k8s.io/" + api + ", kind: CustomResourceDefinition, metadata: {name: as.b.io}, " +
+			"spec: {group: b.io, scope: Cluster, names: {plural: as, kind: A}, " + spec + "}}"
+	}
+	serving := func(version, size string) string {
+		return crd("v1", "versions: [{name: "+version+", served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {size: "+size+"}}}}]")
+	}
+	// A default is refused where v1beta1 left preserveUnknownFields on, and v2 where objects were stored as v1.
+	for version, isNew := range map[string]bool{"v1": true, "v2": false} {
+		h := plainHistory(t, crd("v1beta1", "version: v1"), serving(version, "{type: integer}"), serving(version, "{type: integer, default: 1}"))
+		report := run(t, h, scenario.Options{NewOnly: new(true)})
+		i := slices.IndexFunc(report.Findings, func(f finding.Finding) bool { return f.Type == finding.UpgradeBlocked && f.At == "3" })
+		if i < 0 || report.Fails(finding.Medium) != isNew || strings.Contains(report.Findings[i].Fix.Summary, "delete the object") {
+			t.Errorf("%s: got %+v", version, report.Findings)
+		}
+	}
+}
+
 func TestAStickyDefaultPointsAtTheLineThatExposedIt(t *testing.T) {
 	f := only(t, run(t, plainHistory(t, deployment("a", "web:latest", ""), deployment("a", "web:2", ""), deployment("a", "web:3", "")), scenario.Options{}))
 	if c := f.Cause; !c.Defaulted || c.LastSet.Release != "2" || c.LastSet.Line != 13 {

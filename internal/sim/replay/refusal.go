@@ -33,7 +33,7 @@ func (s *subject) explainEvents() {
 		var tr trace
 		if seen.kind == refused {
 			r.Type, r.Path, r.Error = finding.UpgradeBlocked, seen.refusal.Path, seen.refusal.Message
-			r.Message = changeMessage(seen.refusal, r.At)
+			r.Message, r.alsoRefused = changeMessage(seen.refusal, r.At), slices.Clone(seen.refusal.Others)
 			tr = s.traceRefusal(r, seen)
 		} else {
 			tr = s.traceLoss(r, seen)
@@ -44,6 +44,7 @@ func (s *subject) explainEvents() {
 			byKey[r.Key], changes = c, append(changes, c)
 		}
 		c.births = c.births.union(seen.from.births)
+		c.alsoRefused = slices.DeleteFunc(c.alsoRefused, func(p object.Path) bool { return !r.isAlsoRefused(p) })
 	}
 	for _, c := range changes {
 		c.via, c.upgraded = c.first.route(), c.first.before
@@ -60,6 +61,21 @@ func (s *subject) explainEvents() {
 		}
 		s.conclude(c.result, c.trace.changedAt, applier.Case{Refusal: c.first.refusal})
 	}
+}
+
+func (r *result) isAlsoRefused(path object.Path) bool {
+	return slices.ContainsFunc(r.alsoRefused, func(p object.Path) bool { return slices.Equal(p, path) })
+}
+
+// wasRefused reports whether released refusals already stop all the hops that this one does, so that it only adds to the server's message.
+func (r *result) wasRefused(released map[string]*result) bool {
+	var births []string
+	for _, old := range released {
+		if old.Type == finding.UpgradeBlocked && old.ID == r.ID && r.isAlsoRefused(old.Path) {
+			births = append(births, old.BornIn...)
+		}
+	}
+	return len(births) > 0 && !slices.ContainsFunc(r.BornIn, func(birth string) bool { return !slices.Contains(births, birth) })
 }
 
 // traceRefusal finds the release that changed the refused field, which a hop may have skipped over.

@@ -104,7 +104,7 @@ func (a *analysis) suppressReleased(before *analysis) {
 	}
 	for _, r := range a.results() {
 		// Old residue that breaks something for the first time is news.
-		if old := released[r.Key]; old != nil && !hasNewConsequence(r.Consequences, old.Consequences) {
+		if old := released[r.Key]; old != nil && !hasNewConsequence(r.Consequences, old.Consequences) || len(r.alsoRefused) > 0 && r.wasRefused(released) {
 			r.Suppressed = &finding.Suppression{By: finding.AlreadyReleased, Reason: "already in " + before.plan.target.Name}
 		}
 	}

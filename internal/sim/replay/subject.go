@@ -58,6 +58,8 @@ type result struct {
 	// at is the operation that a finding about a hop comes with.
 	at              *scenario.Operation
 	upgraded, fresh object.Object
+	// alsoRefused are the other fields that stop every hop which a refusal stops.
+	alsoRefused []object.Path
 	// value and freshValue are never redacted.
 	value, freshValue any
 }

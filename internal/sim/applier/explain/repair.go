@@ -43,11 +43,11 @@ func Repair(tool applier.Applier, step applier.Step, c applier.Case) finding.Fix
 		fix.Summary = "No manifest change can repair this: patch the object on each cluster."
 	case t.repairedByReplacing():
 		fix.Summary = "No manifest change can repair this: overwrite the object on each cluster with its manifest, using kubectl replace."
+	case c.Finding.HoldsData():
+		fix.Summary = "No manifest change can repair this: edit the object on each cluster. Do not delete it, as its data would go with it."
 	default:
 		fix.Summary = "No manifest change can repair this: delete the object on each cluster and apply it again, or ship it under a new name."
-		if !c.Finding.HoldsData() {
-			fix.Command = finding.Kubectl("delete", c.Finding.ID)
-		}
+		fix.Command = finding.Kubectl("delete", c.Finding.ID)
 	}
 	return fix
 }
