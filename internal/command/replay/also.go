@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/sim/scenario"
 )
 
@@ -26,7 +27,7 @@ func (r runner) addAppliers(ctx context.Context, s *scenario.Scenario, merged *f
 		}
 		other := r
 		other.options.Scenario.Appliers = []string{name}
-		report, err := other.reportAnew(ctx, s)
+		report, err := other.reportAnew(ctx, s.History)
 		if err != nil {
 			return fmt.Errorf("--also %s: %w", name, err)
 		}
@@ -49,13 +50,13 @@ func (r runner) addAppliers(ctx context.Context, s *scenario.Scenario, merged *f
 	return nil
 }
 
-// reportAnew replays a scenario's history under the runner's own options.
-func (r runner) reportAnew(ctx context.Context, base *scenario.Scenario) (*finding.Report, error) {
-	s, err := scenario.New(ctx, base.History, r.options.Scenario)
+// reportAnew replays a history under the runner's own options.
+func (r runner) reportAnew(ctx context.Context, h *history.History) (*finding.Report, error) {
+	s, err := scenario.New(ctx, h, r.options.Scenario)
 	if err != nil {
 		return nil, err
 	}
-	return r.reportAll(ctx, s)
+	return r.reportInstallable(ctx, s)
 }
 
 // appliersOf names the applier of a run, or those that it hands over between.

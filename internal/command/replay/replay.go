@@ -9,6 +9,7 @@ import (
 
 	"github.com/vestige-k8s/vestige/internal/command/verify"
 	"github.com/vestige-k8s/vestige/internal/core/finding"
+	"github.com/vestige-k8s/vestige/internal/core/history"
 	"github.com/vestige-k8s/vestige/internal/sim/applier/argocd"
 	"github.com/vestige-k8s/vestige/internal/sim/explore"
 	"github.com/vestige-k8s/vestige/internal/sim/replay"
@@ -46,7 +47,7 @@ func Run(ctx context.Context, s *scenario.Scenario, options Options) (*finding.R
 		return nil, errors.New("--sync-option is for Argo CD: add --applier argocd or --also argocd")
 	}
 	return withRunner(options, func(r runner) (*finding.Report, error) {
-		report, err := r.reportAll(ctx, s)
+		report, err := r.reportInstallable(ctx, s)
 		if err == nil && len(options.Also) > 0 {
 			err = r.addAppliers(ctx, s, report)
 		}
@@ -69,6 +70,17 @@ func withRunner(options Options, work func(runner) (*finding.Report, error)) (re
 		defer func() { err = errors.Join(err, r.verifier.Close()) }()
 	}
 	return work(r)
+}
+
+// reportInstallable starts again without an old release that the applier turns out not to install.
+func (r runner) reportInstallable(ctx context.Context, s *scenario.Scenario) (*finding.Report, error) {
+	report, err := r.reportAll(ctx, s)
+	if old, ok := errors.AsType[*replay.UninstallableError](err); ok && slices.Contains(s.History.Releases, old.Release) && old.Release != s.Routes.Operations.Last().Release {
+		if rest, fault := s.History.Without([]history.Omission{old.Omission}); fault == nil {
+			return r.reportAnew(ctx, rest)
+		}
+	}
+	return report, err
 }
 
 // reportAll is everything that one choice of appliers shows.

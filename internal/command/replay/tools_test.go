@@ -295,3 +295,19 @@ func TestArgoCDLeavesExcludedKindsAlone(t *testing.T) {
 		{name: "argocd", options: "appliers: [argocd]", releases: releases},
 	})
 }
+
+func TestAnOldReleaseThatTheApplierCannotInstallIsLeftOut(t *testing.T) {
+	widget := func(size string) string {
+		return crd("", "", "") + "---\n{apiVersion: example.com/v1, kind: Widget, metadata: {name: a}, size: " + size + "}\n"
+	}
+	sound, wrong := widget("1"), widget("{a: b}")
+	report, err := toolCase{options: "appliers: [ssa]", releases: []string{sound + configMap("old", "", ""), wrong, wrong, sound}}.run(t)
+	if err != nil || len(report.Findings) != 1 || !strings.Contains(fmt.Sprint(report.Notices), "cannot be installed: 2 to 3") {
+		t.Fatalf("got %+v, %v", report, err)
+	}
+	for _, releases := range [][]string{{wrong, sound}, {sound, sound, wrong}} {
+		if _, err := (toolCase{options: "appliers: [ssa]", releases: releases}).run(t); err == nil || !strings.Contains(err.Error(), "rejects the manifest") {
+			t.Errorf("with no sound hop into the target: got %v", err)
+		}
+	}
+}

@@ -92,6 +92,15 @@ func (e *Engine) shippedCRD(op *scenario.Operation, id object.ID) object.Object 
 	return history.Last(e.Shipped(op)[crd]).Object
 }
 
+// UninstallableError is an old release that its tool cannot install on an empty cluster, so that it had no users.
+type UninstallableError struct {
+	history.Omission
+	// message names the release, and the way round it.
+	message string
+}
+
+func (e *UninstallableError) Error() string { return e.message }
+
 // inputError gives a fault its line and, unless it is in the target, the way round it.
 func (e *Engine) inputError(op *scenario.Operation, step applier.Step, err error) error {
 	where := step.ID.String()
@@ -105,11 +114,18 @@ func (e *Engine) inputError(op *scenario.Operation, step applier.Step, err error
 		position, _ := history.Last(step.Manifests).Locate(field)
 		where = op.OnDisk(position).String() + ": " + where
 	}
-	err = fmt.Errorf("release %s: %s: %w", op.Name, where, err)
+	fault := fmt.Errorf("%s: %w", where, err)
+	err = fmt.Errorf("release %s: %w", op.Name, fault)
 	if op == e.scenario.Operations.Last() {
 		return err
 	}
-	return fmt.Errorf("%w\nLeave it out with --skip %s", err, op.Name)
+	err = fmt.Errorf("%w\nLeave it out with --skip %s", err, op.Name)
+	fresh := applier.Step{ID: step.ID, Manifests: step.Manifests, CRD: e.shippedCRD(op, step.ID)}
+	fresh.Record, fresh.Verb = op.Tool.Begin(applier.Record{}, applier.Attempt{Verb: applier.Install})
+	if _, _, again := e.passes(op, fresh, nil); again != nil && apiserver.AsRefusal(again) == nil {
+		return &UninstallableError{history.Omission{Release: op.Release, Err: history.Broken(fault)}, err.Error()}
+	}
+	return err
 }
 
 func noSuchKind(o object.Object) *apiserver.Refusal {
