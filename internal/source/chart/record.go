@@ -37,23 +37,21 @@ func (out *output) oversize() func() *history.Oversize {
 		if len(files) == 0 || stored < corev1.MaxSecretSize/2 {
 			return nil
 		}
-		// The best compression is slow, and never much worse than the fastest.
-		const safe = corev1.MaxSecretSize * 9 / 10
 		// Other values change little of a record, and can add no more than their own text and what they render.
 		given := len(finding.Text(map[string]any(j.env.Values)))
-		if known := c.measured.Load(); known != nil && known.encoded+2*(max(rendered-known.rendered, 0)+given) < safe {
+		if known := c.measured.Load(); known != nil && known.encoded+2*(max(rendered-known.rendered, 0)+given) < corev1.MaxSecretSize*98/100 {
 			return nil
 		}
 		record, err := j.record()
 		if err != nil {
 			return nil
 		}
-		fast := encodedSize(record, gzip.BestSpeed)
-		c.measured.CompareAndSwap(nil, &recordSize{rendered, fast})
-		if fast < safe {
-			return nil
+		// Helm's compression is slow, and never much worse than the fastest.
+		size := encodedSize(record, gzip.BestSpeed)
+		if size >= corev1.MaxSecretSize*9/10 {
+			size = encodedSize(record, gzip.BestCompression)
 		}
-		size := encodedSize(record, gzip.BestCompression)
+		c.measured.CompareAndSwap(nil, &recordSize{rendered, size})
 		if size <= corev1.MaxSecretSize {
 			return nil
 		}
