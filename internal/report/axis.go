@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/vestige-k8s/vestige/internal/core/history"
@@ -11,7 +12,7 @@ func Ranges(names, order []string) string { return history.NewAxis(order).Ranges
 
 // route shortens each long stretch that goes through every release in turn.
 func route(via []string, releases history.Axis) string {
-	const short = 4
+	const short, long = 4, 12
 	follows := func(i int) bool {
 		before, wasRelease := releases[via[i-1]]
 		at, isRelease := releases[via[i]]
@@ -27,6 +28,11 @@ func route(via []string, releases history.Axis) string {
 		} else {
 			shown = append(shown, via[start:end]...)
 		}
+	}
+	// A chain that follows time leaves out many backports, and none of them matters.
+	isDetour := func(step string) bool { _, isRelease := releases[step]; return !isRelease }
+	if len(shown) > long && !slices.ContainsFunc(via, isDetour) {
+		shown = []string{via[0], via[1], "…", via[len(via)-2], via[len(via)-1]}
 	}
 	return strings.Join(shown, " → ")
 }

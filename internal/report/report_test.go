@@ -58,6 +58,10 @@ func TestARouteIsShortenedOnEachSideOfASkippedRelease(t *testing.T) {
 	if got, want := route(strings.Split("abcdeghijkl", ""), axis), "a → b → … → e → g → h → … → l"; got != want {
 		t.Errorf("got %s", got)
 	}
+	axis = history.NewAxis(strings.Split("abcdefghijklmnopqrstuvwxyz", ""))
+	if got, want := route(strings.Split("acegikmoqsuwy", ""), axis), "a → c → … → w → y"; got != want {
+		t.Errorf("got %s", got)
+	}
 }
 
 func TestALongRouteKeepsItsDetour(t *testing.T) {
