@@ -94,12 +94,17 @@ func (r removal) spared() string {
 	case declared.set == nil:
 	case len(r.to.counterparts(declared.set)) == 0:
 		declared = declared.set
-	case strings.HasPrefix(declared.set.Object.Text("spec", "syncPolicy", "applicationsSync"), "create-"):
+	case !slices.ContainsFunc(r.to.counterparts(declared.set), deletesApplications):
 		return "its ApplicationSet deletes no Applications"
 	default:
 		return ""
 	}
 	return r.to.whyNotPruned(declared)
+}
+
+func deletesApplications(set *resource) bool {
+	policy := set.Object.Text("spec", "syncPolicy", "applicationsSync")
+	return policy != "create-only" && policy != "create-update"
 }
 
 // whyNotPruned says why an object that the snapshot lacks stays on the cluster; "" if it goes.

@@ -88,6 +88,10 @@ func TestRemovingAnApplication(t *testing.T) {
 		{name: "from a set", commits: []files{set(two, "")}, working: set(one, ""), status: 1, want: lost(app + ": generators: [{list: {elements: [{app: till}]}}]")},
 		{name: "that preserves", commits: []files{set(two, "preserveResourcesOnDeletion: true")}, working: set(one, "preserveResourcesOnDeletion: true")},
 		{name: "that deletes none", commits: []files{set(two, "applicationsSync: create-update")}, working: set(one, "applicationsSync: create-update")},
+		{name: "that creates and deletes", commits: []files{set(two, "applicationsSync: create-delete")}, working: set(one, "applicationsSync: create-delete"),
+			status: 1, want: lost(app + ": generators: [{list: {elements: [{app: till}]}}]")},
+		{name: "that starts to delete", commits: []files{set(two, "applicationsSync: create-only")}, working: set(one, ""),
+			status: 1, want: lost(app + ": generators: [{list: {elements: [{app: till}]}}]")},
 	})
 }
 
