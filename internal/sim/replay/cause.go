@@ -74,8 +74,9 @@ func (s *subject) mark(test func(object.Object) bool) []bool {
 
 // traceResidue follows something that the upgraded cluster has back to the last release that gave it.
 func (s *subject) traceResidue(r *result) trace {
+	via := s.plan.inVersionOrder(r.via)
 	onRoute := func(has []bool) int {
-		for _, at := range slices.Backward(r.via[:len(r.via)-1]) {
+		for _, at := range slices.Backward(via[:len(via)-1]) {
 			if i := s.plan.index[at]; has[i] {
 				return i
 			}

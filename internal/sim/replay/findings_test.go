@@ -88,6 +88,18 @@ func TestAKeySurvivesNewReleasesButNotASecondChange(t *testing.T) {
 	}
 }
 
+func TestAKeyDoesNotDependOnDates(t *testing.T) {
+	cvo, with, without := scenario.Options{Appliers: []string{"cvo"}}, namespace("a: x"), namespace("")
+	h := plainHistory(t, with, without, with, without, without)
+	undated := keys(run(t, h, cvo))
+	for i, date := range []int64{1, 4, 2, 3, 5} {
+		h.Releases[i].Date = date
+	}
+	if got := keys(run(t, h, cvo)); len(got) == 0 || !slices.Equal(got, undated) {
+		t.Errorf("with a backport the keys are %v, and without dates %v", got, undated)
+	}
+}
+
 func TestNewOnly(t *testing.T) {
 	options := scenario.Options{Appliers: []string{"cvo"}, NewOnly: new(true)}
 	labelled, dropped := namespace(`openshift.io/run-level: "1"`)+selecting("a"), namespace("")+selecting("a")

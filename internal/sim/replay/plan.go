@@ -51,6 +51,21 @@ func newPlan(routes *scenario.Routes) *plan {
 
 func (p *plan) compare(a, b *scenario.Operation) int { return p.index[a] - p.index[b] }
 
+// inVersionOrder adds the releases that a route passes over only because they were made before a backport.
+// A finding is traced along this, so that its ID does not depend on dates.
+func (p *plan) inVersionOrder(route scenario.Route) scenario.Route {
+	whole := slices.Clone(route[:1])
+	for i, to := range route[1:] {
+		from := route[i]
+		between := p.Operations[min(p.index[from]+1, p.index[to]):p.index[to]]
+		if !slices.ContainsFunc(between, func(op *scenario.Operation) bool { return op.Date == 0 || op.Date >= from.Date }) {
+			whole = append(whole, between...)
+		}
+		whole = append(whole, to)
+	}
+	return whole
+}
+
 // births is a set of operations, by their index in a plan. It is never changed in place.
 type births struct{ bits *big.Int }
 
