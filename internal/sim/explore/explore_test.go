@@ -153,6 +153,10 @@ func TestHops(t *testing.T) {
 		"a new schema refuses a marker, which proves nothing": {
 			files: []string{"both/" + values, "level: info", "new/values.schema.json", `{"properties": {"level": {"enum": ["info", "debug"]}}}`, "both/" + cm, settings(`a: {{ .Values.level }}`)},
 		},
+		"a key that still counts under values which no marker can stand for": {
+			files: []string{"both/" + values, `{secret: "", github: {}}`, "both/values.schema.json", `{"properties": {"github": {"additionalProperties": false, "properties": {"user": {}}}}}`,
+				"old/" + cm, settings(`a: "{{ .Values.secret }}"`), "new/" + cm, settings(`a: "{{ if .Values.github }}{{ .Values.secret }}{{ end }}"`)},
+		},
 		"a schema loses a member": {
 			files: []string{"both/" + values, "level: info", "both/" + cm, settings(`a: {{ .Values.level }}`),
 				"old/values.schema.json", `{"properties": {"level": {"enum": ["info", "debug", "trace"]}}}`, "new/values.schema.json", `{"properties": {"level": {"enum": ["info", "debug"]}}}`},

@@ -45,9 +45,12 @@ func (e *explorer) ignores(context configuration, s setting) *ignoredKey {
 	} else if isEmpty(other.value) {
 		other.value = unset{}
 	}
+	stillNamed := e.changes.after.reads[keyID(s.key)] >= max(e.changes.before.reads[keyID(s.key)], 1)
 	for _, wider := range e.contexts(e.changes.after, s.key) {
 		c := context.with(wider.settings...)
-		if a, b := e.trial(c.with(s)).after(), e.trial(c.with(other)).after(); a.err == nil && b.err == nil && !same(a, b) {
+		a, b := e.trial(c.with(s)).after(), e.trial(c.with(other)).after()
+		// Where the target refuses the made-up values that lead to a statement, nothing proves that statement idle.
+		if a.err == nil && b.err == nil && !same(a, b) || a.err != nil && b.err != nil && stillNamed {
 			return nil
 		}
 	}
