@@ -176,6 +176,16 @@ func TestHops(t *testing.T) {
 			want: []string{"medium value-ignored env --set env.marker=marker"},
 			says: []string{"takes env for a list"},
 		},
+		"a default that is corrected to the list which it always had to be": {
+			files: []string{"old/" + values, "finalizers: {}", "new/" + values, "finalizers: []",
+				"old/" + cm, "{apiVersion: v1, kind: ConfigMap, metadata: {name: a{{ with .Values.finalizers }}, finalizers: {{ toJson . }}{{ end }}}}",
+				"new/" + cm, "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, finalizers: [{{ range .Values.finalizers }}{{ . }}{{ end }}]}}"},
+		},
+		"a renamed map that has no defaults is one finding": {
+			files: []string{"old/" + cm, settings(`a: "{{ if .Values.grow }}{{ .Values.grow.step }}/{{ .Values.grow.most }}{{ end }}"`),
+				"new/" + cm, settings(`a: "{{ if .Values.scale }}{{ .Values.scale.step }}/{{ .Values.scale.most }}{{ end }}"`)},
+			want: []string{"medium value-ignored grow --set grow.marker=marker"},
+		},
 		"the chart's own guard": {
 			files: []string{"old/" + values, "legacy: false", "old/" + cm, settings(`a: "{{ .Values.legacy }}"`), "new/" + cm, when(".Values.legacy", `{{ fail "legacy is gone" }}`)},
 			want:  []string{"low upgrade-blocked app --set legacy=true"},

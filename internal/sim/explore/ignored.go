@@ -33,7 +33,8 @@ func (e *explorer) ignores(context configuration, s setting) *ignoredKey {
 	}
 	if !same(k.with.after(), k.without.after()) {
 		k.reshaped = e.misreads(k)
-		if k.reshaped != nil {
+		// A default of {} often stands where only a list ever worked.
+		if k.reshaped != nil && e.installs(k.with) {
 			return k
 		}
 		return nil
@@ -71,7 +72,7 @@ func (e *explorer) misreads(k *ignoredKey) object.Path {
 	return nil
 }
 
-// subtree returns the key under which an ignored one is reported: the highest of which the target's defaults keep nothing.
+// subtree returns the key under which an ignored one is reported: the highest of which the target keeps nothing.
 func (e *explorer) subtree(k *ignoredKey) object.Path {
 	if k.reshaped != nil {
 		return k.reshaped
@@ -81,7 +82,8 @@ func (e *explorer) subtree(k *ignoredKey) object.Path {
 		was, known := lookUp(e.changes.before.Defaults, key)
 		within := leaves(key, was)
 		emptied := len(within) > 1 && !slices.ContainsFunc(within, func(s setting) bool { return has(e.changes.after.Defaults, s.key) })
-		if known && (isEmpty(was) || emptied || !has(e.changes.after.Defaults, key)) {
+		gone := !has(e.changes.after.Defaults, key) && (known || !e.changes.after.readsKey(key))
+		if gone || known && (isEmpty(was) || emptied) {
 			return key
 		}
 	}
