@@ -40,7 +40,9 @@ func (o *Options) addChart(r *helmRelease, h *history.History, server snapshot.S
 	c.addCRDs(r, server.KubeVersion, looksAhead)
 }
 
+// render checks no schema: the values are on record, so the Helm of that day took them.
 func (c *chartHistory) render(op *scenario.Operation) (*history.Rendering, error) {
+	op.SkipSchema = true
 	rendering, err := op.Render(c.rendered.Env(op))
 	if err == nil {
 		c.rendered.Operations = append(c.rendered.Operations, op)

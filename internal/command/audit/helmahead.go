@@ -294,7 +294,8 @@ func (a *auditor) addIgnoredValues(ctx context.Context, r *helmRelease, u *upgra
 		a.unknown("which values of "+r.revisions.Name()+" the new chart stops reading", err.Error())
 		return nil
 	}
-	found, err := explore.CheckValues(ctx, &r.site, &scenario.Operation{Release: installed, Values: history.Values(base.Values()), KubeVersion: to.KubeVersion, Tool: u.route[0].Tool}, &to)
+	from := &scenario.Operation{Release: installed, Values: history.Values(base.Values()), SkipSchema: true, KubeVersion: to.KubeVersion, Tool: u.route[0].Tool}
+	found, err := explore.CheckValues(ctx, &r.site, from, &to)
 	for _, f := range found {
 		if f.Type == finding.ValueIgnored {
 			f.Rule, f.BornIn, f.Location = string(f.Type), nil, nil

@@ -146,7 +146,16 @@ data:
 }
 
 func testIgnoredValue(r release, _ clustertest.Cluster) {
-	r.helm("install", "app", chart(r, "1.0.0", "level: info", configMap("own", "level: {{ .Values.level }}")), "--set=level=debug")
+	// What is installed counts, whatever its schema says.
+	installed := clitest.Tree(r, map[string]string{
+		"Chart.yaml": "apiVersion: v2\nname: app\nversion: 1.0.0\n", "values.yaml": "level: info", "templates/all.yaml": configMap("own", "level: {{ .Values.level }}"),
+		"values.schema.json": `{"properties": {"level": {"enum": ["info"]}}}`,
+	})
+	r.helm("install", "app", installed, "--set=level=debug", "--skip-schema-validation")
+	audited := clitest.Audit(r, "", "--kubeconfig", r.plane.Kubeconfig, "-n", r.namespace, "--history", installed, "--release-name", "app")
+	if strings.Contains(finding.Text(audited.Unknown), "not trusted") {
+		r.Errorf("unknown: %v", audited.Unknown)
+	}
 	if f := r.preflight(chart(r, "1.1.0", "logLevel: info", configMap("own", "level: {{ .Values.logLevel }}"))).Findings; len(f) != 1 || f[0].Type != finding.ValueIgnored {
 		r.Errorf("the findings are %s", finding.Text(f))
 	}

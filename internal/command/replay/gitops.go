@@ -224,7 +224,11 @@ func (c *gate) layValues(all []*gitops.Revision) {
 	for _, r := range all {
 		if r.Err == nil {
 			r.Values = r.Values.Under(c.options.Scenario.Values)
-			rendered, _ := r.Release.Rendered(c.env(r))
+			rendered, err := r.Release.Rendered(c.env(r))
+			if _, invalid := errors.AsType[*history.InvalidSchemaError](err); invalid && r != c.target {
+				r.SkipSchema = true
+				rendered, _ = r.Release.Rendered(c.env(r))
+			}
 			c.reading(r, rendered, c.env(r))
 		}
 	}

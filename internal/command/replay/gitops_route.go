@@ -18,7 +18,7 @@ func (c *gate) env(r *gitops.Revision) history.Env {
 	given := c.options.Scenario
 	return history.Env{
 		Name: r.ReleaseName, Namespace: r.Namespace, Values: r.Values, KubeVersion: cmp.Or(append(slices.Clone(given.KubeVersions), r.KubeVersion)...),
-		APIVersions: slices.Concat(given.APIVersions, c.target.APIVersions, c.apiVersions),
+		APIVersions: slices.Concat(given.APIVersions, c.target.APIVersions, c.apiVersions), SkipSchema: r.SkipSchema,
 	}
 }
 
@@ -34,6 +34,7 @@ func (c *gate) scenarioOf(ctx context.Context, route []*gitops.Revision) (*scena
 		i := slices.Index(h.Releases, o.Release)
 		r, given := route[i], settings.ArgoCD.SyncOptions
 		o.ReleaseName, o.Namespace, o.Values, o.KubeVersion, o.ReuseValues = r.ReleaseName, r.Namespace, r.Values, c.env(r).KubeVersion, r.ReuseValues
+		o.SkipSchema = r.SkipSchema
 		settings.Prune, settings.Flux, settings.ArgoCD = settings.Prune || r.Prune, r.Flux, r.ArgoCD
 		settings.ArgoCD.SyncOptions = slices.Concat(given, r.ArgoCD.SyncOptions)
 		if i > 0 && route[i-1].ID.Name != r.ID.Name {
@@ -85,6 +86,7 @@ func (c *gate) replayRoute(ctx context.Context, r runner, route ...*gitops.Revis
 	}
 	to := *s.Operations[0]
 	to.Release, to.Values, to.ReleaseName, to.Namespace, to.KubeVersion = last.Release, last.Values, last.ReleaseName, last.Namespace, c.env(last).KubeVersion
+	to.SkipSchema = false
 	return r.reportRefused(ctx, &scenario.RefusedError{Scenario: s, From: s.Operations[0], To: &to, Err: fault})
 }
 

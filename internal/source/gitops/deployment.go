@@ -58,7 +58,7 @@ func (d *deployment) Render(env history.Env) (*history.Rendering, error) {
 	key, renderings := env.Namespace, make([]*history.Rendering, len(d.parts))
 	for i, p := range d.parts {
 		own := env
-		own.Name, own.Namespace, own.SkipSchema = p.ReleaseName, cmp.Or(p.Namespace, env.Namespace), p.SkipSchema
+		own.Name, own.Namespace, own.SkipSchema = p.ReleaseName, cmp.Or(p.Namespace, env.Namespace), env.SkipSchema || p.SkipSchema
 		if i > 0 {
 			own.Values = p.values
 		}

@@ -68,6 +68,7 @@ func TestTheCommitsAreTheRoute(t *testing.T) {
 	}
 	run(t, []gateCase{
 		{name: "a bump points at the version", commits: []files{before}, working: after, status: 1, want: bumped, says: "Stay on 1.0.0"},
+		{name: "from a chart that only an old Helm installs", commits: []files{release("0.8.0", onDisk)}, working: after, status: 1, want: lost(app + ": version: 1.1.0")},
 		{name: "a harmless bump passes", commits: []files{before}, working: release("1.0.1", onDisk)},
 		{name: "the value that does the harm is blamed", commits: []files{release("1.0.0", tier("a"))}, working: release("1.0.1", tier("b")),
 			status: 1, want: blocked(app + ": tier: b")},

@@ -29,12 +29,15 @@ import (
 	"github.com/vestige-k8s/vestige/internal/testenv/clitest"
 )
 
-var versions = []string{"1.0.0", "1.0.1", "1.1.0", "1.2.0"}
+var versions = []string{"0.8.0", "1.0.0", "1.0.1", "1.1.0", "1.2.0"}
 
 // chartFiles has a claim under persistence.enabled, which 1.1.0 renames to storage.enabled. 1.2.0 needs the value owner.
-// The value tier is in the selector.
+// The value tier is in the selector. Only an old Helm takes the schema of 0.8.0.
 func chartFiles(version string) map[string]string {
-	key, guard := "persistence", ""
+	key, guard, examples := "persistence", "", "[]"
+	if version == "0.8.0" {
+		examples = "{}"
+	}
 	if version >= "1.1.0" {
 		key = "storage"
 	}
@@ -44,7 +47,7 @@ func chartFiles(version string) map[string]string {
 	return map[string]string{
 		"Chart.yaml":         "apiVersion: v2\nname: shop\nversion: " + version + "\n",
 		"values.yaml":        "tier: front\ngreeting: hi\n" + key + ": {enabled: false}\n",
-		"values.schema.json": `{"properties": {"replicas": {"type": "integer"}}}`,
+		"values.schema.json": `{"properties": {"replicas": {"type": "integer", "examples": ` + examples + `}}}`,
 		"values-bare.yaml":   "greeting: hi\n" + key + ": {enabled: false}\n",
 		"values-disk.yaml":   "persistence: {enabled: true}\n",
 		"templates/all.yaml": guard + `

@@ -45,6 +45,8 @@ type Revision struct {
 	// Release and Values are set by Load.
 	Release *history.Release
 	Values  history.Values
+	// SkipSchema is for a past revision whose schema only the Helm of its day took.
+	SkipSchema bool
 
 	resource *resource
 	parts    []*part
