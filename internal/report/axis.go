@@ -13,21 +13,12 @@ func Ranges(names, order []string) string { return history.NewAxis(order).Ranges
 // route shortens each long stretch that goes through every release in turn.
 func route(via []string, releases history.Axis) string {
 	const short, long = 4, 12
-	follows := func(i int) bool {
-		before, wasRelease := releases[via[i-1]]
-		at, isRelease := releases[via[i]]
-		return wasRelease && isRelease && at == before+1
-	}
 	var shown []string
-	for start, end := 0, 1; start < len(via); start, end = end, end+1 {
-		for end < len(via) && follows(end) {
-			end++
+	for _, run := range releases.Runs(via) {
+		if len(run) > short {
+			run = []string{run[0], run[1], "…", run[len(run)-1]}
 		}
-		if end-start > short {
-			shown = append(shown, via[start], via[start+1], "…", via[end-1])
-		} else {
-			shown = append(shown, via[start:end]...)
-		}
+		shown = append(shown, run...)
 	}
 	// A chain that follows time leaves out many backports, and none of them matters.
 	isDetour := func(step string) bool { _, isRelease := releases[step]; return !isRelease }

@@ -16,20 +16,27 @@ func NewAxis(order []string) Axis {
 
 // Ranges joins names, writing each run that is consecutive as "first to last".
 func (a Axis) Ranges(names []string) string {
-	var runs []string
-	for start := 0; start < len(names); {
-		end := start
-		for end+1 < len(names) && a.adjacent(names[end], names[end+1]) {
+	var ranges []string
+	for _, run := range a.Runs(names) {
+		if len(run) == 1 {
+			ranges = append(ranges, run[0])
+		} else {
+			ranges = append(ranges, run[0]+" to "+run[len(run)-1])
+		}
+	}
+	return strings.Join(ranges, ", ")
+}
+
+// Runs splits names wherever one is not the release after the one before.
+func (a Axis) Runs(names []string) (runs [][]string) {
+	for len(names) > 0 {
+		end := 1
+		for end < len(names) && a.adjacent(names[end-1], names[end]) {
 			end++
 		}
-		if end == start {
-			runs = append(runs, names[start])
-		} else {
-			runs = append(runs, names[start]+" to "+names[end])
-		}
-		start = end + 1
+		runs, names = append(runs, names[:end]), names[end:]
 	}
-	return strings.Join(runs, ", ")
+	return runs
 }
 
 func (a Axis) adjacent(first, second string) bool {
