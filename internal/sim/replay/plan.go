@@ -58,7 +58,7 @@ func (p *plan) inVersionOrder(route scenario.Route) scenario.Route {
 	for i, to := range route[1:] {
 		from := route[i]
 		between := p.Operations[min(p.index[from]+1, p.index[to]):p.index[to]]
-		if !slices.ContainsFunc(between, func(op *scenario.Operation) bool { return op.Date == 0 || op.Date >= from.Date }) {
+		if !slices.ContainsFunc(between, func(op *scenario.Operation) bool { return !op.MadeBefore(from) }) {
 			whole = append(whole, between...)
 		}
 		whole = append(whole, to)

@@ -230,7 +230,7 @@ func hops(path string, operations Route) func(int) []*Operation {
 		return func(i int) []*Operation {
 			// Nobody upgrades from a backport to a release that is older in time, and lacks what was ported.
 			next := i + 1
-			for next < len(operations)-1 && operations[next].Date != 0 && operations[next].Date < operations[i].Date {
+			for next < len(operations)-1 && operations[next].MadeBefore(operations[i]) {
 				next++
 			}
 			return operations[next : next+1]

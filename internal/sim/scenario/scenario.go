@@ -46,6 +46,9 @@ func (o *Operation) String() string {
 	return o.Name
 }
 
+// MadeBefore reports whether the release is known to be older in time than another's.
+func (o *Operation) MadeBefore(other *Operation) bool { return o.Date != 0 && o.Date < other.Date }
+
 // Owner returns the tool that has the last word on an object with these manifests.
 func (o *Operation) Owner(manifests []history.Manifest) applier.Applier {
 	if history.Last(manifests).Role == history.Operand && o.Operator != nil {
