@@ -92,14 +92,15 @@ func (r removal) spared() string {
 	case r.ID.Kind == "Application" && !cascades(declared.Object):
 		return "it has no resources finalizer"
 	case declared.set == nil:
-	case len(r.to.counterparts(declared.set)) == 0:
-		declared = declared.set
-	case !slices.ContainsFunc(r.to.counterparts(declared.set), deletesApplications):
-		return "its ApplicationSet deletes no Applications"
-	default:
-		return ""
+		return r.to.whyNotPruned(declared)
 	}
-	return r.to.whyNotPruned(declared)
+	switch sets := r.to.counterparts(declared.set); {
+	case len(sets) == 0:
+		return r.to.whyNotPruned(declared.set)
+	case !slices.ContainsFunc(sets, deletesApplications):
+		return "its ApplicationSet deletes no Applications"
+	}
+	return ""
 }
 
 func deletesApplications(set *resource) bool {
